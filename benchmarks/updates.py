@@ -14,7 +14,7 @@ from peers import PLAIN_CASES
 from workbench import ms, quest, remine_seconds, run_sections, seconds, show, split_quest
 
 import parspade
-from parspade.reports import UpdateReport
+from parspade.model.reports import UpdateReport
 
 PHASES = {
     "read": ("read",),

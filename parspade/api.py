@@ -4,30 +4,27 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from parspade.errors import UsageError
-from parspade.execution.resources import temporary_parent
-from parspade.execution.run import Run, RunOptions, StrPath
-from parspade.labels import clean_labels, several
+from parspade.lattice import Lattice
+from parspade.model.keywords import split_keywords, whole_number
+from parspade.model.labels import clean_labels, several
+from parspade.model.reports import Report
+from parspade.model.settings import Constraints, Threshold
 from parspade.reading.files import regular_files
-from parspade.reading.options import InputOptions
-from parspade.reports import Report
-from parspade.settings import Constraints, Threshold, positive_number, split_keywords
+from parspade.reading.input_options import InputOptions
+from parspade.runtime.resources import temporary_parent
+from parspade.runtime.run import Run, RunOptions, StrPath
 from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
-
-if TYPE_CHECKING:
-    from parspade.lattice import Lattice
 
 # From this much text on, workers start while it is read. Other files count four times.
 _LARGE_INPUT_BYTES = 64 << 20
 
 
-def open(store: StrPath) -> "Lattice":
+def open(store: StrPath) -> Lattice:
     """Open a store's folder, or a lattice file on its own."""
-    from parspade.lattice import Lattice
-
     return Lattice(open_snapshot(store))
 
 
@@ -47,7 +44,7 @@ def mine(
     max_window: object = None,
     gap_unit: str = "time",
     **options: Any,
-) -> "Lattice":
+) -> Lattice:
     """Find every frequent pattern of an event log.
 
     source: a path, a list of paths, anything with Arrow's stream interface, or a list of sequences.
@@ -68,7 +65,7 @@ def mine(
         raise UsageError("Give either --min-support or --top.")
     if store == "":
         raise UsageError("-o needs the name of a folder, and it is empty.")
-    top = None if top is None else positive_number("--top", top)
+    top = whole_number("top", top)
     threshold = None if min_support is None else Threshold.parse(min_support)
     gaps = (None if gap is None else str(gap).strip() for gap in (min_gap, max_gap, max_window))
     targets = tuple(sorted(set(clean_labels(several(ends_with)))))
@@ -88,10 +85,9 @@ def mine(
         if _is_large(source):
             run.start_workers()
         # The slow imports come now, so that the workers start meanwhile.
-        from parspade.lattice import Lattice
-        from parspade.mining.mine import Request, mine_into
+        from parspade.mining.mine import MineRequest, mine_into
 
-        request = Request(input_options, constraints, threshold, top)
+        request = MineRequest(input_options, constraints, threshold, top)
         snapshot = mine_into(writer, source, request, run, keep=store is not None)
     report.finish()
     return Lattice(snapshot, report)

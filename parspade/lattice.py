@@ -11,16 +11,19 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from parspade.errors import StoreError
-from parspade.labels import clean_customer_ids, several
-from parspade.notation import format_pattern
-from parspade.queries import matches
-from parspade.queries.matches import Features, MatchResult, PatternLike, read_pattern
-from parspade.queries.options import Filters, RuleOptions, file_path, item_labels, ratio, whole_number
+from parspade.model.keywords import file_path, ratio, split_keywords, whole_number
+from parspade.model.labels import clean_customer_ids, several
+from parspade.model.notation import format_pattern
+from parspade.model.reports import Report, UpdateReport
+from parspade.model.settings import Threshold
+from parspade.queries.customers import listing
+from parspade.queries.customers.listing import Features, MatchResult, PatternLike, read_pattern
+from parspade.queries.query_options import Filters, RuleOptions, item_labels
 from parspade.queries.results import Result
 from parspade.queries.session import Session
 from parspade.queries.view import View
-from parspade.reports import Report, UpdateReport
-from parspade.settings import Threshold, split_keywords
+from parspade.reading.files import regular_files
+from parspade.reading.input_options import InputOptions
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
 Answer = TypeVar("Answer")
@@ -110,7 +113,7 @@ class Lattice:
 
     def features(self, patterns: Any) -> Features:
         """A sparse customer-by-pattern matrix, for a query's table or a list of patterns."""
-        return self._ask(lambda session: matches.features(session.view, patterns))
+        return self._ask(lambda session: listing.features(session.view, patterns))
 
     def support_counts(self, **filters: Any) -> pa.Table:
         """For each support that occurs, how many of a query's patterns have at least that much."""
@@ -147,7 +150,7 @@ class Lattice:
 
     def select_matches(self, pattern: PatternLike, *, timing: bool = False) -> Result:
         events = read_pattern(pattern)
-        answer: Callable[..., Result] = matches.timing_result if timing else MatchResult
+        answer: Callable[..., Result] = listing.timing_result if timing else MatchResult
         result = self._ask(lambda session: answer(session.view, events))
         self._session.view.explain_items(label for event in events for label in event)
         return result
@@ -175,22 +178,19 @@ class Lattice:
 
         Further keywords say how to run and how to read, as for `parspade.mine`.
         """
-        from parspade.execution.run import RunOptions
-        from parspade.mining.update import Request, update_store
-        from parspade.queries.moves import moves_writer
-        from parspade.reading.files import regular_files
-        from parspade.reading.id_list import read_ids
-        from parspade.reading.options import InputOptions
+        from parspade.queries.changes_file import moves_writer
+        from parspade.reading.side_files import read_ids
+        from parspade.runtime.run import RunOptions
+        from parspade.updating.update import UpdateRequest, update_store
 
         run_options, input_options = split_keywords(options, RunOptions, InputOptions)
         ids_file = None if forget_file is None else file_path("forget_file", forget_file)
         listed = read_ids(ids_file) if ids_file else []
         record_moves = None
         if changes is not None:
-            record_moves = moves_writer(
-                file_path("changes", changes), [ids_file, *(regular_files(source) or ())]
-            )
-        request = Request(
+            inputs = [ids_file, *(regular_files(source) or ())]
+            record_moves = moves_writer(file_path("changes", changes), inputs)
+        request = UpdateRequest(
             options=input_options,
             threshold=None if min_support is None else Threshold.parse(min_support),
             forget=tuple(filter(None, clean_customer_ids([*several(forget), *listed]))),

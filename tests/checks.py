@@ -6,6 +6,9 @@ from math import inf
 import oracle
 import pairwise
 
+# Tuning that hands any job to worker processes, and that picks each of the untimed kernels.
+EAGER = {"worth_starting_seconds": 0, "worth_sharing_seconds": 0, "patience_seconds": 60}
+DENSE_RATIOS = {"auto": 24, "sparse": 0, "dense": 10**6}
 DATABASE = oracle.random_database(random.Random(0), customers=10, items="abcd")
 INCREMENT = {"c1": {20: {"a", "b"}}, "c2": {20: {"b"}, 21: {"c"}}, "new": {1: {"a"}, 2: {"b"}}}
 UPDATED = {name: DATABASE.get(name, {}) | INCREMENT.get(name, {}) for name in DATABASE | INCREMENT}

@@ -5,17 +5,27 @@ import sys
 
 import oracle
 import pytest
-from checks import DATABASE
+from checks import DATABASE, EAGER
 
 import parspade
-from parspade.mining.tuning import TUNING, Tuning
+from parspade.runtime import run as running
 
 
 @pytest.fixture
-def tuning():
-    """The engine's speed settings, put back after the test."""
-    yield TUNING
-    vars(TUNING).update(dataclasses.asdict(Tuning()))
+def tuning(monkeypatch):
+    """Setting a field on this changes it for every run of the test in this process."""
+
+    class Changes:
+        def __setattr__(self, name, value):
+            monkeypatch.setattr(
+                running, "DEFAULT_TUNING", dataclasses.replace(running.DEFAULT_TUNING, **{name: value})
+            )
+
+        def use_workers(self):
+            for name, value in EAGER.items():
+                setattr(self, name, value)
+
+    return Changes()
 
 
 @pytest.fixture

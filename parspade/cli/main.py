@@ -9,20 +9,15 @@ from types import FrameType
 import click
 
 from parspade.errors import ParspadeError, UsageError
-from parspade.startup import keep_lean
+from parspade.runtime.startup import keep_lean
 from parspade.version import VERSION
 
 _MODULES = {
-    "mine": "mining",
-    "update": "mining",
-    "query": "queries",
-    "rules": "queries",
-    "match": "queries",
-    "info": "inspection",
-    "verify": "inspection",
-    "explore": "explore",
-    "generate": "generate",
-    "scaling": "scaling",
+    "mine": "mine_command",
+    "update": "update_command",
+    **dict.fromkeys(("query", "rules", "match"), "query_commands"),
+    **dict.fromkeys(("info", "verify"), "store_commands"),
+    **{name: f"{name}_command" for name in ("explore", "generate", "scaling")},
 }
 # Messages quote users' labels and file names, which must not steer the terminal.
 _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
@@ -73,8 +68,8 @@ def main() -> None:
         try:
             commands(prog_name="parspade")
         finally:
-            if "parspade.execution.pool" in sys.modules:
-                sys.modules["parspade.execution.pool"].stop_idle_pool()
+            if "parspade.runtime.pool" in sys.modules:
+                sys.modules["parspade.runtime.pool"].stop_idle_pool()
     except BaseException as error:
         # Numba can wrap an exception from a signal handler in a SystemError.
         if received:

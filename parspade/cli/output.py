@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from parspade.drafts import check_destination, draft_of
 from parspade.errors import UsageError
+from parspade.runtime.drafts import check_destination, draft_of
 
 if TYPE_CHECKING:
-    from parspade.lattice import Lattice
     from parspade.queries.results import Result
 
 log = logging.getLogger(__name__)
@@ -43,10 +42,6 @@ def check_output(format: str | None, output: Path | None = None, inputs: Iterabl
             raise UsageError("Parquet is not text. Send it to a file or a pipe.")
         return
     check_destination(output, inputs)
-
-
-def print_patterns(lattice: "Lattice", format: str | None = None) -> None:
-    print_result(lattice.select(), format)
 
 
 def print_result(result: "Result", format: str | None = None, output: Path | None = None) -> None:

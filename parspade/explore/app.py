@@ -10,8 +10,8 @@ from werkzeug.exceptions import HTTPException
 from parspade.errors import ParspadeError, UsageError
 from parspade.explore import download, items, overview, selection
 from parspade.explore.access import protect
+from parspade.explore.paging import page_of_rows
 from parspade.explore.question import Question
-from parspade.explore.rows import page_of_rows
 from parspade.lattice import Lattice
 from parspade.queries.view import View
 

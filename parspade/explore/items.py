@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.arrays import to_arrow, to_numpy
-from parspade.labels import clean_labels
+from parspade.model.arrays import to_arrow, to_numpy
+from parspade.model.labels import clean_labels
 from parspade.queries.view import View
 
 SUGGESTIONS = 12

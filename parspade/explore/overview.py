@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from parspade.arrays import to_numpy
 from parspade.lattice import Lattice
+from parspade.model.arrays import to_numpy
 
 _PLOT_POINTS = 240
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from parspade.explore.items import names_of
 from parspade.lattice import Lattice
-from parspade.notation import format_pattern
+from parspade.model.notation import format_pattern
+from parspade.queries.customers.listing import Events, encode, read_pattern
 from parspade.queries.formats import write
-from parspade.queries.index import MISSING
-from parspade.queries.matches import Events, encode, read_pattern
+from parspade.queries.patterns.navigator import MISSING
 from parspade.queries.view import View
 
 NEIGHBOURS = 100
@@ -26,7 +26,7 @@ def neighbours(lattice: Lattice, view: View, text: str) -> dict[str, Any]:
         place: [_describe(link, pattern) for link in links[:NEIGHBOURS]] for place, links in groups.items()
     }
     labels = [label for event in pattern for label in event]
-    (row,) = view.index.find(encode(view, [pattern]))
+    (row,) = view.navigator.find(encode(view, [pattern]))
     return {
         "pattern": pattern,
         "support": None if row == MISSING else int(view.tree.support[row]),

@@ -1,1 +1,1 @@
-"""Compiled loops. They take arrays and do no I/O."""
+"""Compiled loops. They do no I/O."""

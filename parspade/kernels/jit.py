@@ -81,8 +81,11 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Kernel]:
 def cache_folder() -> Path:
     from llvmlite import binding
 
+    package = Path(__file__).parent.parent
     version = xxhash.xxh3_64(f"{numba.__version__} {binding.get_host_cpu_name()}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in sorted(
+        [*package.glob("kernels/**/*.py"), package / "model/layouts.py", package / "model/tree.py"]
+    ):
         version.update(source.read_bytes())
     home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "parspade"
     folder = Path(os.environ.get("PARSPADE_CACHE") or home) / version.hexdigest()

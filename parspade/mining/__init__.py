@@ -1,1 +1,1 @@
-"""Mining and updating: planning walks over the idlists, and merging what they find."""
+"""A mine from start to end, and the other jobs that search afresh."""

@@ -13,7 +13,7 @@ from parspade.version import VERSION
 
 
 def fingerprint(files: list[Path], *settings: object) -> str:
-    """Changes with any file or setting. Unlike a modification time, a change time can't be set back."""
+    """Changes with any file or context. Unlike a modification time, a change time can't be set back."""
     states = [
         (file.resolve(), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files for s in [file.stat()]
     ]

@@ -4,28 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from parspade.mining.grow import grow, reseeded
-from parspade.mining.guide import uncounted
-from parspade.mining.limit import TooManyPatterns
-from parspade.mining.prune import pruned
-from parspade.mining.search import Setting, is_timed
-from parspade.mining.tuning import TUNING
+from parspade.model.tree import Tree, reseeded
+from parspade.search.completion import grow
+from parspade.search.explosion import TooManyPatterns
+from parspade.search.guide import uncounted
+from parspade.search.prune import pruned
+from parspade.search.scheduler import Context
 from parspade.store.idlists import Idlists
-from parspade.tree import Tree
 
 _STEP = 0.4  # of the last threshold tried
 _PATTERNS_PER_WANTED = 4
 
 
-def grow_top(setting: Setting, idlists: Idlists, seed: Tree, count: int) -> Tree:
+def grow_top(context: Context, idlists: Idlists, seed: Tree, count: int) -> Tree:
     """Lower the threshold in steps. Any K supports, even of an unfinished search, bound it from below."""
-    limit, lowest = setting.run.options.max_patterns, _kth_support(seed, count)
+    limit, lowest = context.run.options.max_patterns, _kth_support(seed, count)
     min_count = max(int(seed.support[seed.first_root :].max()), 1)
     enough: int | None = max(_PATTERNS_PER_WANTED * count, 10_000)
     while True:
         # Everything down to the next step's threshold is kept, for a good bound.
-        floor = min(TUNING.floor(min_count), max(lowest, int(min_count * _STEP), 2))
-        tree = grow(setting, idlists, reseeded(seed, min_count), floor=floor, enough=enough)
+        floor = min(context.run.tuning.floor(min_count), max(lowest, int(min_count * _STEP), 2))
+        tree = grow(context, idlists, reseeded(seed, min_count), floor=floor, enough=enough)
         lowest = max(lowest, _kth_support(tree, count))
         if not uncounted(tree).any():
             if lowest >= min_count:
@@ -35,9 +34,9 @@ def grow_top(setting: Setting, idlists: Idlists, seed: Tree, count: int) -> Tree
             # Too many patterns to finish at this threshold. If the bound stays put they tie, and must be met.
             enough = 2 * enough if enough and (lowest > min_count or 2 * enough < limit) else None
             min_count = lowest
-    with setting.run.report.phase("merge"):
+    with context.run.report.phase("merge"):
         tree = pruned(
-            replace(tree, min_count=lowest), TUNING.floor(lowest), not is_timed(setting.constraints)
+            replace(tree, min_count=lowest), context.run.tuning.floor(lowest), not context.constraints.timed
         )[0]
     if np.count_nonzero(tree.frequent()) > limit:
         raise TooManyPatterns(limit, lowest)

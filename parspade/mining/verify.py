@@ -1,15 +1,16 @@
 """Checking a store: its checksums and invariants and, on request, its supports."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from parspade.errors import DamagedStoreError
-from parspade.kernels.compare import count_supports
-from parspade.mining.derived import temporary_setting
-from parspade.mining.grow import grow, reseeded
+from parspade.mining.derived import temporary_context
+from parspade.model.tree import ROOT, counterparts, reseeded
+from parspade.search.completion import grow
+from parspade.store.idlists import add_supports
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
-from parspade.tree import ROOT, Tree, counterparts
 
 
 def verify_store(path: Path, recount: bool = False, n_jobs: int | None = -1) -> Snapshot:
@@ -17,81 +18,57 @@ def verify_store(path: Path, recount: bool = False, n_jobs: int | None = -1) -> 
     while True:
         snapshot = open_snapshot(path)
         try:
-            _check_tree(snapshot)
+            _require(snapshot, _tree_invariants(snapshot))
             if snapshot.has_idlists or recount or Path(path).is_dir():
-                _check_idlists(snapshot)
+                _require(snapshot, _idlist_invariants(snapshot))
             if recount:
-                _recount(snapshot, n_jobs)
+                _require(snapshot, _recounted_invariants(snapshot, n_jobs))
             return snapshot
         except StaleSnapshot:
             continue
 
 
-def _require(snapshot: Snapshot, holds: object, invariant: str) -> None:
-    if not holds:
-        raise DamagedStoreError(f"{snapshot.file} is wrong: it breaks the rule that {invariant}.")
+def _require(snapshot: Snapshot, invariants: Iterable[tuple[object, str]]) -> None:
+    for holds, invariant in invariants:
+        if not holds:
+            raise DamagedStoreError(f"{snapshot.file} is wrong: it breaks the rule that {invariant}.")
 
 
-def _check_tree(snapshot: Snapshot) -> None:
+def _tree_invariants(snapshot: Snapshot) -> Iterator[tuple[object, str]]:
     tree, manifest, items = snapshot.tree, snapshot.manifest, len(snapshot.tree.labels)
     parent, frequent = tree.parent[items:], tree.frequent()
     roots = (tree.parent[:items] == ROOT).all() and np.array_equal(tree.item[:items], np.arange(items))
-    _require(
-        snapshot, roots and len(np.unique(snapshot.catalog.ids)) == items, "each item has one row and one id"
-    )
-    _require(
-        snapshot, ((parent >= 0) & (parent < np.arange(items, len(tree)))).all(), "a node follows its parent"
-    )
-    _require(
-        snapshot,
-        (np.diff(tree.keys) > 0).all() and (tree.item < items).all(),
-        "nodes are distinct and in order",
-    )
-    _require(snapshot, frequent[parent].all(), "only frequent nodes have children")
-    _require(
-        snapshot,
-        (tree.support[items:] <= tree.support[parent]).all(),
-        "no node has more support than its parent",
-    )
-    _require(
-        snapshot, (tree.ceiling[frequent] < tree.min_count).all(), "ceilings are below the minimum count"
-    )
-    _require(snapshot, frequent.sum() == manifest.patterns, "the manifest counts the frequent nodes")
+    yield roots and len(np.unique(snapshot.catalog.ids)) == items, "each item has one row and one id"
+    yield ((parent >= 0) & (parent < np.arange(items, len(tree)))).all(), "a node follows its parent"
+    yield (np.diff(tree.keys) > 0).all() and (tree.item < items).all(), "nodes are distinct and in order"
+    yield frequent[parent].all(), "only frequent nodes have children"
+    yield (tree.support[items:] <= tree.support[parent]).all(), "no node has more support than its parent"
+    yield (tree.ceiling[frequent] < tree.min_count).all(), "ceilings are below the minimum count"
+    yield frequent.sum() == manifest.patterns, "the manifest counts the frequent nodes"
     min_count = manifest.threshold.min_count(manifest.customers)
-    _require(snapshot, tree.min_count == min_count, "the minimum count follows from the threshold")
+    yield tree.min_count == min_count, "the minimum count follows from the threshold"
 
 
-def _check_idlists(snapshot: Snapshot) -> None:
+def _idlist_invariants(snapshot: Snapshot) -> Iterator[tuple[object, str]]:
     idlists, items = snapshot.idlists("Verifying"), len(snapshot.tree.labels)
     idlists.check()
     supports, customers = np.zeros(items, np.int64), 0
     for histories in idlists.histories():
         customers += len(histories.customers)
-        _require(snapshot, (histories.item >= 0).all(), "the idlists hold only its items")
-        everything, stamps = np.ones(len(histories.item), np.uint8), np.full(items, -1, np.int32)
-        count_supports(histories.start, histories.item, everything, 1, stamps, supports)
-    _require(snapshot, customers == snapshot.manifest.customers, "the manifest counts the idlists' customers")
-    _require(
-        snapshot,
-        np.array_equal(supports, snapshot.tree.support[:items]),
-        "items' supports are as in the idlists",
-    )
+        yield (histories.item >= 0).all(), "the idlists hold only its items"
+        add_supports(histories, supports)
+    yield customers == snapshot.manifest.customers, "the manifest counts the idlists' customers"
+    yield np.array_equal(supports, snapshot.tree.support[:items]), "items' supports are as in the idlists"
 
 
-def _recount(snapshot: Snapshot, n_jobs: int | None) -> None:
-    tree: Tree = snapshot.tree
-    with temporary_setting(snapshot, n_jobs) as setting:
-        fresh = grow(setting, snapshot.idlists("--recount"), reseeded(tree, tree.min_count))
+def _recounted_invariants(snapshot: Snapshot, n_jobs: int | None) -> Iterator[tuple[object, str]]:
+    tree = snapshot.tree
+    with temporary_context(snapshot, n_jobs) as context:
+        fresh = grow(context, snapshot.idlists("--recount"), reseeded(tree, tree.min_count))
     stored = counterparts(fresh, tree)
     found, frequent = stored >= 0, fresh.frequent()
     same_patterns = found[frequent].all() and frequent.sum() == snapshot.manifest.patterns
-    _require(snapshot, same_patterns, "it holds the patterns that a fresh mine finds")
-    _require(
-        snapshot, np.array_equal(fresh.support[found], tree.support[stored[found]]), "supports are exact"
-    )
+    yield same_patterns, "it holds the patterns that a fresh mine finds"
+    yield np.array_equal(fresh.support[found], tree.support[stored[found]]), "supports are exact"
     bounds = tree.ceiling[stored[fresh.parent[~found]]]
-    _require(
-        snapshot,
-        (fresh.support[~found] <= bounds).all(),
-        "a ceiling bounds the candidates that aren't stored",
-    )
+    yield (fresh.support[~found] <= bounds).all(), "a ceiling bounds the candidates that aren't stored"

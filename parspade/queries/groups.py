@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from parspade.arrays import texts_of
 from parspade.errors import ParspadeError, UsageError
-from parspade.notation import parse_pattern
-from parspade.queries.options import item_labels
+from parspade.model.arrays import texts_of
+from parspade.model.notation import parse_pattern
+from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
+from parspade.queries.query_options import item_labels
 from parspade.queries.view import Groups, View
-from parspade.queries.vocabulary import UNKNOWN, Vocabulary
 
 
 def group_labels(
@@ -24,9 +24,9 @@ def group_labels(
             raise UsageError("A group needs a name and at least one item, as in snacks=chips,cookies.")
         groups.setdefault(name, []).extend(labels)
     if taxonomy is not None:
-        from parspade.queries.taxonomy import read_taxonomy
+        from parspade.reading.side_files import read_pairs
 
-        rows, may_have_header = read_taxonomy(taxonomy)
+        rows, may_have_header = read_pairs(taxonomy, "item", "group")
         if may_have_header and rows and items.number(rows[0][0]) == UNKNOWN:
             del rows[0]
         for label, name in rows:

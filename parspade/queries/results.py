@@ -9,17 +9,16 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from parspade.arrays import to_arrow
-from parspade.queries.options import whole_number
-from parspade.queries.ordering import contenders, standard_order
-from parspade.queries.patterns import Patterns, lengths_of
-from parspade.queries.vectorized import chunks
+from parspade.model.arrays import chunks, to_arrow
+from parspade.model.keywords import whole_number
+from parspade.queries.patterns.ordering import contenders, standard_order
+from parspade.queries.patterns.spelling import Patterns, lengths_of
 from parspade.queries.view import View
 
 log = logging.getLogger(__name__)
 
-Batch = dict[str, pa.Array | Patterns]
-BATCH_ITEMS = 1 << 18
+Page = dict[str, pa.Array | Patterns]
+PAGE_ITEMS = 1 << 18
 
 
 class Result(ABC):
@@ -32,22 +31,22 @@ class Result(ABC):
         """The number of rows before `top` cuts them."""
 
     @abstractmethod
-    def _batches(self, start: int, stop: int | None) -> Iterator[Batch]:
-        """Rows `start:stop`, in at least one batch."""
+    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
+        """Rows `start:stop`, in at least one page."""
 
     def __len__(self) -> int:
         return self._total() if self.top is None else min(self._total(), self.top)
 
-    def batches(self, offset: int = 0, limit: int | None = None) -> Iterator[Batch]:
+    def batches(self, offset: int = 0, limit: int | None = None) -> Iterator[Page]:
         whole_number("offset", offset, 0)
         stops = [] if self.top is None else [self.top]
         if limit is not None:
             stops.append(offset + (whole_number("limit", limit) or 0))
-        return self._batches(offset, min(stops, default=None))
+        return self._pages(offset, min(stops, default=None))
 
     def table(self, offset: int = 0, limit: int | None = None) -> pa.Table:
         """All rows, or one page of them."""
-        return pa.Table.from_batches([to_record_batch(batch) for batch in self.batches(offset, limit)])
+        return pa.Table.from_batches([to_record_batch(page) for page in self.batches(offset, limit)])
 
     def report_cut(self) -> None:
         if self.top is not None and (total := self._total()) < self.top:
@@ -86,14 +85,14 @@ class PatternResult(Result):
     def _total(self) -> int:
         return int(np.count_nonzero(self.chosen))
 
-    def _batches(self, start: int, stop: int | None) -> Iterator[Batch]:
+    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         tree = self.view.tree
         rows = self._top_rows if stop == self.top else self._leading_rows(stop)
         rows = standard_order(tree, self.view.vocabulary, rows)[start:stop]
-        few = len(rows) * len(tree.levels) <= BATCH_ITEMS
-        for some in [slice(None)] if few else chunks(lengths_of(tree, rows), BATCH_ITEMS):
-            patterns = self.view.index.spell(rows[some])
-            yield pattern_batch(patterns, tree.support.take(rows[some]), self.view.customers)
+        few = len(rows) * len(tree.levels) <= PAGE_ITEMS
+        for some in [slice(None)] if few else chunks(lengths_of(tree, rows), PAGE_ITEMS):
+            patterns = self.view.navigator.spell(rows[some])
+            yield pattern_page(patterns, tree.support.take(rows[some]), self.view.customers)
 
 
 class TableResult(Result):
@@ -107,13 +106,13 @@ class TableResult(Result):
     def _total(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def _batches(self, start: int, stop: int | None) -> Iterator[Batch]:
+    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         stop = self._total() if stop is None else min(stop, self._total())
-        for first in range(start, max(stop, start + 1), BATCH_ITEMS):
-            yield {name: rows[first : min(first + BATCH_ITEMS, stop)] for name, rows in self.columns.items()}
+        for first in range(start, max(stop, start + 1), PAGE_ITEMS):
+            yield {name: rows[first : min(first + PAGE_ITEMS, stop)] for name, rows in self.columns.items()}
 
 
-def pattern_batch(patterns: Patterns, support: np.ndarray, customers: int) -> Batch:
+def pattern_page(patterns: Patterns, support: np.ndarray, customers: int) -> Page:
     return {
         "pattern": patterns,
         "support": to_arrow(support.astype(np.int64)),
@@ -122,7 +121,7 @@ def pattern_batch(patterns: Patterns, support: np.ndarray, customers: int) -> Ba
     } | readable(names=patterns)
 
 
-def readable(**columns: Patterns) -> Batch:
+def readable(**columns: Patterns) -> Page:
     """The same patterns under their items' names, if the store has any."""
     return {
         name: replace(patterns, vocabulary=patterns.vocabulary.readable)
@@ -131,6 +130,6 @@ def readable(**columns: Patterns) -> Batch:
     }
 
 
-def to_record_batch(batch: Batch) -> pa.RecordBatch:
-    columns = [column.to_arrow() if isinstance(column, Patterns) else column for column in batch.values()]
-    return pa.RecordBatch.from_arrays(columns, list(batch))
+def to_record_batch(page: Page) -> pa.RecordBatch:
+    columns = [column.to_arrow() if isinstance(column, Patterns) else column for column in page.values()]
+    return pa.RecordBatch.from_arrays(columns, list(page))

@@ -7,22 +7,22 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from parspade.arrays import texts_of, to_arrow
 from parspade.errors import ParspadeError, UsageError
+from parspade.model.arrays import texts_of
+from parspade.model.tree import Tree
 from parspade.queries.border import BorderResult
+from parspade.queries.customers.listing import Events, encode
 from parspade.queries.groups import group_labels, resolve_groups
-from parspade.queries.index import Index
-from parspade.queries.links import sub_patterns, super_patterns
-from parspade.queries.matches import Events, encode
-from parspade.queries.options import ONE_KIND, Filters, RuleOptions
-from parspade.queries.ordering import standard_order
-from parspade.queries.results import PatternResult, Result, pattern_batch, to_record_batch
-from parspade.queries.rules import RuleResult
-from parspade.queries.subpatterns import SubPatterns
+from parspade.queries.patterns.links import sub_patterns, super_patterns
+from parspade.queries.patterns.navigator import Navigator
+from parspade.queries.patterns.ordering import standard_order
+from parspade.queries.patterns.vocabulary import UNKNOWN
+from parspade.queries.query_options import ONE_KIND, Filters, RuleOptions
+from parspade.queries.results import PatternResult, Result, pattern_page, to_record_batch
+from parspade.queries.rules.measures import RuleResult
+from parspade.queries.rules.sides import SubPatterns
 from parspade.queries.view import Groups, View
-from parspade.queries.vocabulary import UNKNOWN
 from parspade.store.snapshot import Snapshot, open_snapshot
-from parspade.tree import Tree
 
 log = logging.getLogger(__name__)
 
@@ -56,18 +56,14 @@ class Session:
     def links(self, pattern: Events) -> pa.Table:
         view, encoded = self.view, encode(self.view, [pattern])
         view.explain_items(label for event in pattern for label in event)
-        below = sub_patterns(view.index, encoded)
-        above = below[:0] if UNKNOWN in encoded.item else super_patterns(view.index, encoded)
-        rows = np.concatenate([standard_order(view.tree, view.vocabulary, some) for some in (below, above)])
-        link = (
-            texts_of(["sub", "super"])
-            .cast(pa.string())
-            .take(to_arrow(np.repeat([0, 1], [len(below), len(above)])))
+        below = sub_patterns(view.navigator, encoded)
+        above = below[:0] if UNKNOWN in encoded.item else super_patterns(view.navigator, encoded)
+        nodes = np.concatenate([standard_order(view.tree, view.vocabulary, some) for some in (below, above)])
+        link = texts_of(["sub"] * len(below) + ["super"] * len(above)).cast(pa.string())
+        page = {"link": link} | pattern_page(
+            view.navigator.spell(nodes), view.tree.support[nodes], view.customers
         )
-        batch = {"link": link} | pattern_batch(
-            view.index.spell(rows), view.tree.support[rows], view.customers
-        )
-        return pa.Table.from_batches([to_record_batch(batch)])
+        return pa.Table.from_batches([to_record_batch(page)])
 
     @cached_property
     def _sub_patterns(self) -> SubPatterns:
@@ -86,7 +82,7 @@ class Session:
             view = self._last_grouped = View(self.snapshot, _mine(self.snapshot, groups, min_count), groups)
         return view
 
-    def _older(self, filters: Filters, view: View) -> Index | None:
+    def _older(self, filters: Filters, view: View) -> Navigator | None:
         """The lattice of --since, for the same groups as `view`."""
         if filters.since is None:
             return None
@@ -100,14 +96,14 @@ class Session:
         if replace(theirs, ends_with=()) != replace(ours, ends_with=()):
             log.warning("%s was mined under other constraints, which also makes patterns new.", filters.since)
         if not view.groups:
-            return older.index
+            return older.navigator
         older.snapshot.idlists("--since with groups")
         labels = self.view.vocabulary.labels
         members = {name: [labels[item].as_py() for item in items] for name, items in view.groups.items()}
         groups = {name: items for name in members if (items := older.vocabulary.known(members[name]))}
         if not groups:
-            return older.index
-        return View(older.snapshot, _mine(older.snapshot, groups, older.tree.min_count), groups).index
+            return older.navigator
+        return View(older.snapshot, _mine(older.snapshot, groups, older.tree.min_count), groups).navigator
 
 
 def _mine(snapshot: Snapshot, groups: Groups, min_count: int) -> Tree:

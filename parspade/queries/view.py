@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from parspade.errors import ParspadeError
-from parspade.queries.filters import narrow
-from parspade.queries.index import Index
-from parspade.queries.links import best_super_support
-from parspade.queries.options import Filters
-from parspade.queries.vocabulary import UNKNOWN, Vocabulary
-from parspade.settings import Threshold
+from parspade.model.settings import Threshold
+from parspade.model.tree import Tree
+from parspade.queries.patterns.filters import narrow
+from parspade.queries.patterns.links import best_super_support
+from parspade.queries.patterns.navigator import Navigator
+from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
+from parspade.queries.query_options import Filters
 from parspade.store.snapshot import Snapshot
-from parspade.tree import Tree
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,9 @@ class View:
             if names is not None:
                 names = names.take(pc.index_in(tree.labels, value_set=snapshot.tree.labels))
             self.vocabulary = Vocabulary(tree.labels, tree.targets, names)
-        self.index = Index(self.tree, self.vocabulary, snapshot.manifest.constraints.max_gap is not None)
+        self.navigator = Navigator(
+            self.tree, self.vocabulary, snapshot.manifest.constraints.max_gap is not None
+        )
 
     def min_count(self, min_support: Threshold | None) -> int:
         stored = self.snapshot.tree.min_count
@@ -54,20 +56,20 @@ class View:
         return count
 
     def patterns(self, min_count: int | None = None) -> np.ndarray:
-        """A new mask of the rows that an unfiltered query returns."""
+        """A new mask of the nodes that an unfiltered query returns."""
         chosen = self.tree.frequent(min_count)
         if self.groups:
             chosen &= self._with_group
         return chosen
 
-    def choose(self, filters: Filters, older: Index | None) -> np.ndarray:
+    def choose(self, filters: Filters, older: Navigator | None) -> np.ndarray:
         min_count = self.min_count(filters.min_support)
         chosen = self.patterns(min_count)
         if filters.closed:
             chosen &= self._best_super_support < self.tree.support
         if filters.maximal:
             chosen &= self._best_super_support < min_count
-        narrow(chosen, self.index, filters, older)
+        narrow(chosen, self.navigator, filters, older)
         return chosen
 
     def explain_items(self, labels: Iterable[str], min_count: int = 0) -> None:
@@ -123,8 +125,8 @@ class View:
 
     @cached_property
     def _with_group(self) -> np.ndarray:
-        return self.index.containing(self.vocabulary.known(self.groups))
+        return self.navigator.containing(self.vocabulary.known(self.groups))
 
     @cached_property
     def _best_super_support(self) -> np.ndarray:
-        return best_super_support(self.index)
+        return best_super_support(self.navigator)

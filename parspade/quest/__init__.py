@@ -5,11 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from parspade.drafts import draft_of
 from parspade.errors import UsageError
 from parspade.quest.database import SCHEMA, batches, split_batches
-from parspade.quest.files import format_of, writer
 from parspade.quest.parameters import Quest, Split
+from parspade.quest.saving import format_of, writer
+from parspade.runtime.drafts import draft_of
 
 __all__ = ["SCHEMA", "Generated", "Quest", "Split", "batches", "generate", "split_batches"]
 

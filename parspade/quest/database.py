@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from parspade.kernels.quest import Pool, plant
+from parspade.kernels.synthesize.planting import Pool, plant
 from parspade.quest.parameters import Quest, Split
 
 SCHEMA = pa.schema([("customer", pa.int64()), ("time", pa.int32()), ("item", pa.int32())])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from parspade.errors import UsageError
-from parspade.settings import Threshold
+from parspade.model.settings import Threshold
 
 # The upper limits keep a customer, and the pools that customers are made from, within memory.
 _COUNTS = {

@@ -19,15 +19,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from parspade.errors import InputError
+from parspade.model.input_formats import INPUT_FORMATS
 
-SUFFIX_FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
-    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
-    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "xlsx"),
-    ".spmf": "spmf",
-}
+SUFFIX_FORMATS = {suffix: name for name, format in INPUT_FORMATS.items() for suffix in format.suffixes}
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
@@ -37,12 +31,7 @@ _COMPRESSIONS = {
     b"\xfd7zXZ\0": "xz",
     b"PK\3\4": "zip",
 }
-_BINARY_FORMATS = {
-    b"PAR1": "parquet",
-    b"ARROW1": "arrow",
-    b"\xff\xff\xff\xff": "arrow",
-    b"\xd0\xcf\x11\xe0": "xlsx",
-}
+_BINARY_FORMATS = {magic: name for name, format in INPUT_FORMATS.items() for magic in format.magic}
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 
 

@@ -10,26 +10,27 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from parspade.arrays import to_arrow
-from parspade.clock import Clock
 from parspade.errors import InputError, UsageError
-from parspade.reading import arrays, cspade
-from parspade.reading.columnar import read_arrow, read_frame, read_parquet
-from parspade.reading.columns import ColumnChooser, Columns
-from parspade.reading.conditions import Condition
-from parspade.reading.delimited import read_delimited
-from parspade.reading.encoder import Encoder
+from parspade.model.arrays import to_arrow
+from parspade.model.clock import Clock
+from parspade.reading.chunks import Input
+from parspade.reading.columns import cells
+from parspade.reading.columns.conditions import Condition
+from parspade.reading.columns.encoder import Encoder
+from parspade.reading.columns.roles import ColumnChooser, Columns
 from parspade.reading.files import File, FileFinder
-from parspade.reading.json_lines import read_json, read_records
-from parspade.reading.options import InputOptions
-from parspade.reading.rows import Input
-from parspade.reading.sequences import SpmfReader, looks_like_spmf, read_lists
-from parspade.reading.tables import Batch, Piece, Table
-from parspade.reading.text import TextFile
+from parspade.reading.input_options import InputOptions
+from parspade.reading.parsers import cspade
+from parspade.reading.parsers.columnar import read_arrow, read_frame, read_parquet
+from parspade.reading.parsers.delimited import read_delimited
+from parspade.reading.parsers.excerpts import Excerpt, Piece, Table
+from parspade.reading.parsers.json_lines import read_json, read_records
+from parspade.reading.parsers.sequences import SpmfReader, looks_like_spmf, read_lists
+from parspade.reading.parsers.text_file import TextFile
+from parspade.reading.parsers.workbooks import read_workbook
 from parspade.reading.threads import Task, run_tasks
-from parspade.reading.times import TimeParser
-from parspade.reading.workbooks import read_workbook
-from parspade.workspace import Workspace
+from parspade.reading.times.any_column import TimeParser
+from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class SourceReader:
         self.inputs: list[Input] = []
         self.columns: list[Columns] = []  # one for each different choice
         self.spmf_readers: list[SpmfReader] = []
-        self.remembered_tests = options.remembered.get("where", [])
+        self.remembered_tests = options.remembered.where
         self._options = options
         self._workspace = workspace
         self._is_increment = clock is not None
@@ -144,7 +145,7 @@ class SourceReader:
             return "spmf"
         if named is None and content and cspade.looks_like_cspade(content):
             return "cspade"
-        remembered = self._options.remembered.get("input_format")
+        remembered = self._options.remembered.input_format
         if named is None and remembered in ("spmf", "cspade") and not self._has_header(lines):
             return remembered
         return named or "csv"
@@ -162,7 +163,7 @@ class SourceReader:
         ]
         if self.conditions and list(options.where) != self.remembered_tests:
             raise UsageError(f"{source.name} has no columns, so --where can't apply to it.")
-        if not has_time_text and options.time_format not in (None, options.remembered.get("time_format")):
+        if not has_time_text and options.time_format not in (None, options.remembered.time_format):
             given.append("time_format")
         if given:
             log.warning(
@@ -197,26 +198,21 @@ class SourceReader:
         else:
             log.info("Columns: %s.", chosen)
         for role, name in columns.replaced.items():
-            log.warning(
-                "%s lacks the store's %s column %r, so %r is used.",
-                source.name,
-                role,
-                name,
-                columns.names[role],
-            )
+            used = columns.names[role]
+            log.warning("%s lacks the store's %s column %r, so %r is used.", source.name, role, name, used)
         self.columns.append(columns)
 
     def _encode(
         self, piece: Piece, columns: Columns, source: Input, constants: dict[int, str | None]
     ) -> None:
-        for batch in piece:
+        for excerpt in piece:
             if constants:
-                first = to_arrow(np.zeros(len(batch.columns[0]), np.int32))
+                first = to_arrow(np.zeros(len(excerpt.columns[0]), np.int32))
                 repeated: list[pa.Array] = [
-                    arrays.from_texts([value]).take(first) for value in constants.values()
+                    cells.from_texts([value]).take(first) for value in constants.values()
                 ]
-                batch = Batch([*batch.columns, *repeated], batch.locate)
-            self.encoder.encode(batch, columns, source)
+                excerpt = Excerpt([*excerpt.columns, *repeated], excerpt.locate)
+            self.encoder.encode(excerpt, columns, source)
 
 
 def _is_path(source: object) -> bool:

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 import xxhash
 
 from parspade.errors import ParspadeError
-from parspade.execution.pool import LocalPool, stop_idle_pool
-from parspade.mining.tuning import TUNING
-from parspade.reports import Report, TaskRecord
+from parspade.model.reports import Report, TaskRecord
+from parspade.runtime.pool import LocalPool, stop_idle_pool
+from parspade.runtime.startup import keep_lean
 from parspade.scaling.trial import MAIN_PROCESS, Timing, Trial
-from parspade.startup import keep_lean
 
 if TYPE_CHECKING:
-    from parspade.tree import Tree
+    from parspade.model.tree import Tree
 
 
 def main(request: Path, answer: Path) -> None:
@@ -39,8 +38,7 @@ def _run(trial: Trial) -> Timing:
 
     notices = logging.handlers.BufferingHandler(sys.maxsize)
     logging.getLogger("parspade").addHandler(notices)
-    TUNING.plan_for = trial.plan_for
-    options: dict[str, Any] = trial.options | {"n_jobs": len(trial.cpus)}
+    options: dict[str, Any] = trial.options | {"n_jobs": len(trial.cpus), "rehearse_for": trial.plan_for}
     if trial.operation == "mine":
         lattice = api.mine(trial.inputs, store=trial.store, **options)
         report = lattice.report
@@ -70,16 +68,14 @@ def _with_short_names(report: Report) -> list[TaskRecord]:
 
 def _checksum(tree: "Tree") -> str:
     state = xxhash.xxh3_128(repr((tree.min_count, tree.labels.to_pylist())).encode())
-    for column in (tree.parent, tree.item, tree.same_event, tree.support):
+    for column in (column for name, column in tree.columns.items() if name != "ceiling"):
         state.update(column.data)
     return state.hexdigest()
 
 
 def _time_a_worker_start() -> float:
-    from parspade.mining import walker
-
     start = time.perf_counter()
-    pool = LocalPool(1, walker.__name__)
+    pool = LocalPool(1, "parspade.search.worker")
     pool.submit(os.getpid).result()
     seconds = time.perf_counter() - start
     pool.stop()

@@ -12,8 +12,8 @@ from pathlib import Path
 from parspade.errors import ParspadeError, import_extra
 from parspade.scaling.projection import ASSUMPTIONS
 from parspade.scaling.summary import Row, Summary, phase_names
+from parspade.scaling.summary_text import as_text
 from parspade.scaling.sweep import Workload
-from parspade.scaling.table import as_text
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parspade.errors import ParspadeError
-from parspade.execution.resources import usable_cores, usable_memory
+from parspade.runtime.resources import usable_cores, usable_memory
 from parspade.version import VERSION
 
 

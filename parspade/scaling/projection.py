@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import groupby
 
-from parspade.mining.search import WORTH_STARTING_SECONDS
-from parspade.reports import TaskRecord
+from parspade.model.reports import TaskRecord
+from parspade.model.tuning import Tuning
 from parspade.scaling.trial import Timing
 
 ASSUMPTIONS = (
@@ -22,7 +22,9 @@ _STARTING = -1  # in the place of a task's number
 def project(planned: Timing, one_core: Timing, workers: int) -> Timing:
     """`planned` is a one-core run of the tasks for `workers`, and `one_core` an ordinary one."""
     # A real run starts its workers in the first search that is long enough.
-    long_phases = {phase for phase, tasks in _by_phase(one_core) if _seconds(tasks) > WORTH_STARTING_SECONDS}
+    long_phases = {
+        phase for phase, tasks in _by_phase(one_core) if _seconds(tasks) > Tuning.worth_starting_seconds
+    }
     if not long_phases:
         return replace(one_core, peak_bytes=None)
     seconds, schedule = dict(planned.seconds), []

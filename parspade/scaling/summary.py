@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from parspade.reports import TaskRecord
+from parspade.model.reports import TaskRecord
 from parspade.scaling.projection import project
 from parspade.scaling.sweep import Point, Timings
 from parspade.scaling.trial import Timing

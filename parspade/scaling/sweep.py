@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parspade.errors import InputError, ParspadeError
-from parspade.execution.run import RunOptions
 from parspade.reading.files import regular_files
-from parspade.reading.options import InputOptions
+from parspade.reading.input_options import InputOptions
+from parspade.runtime.run import RunOptions
 from parspade.scaling.machine import usable_cpus
 from parspade.scaling.trial import Timing, Trial, run_trial
 

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from parspade.errors import WorkerError
-from parspade.reports import TaskRecord
+from parspade.model.reports import TaskRecord
 
 MAIN_PROCESS = "main"
 _SAMPLE_SECONDS = 0.02

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from parspade.arrays import offsets_of, text_array, text_buffers, to_arrow
 from parspade.errors import DamagedStoreError, LimitError
-from parspade.histories import Histories
-from parspade.kernels.blocks import MAX_ROWS
-from parspade.kernels.encode import ENTRY_PADDING, encode_rows, index_rows
-from parspade.kernels.intern import hash_labels
+from parspade.kernels.index.encode import encode_histories, index_histories
+from parspade.kernels.read.intern import hash_labels
+from parspade.model.arrays import offsets_of, text_array, text_buffers, to_arrow
+from parspade.model.histories import Histories
+from parspade.model.layouts import ENTRY_PADDING, MAX_HISTORIES
 from parspade.store.bundle import map_file, read_bundle, write_bundle
 from parspade.store.manifest import BlockEntry
 
@@ -20,7 +20,7 @@ MAX_ENTRIES = 2**31 - 1 - 2 * ENTRY_PADDING
 MAX_ITEM_IDS = 2**26 - 64  # a cell has 28 bits for four times as many
 NOTHING_REPLACED = np.empty(0, np.int64)
 
-_TYPES = {
+ARRAYS = {
     "rows": np.uint32,
     "entries": np.int32,
     "event_start": np.int32,
@@ -60,7 +60,7 @@ class Block:
 
     def __getitem__(self, name: str) -> np.ndarray:
         offset, length = self.entry.layout[name]
-        return np.frombuffer(self.content, _TYPES[name], length, offset)
+        return np.frombuffer(self.content, ARRAYS[name], length, offset)
 
     def address(self, name: str) -> int:
         return self.content.address + self.entry.layout[name][0]
@@ -78,14 +78,14 @@ class Block:
             raise self.damaged()
         return self["began"]
 
-    def customers(self, rows: np.ndarray) -> pa.LargeStringArray:
-        """The ids of some rows. An id and its stored hash check each other."""
+    def customers(self, places: np.ndarray) -> pa.LargeStringArray:
+        """The ids of some histories. An id and its stored hash check each other."""
         start, data = self["id_start"], self["id_bytes"]
-        first, stop = start[rows], start[rows + 1]
+        first, stop = start[places], start[places + 1]
         if not ((first >= 0) & (first <= stop) & (stop <= len(data))).all():
             raise self.damaged()
-        ids = text_array(data, start).take(to_arrow(rows))
-        if not self.trusted and not np.array_equal(hash_labels(ids), self["id_hashes"][rows]):
+        ids = text_array(data, start).take(to_arrow(places))
+        if not self.trusted and not np.array_equal(hash_labels(ids), self["id_hashes"][places]):
             raise self.damaged()
         return ids
 
@@ -101,14 +101,14 @@ def write_block(
 ) -> Block:
     """Write histories whose customers are in hash order.
 
-    `replaces` lists outdated rows of older blocks, as `serial << 32 | row`. With `indexed`, only
+    `replaces` lists outdated histories of older blocks, as `serial << 32 | place`. With `indexed`, only
     the rows that it flags enter the idlists.
     """
     arrays = _encode(histories, item_ids, indexed)
     arrays["id_hashes"], arrays["replaces"] = hash_labels(histories.customers), replaces
     arrays["id_bytes"], arrays["id_start"] = text_buffers(histories.customers)
     path = folder / f"{serial:06d}-{secrets.token_hex(4)}.arrow"
-    write_bundle(path, {name: arrays[name] for name in _TYPES})
+    write_bundle(path, {name: arrays[name] for name in ARRAYS})
     content = map_file(path)
     hashes, times = arrays["id_hashes"], arrays["times"]
     entry = BlockEntry(
@@ -132,39 +132,25 @@ def write_block(
 
 
 def _encode(histories: Histories, item_ids: np.ndarray, indexed: np.ndarray | None) -> dict[str, np.ndarray]:
-    customers, size, id_count = (
-        len(histories.customers),
-        len(histories.item),
-        int(item_ids.max(initial=-1)) + 1,
-    )
-    assert customers <= MAX_ROWS
+    customers, size = len(histories.customers), len(histories.item)
+    id_count = int(item_ids.max(initial=-1)) + 1
+    assert customers <= MAX_HISTORIES
     if size > MAX_ENTRIES or id_count > MAX_ITEM_IDS:
         raise LimitError(f"A store takes up to {MAX_ENTRIES:,} rows per customer and {MAX_ITEM_IDS:,} items.")
-    rows, time_checks = np.empty(2 * customers + 2, np.uint32), np.empty(customers, np.uint32)
+    starts, time_checks = np.empty(2 * customers + 2, np.uint32), np.empty(customers, np.uint32)
     entries, times = np.empty(size + 2 * ENTRY_PADDING, np.int32), np.empty(size + 1, np.int64)
     entries[:ENTRY_PADDING] = entries[-ENTRY_PADDING:] = 0
-    event_start, last_row = np.empty(customers + 1, np.int32), np.full(id_count, -1, np.int32)
-    start = histories.start
-    encode_rows(
-        start,
-        histories.time,
-        histories.item,
-        item_ids,
-        last_row,
-        rows,
-        time_checks,
-        entries,
-        times,
-        event_start,
-    )
+    event_start, last_history = np.empty(customers + 1, np.int32), np.full(id_count, -1, np.int32)
+    start, outputs = histories.start, (starts, time_checks, entries, times, event_start)
+    encode_histories(start, histories.time, histories.item, item_ids, last_history, *outputs)
 
     ends, checks = np.zeros(id_count, np.int64), np.empty(id_count, np.uint32)
     idlists, flags = np.empty(size, np.uint32), np.empty(0, np.uint8) if indexed is None else indexed
-    index_rows(start, entries[ENTRY_PADDING:-ENTRY_PADDING], flags, ends, idlists, checks)
+    index_histories(start, entries[ENTRY_PADDING:-ENTRY_PADDING], flags, ends, idlists, checks)
     sizes = np.diff(ends, prepend=0)
     present = np.flatnonzero(sizes).astype(np.int32)
     return {
-        "rows": rows,
+        "rows": starts,
         "entries": entries,
         "event_start": event_start,
         "times": times[: event_start[-1]],

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from parspade.arrays import offsets_of, to_arrow, to_numpy
+from parspade.model.arrays import offsets_of, to_arrow, to_numpy
 
 
 def write_bundle(path: Path, arrays: dict[str, np.ndarray]) -> None:

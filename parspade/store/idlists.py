@@ -8,26 +8,24 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parspade.arrays import offsets_of, text_buffers
-from parspade.histories import Histories
-from parspade.kernels.encode import count_items_in_rows, decode_rows, measure_rows
-from parspade.kernels.lookup import find_rows
-from parspade.kernels.records import BLOCK
-from parspade.store.block import Block
+from parspade.kernels.index.compare import count_supports
+from parspade.kernels.index.encode import count_items_in_histories, decode_histories, measure_histories
+from parspade.kernels.index.lookup import find_histories
+from parspade.model.arrays import offsets_of, text_buffers
+from parspade.model.histories import Histories
+from parspade.model.layouts import BLOCK
+from parspade.store.block import ARRAYS, Block
 from parspade.store.manifest import BlockEntry
 
-_ADDRESSES = (
-    "rows", "entries", "event_start", "times", "time_checks", "items", "idlist_start", "idlist_checks",
-    "idlists",
-)  # fmt: skip
+_ADDRESSES = [name for name in BLOCK.names or () if name in ARRAYS]
 
 
-class Found(NamedTuple):
+class Copies(NamedTuple):
     """Copies of some of the wanted customers in one block."""
 
     block: int
     wanted: np.ndarray  # index among the wanted
-    rows: np.ndarray
+    places: np.ndarray
 
 
 class Idlists:
@@ -38,11 +36,11 @@ class Idlists:
         self.item_of_id = np.full(item_ids.max(initial=-1) + 1, -1, np.int32)
         self.item_of_id[item_ids] = np.arange(len(item_ids))
         marks = np.sort(np.concatenate([np.empty(0, np.int64), *(block["replaces"] for block in blocks)]))
-        self.replaced_rows = []
+        self.replaced_places = []
         for block in blocks:
             base = block.entry.serial << 32
             first, stop = marks.searchsorted([base, base + (1 << 32)])
-            self.replaced_rows.append(marks[first:stop] - base)
+            self.replaced_places.append(marks[first:stop] - base)
 
     @classmethod
     def open(cls, folder: Path, entries: list[BlockEntry], item_ids: np.ndarray, decimals: int) -> "Idlists":
@@ -51,8 +49,8 @@ class Idlists:
     @cached_property
     def replaced(self) -> list[np.ndarray]:
         masks = [np.zeros(block.entry.customers, np.bool_) for block in self.blocks]
-        for mask, rows in zip(masks, self.replaced_rows, strict=True):
-            mask[rows] = True
+        for mask, places in zip(masks, self.replaced_places, strict=True):
+            mask[places] = True
         return masks
 
     @cached_property
@@ -63,6 +61,7 @@ class Idlists:
             records[name] = [block.address(name) for block in self.blocks]
         for count, name in (("item_count", "items"), ("entry_count", "entries"), ("event_count", "times")):
             records[count] = [block.entry.layout[name][1] for block in self.blocks]
+        records["histories"] = [block.address("rows") for block in self.blocks]
         records["number"] = np.arange(len(records))
         records["replaced"] = [mask.ctypes.data for mask in self.replaced]
         records["time_factor"] = [10 ** (self.decimals - block.entry.decimals) for block in self.blocks]
@@ -70,47 +69,49 @@ class Idlists:
         return records
 
     def check(self) -> None:
-        """Check every block as a whole, which is quicker than row by row before reading everything."""
+        """Check every block as a whole, which is quicker than part by part before reading everything."""
         for block in self.blocks:
             block.check()
         self.records["trusted"] = True
 
-    def current_rows(self, number: int) -> np.ndarray:
+    def current_places(self, number: int) -> np.ndarray:
         return np.flatnonzero(~self.replaced[number]).astype(np.int32)
 
     def histories(
         self, items: Sequence[int] | np.ndarray | None = None, need_all: bool = True
     ) -> Iterator[Histories]:
-        """Block by block, the customers that have all, or any, of the items. With None, everyone."""
+        """Block by block, the customers that have all, or any, of the items, or else everyone."""
         for number, block in enumerate(self.blocks):
-            rows = self.current_rows(number) if items is None else self.rows_with(number, items, need_all)
-            if len(rows):
-                yield self.read(block.customers(rows), [Found(number, np.arange(len(rows)), rows)])
+            places = (
+                self.current_places(number) if items is None else self.places_with(number, items, need_all)
+            )
+            if len(places):
+                yield self.read(block.customers(places), [Copies(number, np.arange(len(places)), places)])
 
-    def read(self, customers: pa.LargeStringArray, found: list[Found]) -> Histories:
+    def read(self, customers: pa.LargeStringArray, copies: list[Copies]) -> Histories:
         """The histories of these customers, from at most one copy each. Those without a copy are empty."""
         sizes = np.zeros(len(customers), np.int64)
-        for number, wanted, rows in found:
-            measured = np.empty(len(rows), np.int64)
-            if not measure_rows(self._address(number), rows, measured):
+        for number, wanted, places in copies:
+            measured = np.empty(len(places), np.int64)
+            if not measure_histories(self._address(number), places, measured):
                 raise self.blocks[number].damaged()
             sizes[wanted] = measured
         start = offsets_of(sizes)
         time, item = np.empty(start[-1], np.int64), np.empty(start[-1], np.int32)
-        for number, wanted, rows in found:
-            decode_rows(self._address(number), rows, start[wanted], self.item_of_id, time, item)
+        for number, wanted, places in copies:
+            decode_histories(self._address(number), places, start[wanted], self.item_of_id, time, item)
         return Histories(customers, start, time, item)
 
-    def rows_with(self, number: int, items: Sequence[int] | np.ndarray, need_all: bool) -> np.ndarray:
+    def places_with(self, number: int, items: Sequence[int] | np.ndarray, need_all: bool) -> np.ndarray:
         ids = np.unique(self.item_ids[np.asarray(items, np.int64)])
         counts = np.zeros(self.blocks[number].entry.customers, np.int32)
-        if not count_items_in_rows(self._address(number), ids, counts):
+        if not count_items_in_histories(self._address(number), ids, counts):
             raise self.blocks[number].damaged()
         return np.flatnonzero((counts >= (len(ids) if need_all else 1)) & ~self.replaced[number]).astype(
             np.int32
         )
 
-    def find(self, customers: pa.LargeStringArray, hashes: np.ndarray) -> Iterator[Found]:
+    def find(self, customers: pa.LargeStringArray, hashes: np.ndarray) -> Iterator[Copies]:
         """Every copy, replaced or not, of customers given in hash order."""
         text, start = text_buffers(customers)
         bounds = np.array([block.entry.hashes for block in self.blocks], np.uint64).reshape(-1, 2)
@@ -119,16 +120,16 @@ class Idlists:
         )
         for number, (first, stop) in enumerate(spans):
             if first < stop:
-                block, rows = self.blocks[number], np.empty(stop - first, np.int32)
+                block, places = self.blocks[number], np.empty(stop - first, np.int32)
                 stored = block["id_bytes"], block["id_start"], block["id_hashes"]
-                if not find_rows(*stored, text, start[first : stop + 1], hashes[first:stop], rows):
+                if not find_histories(*stored, text, start[first : stop + 1], hashes[first:stop], places):
                     raise block.damaged()
-                found = np.flatnonzero(rows >= 0)
-                if len(found):
-                    yield Found(number, first + found, rows[found])
+                copies = np.flatnonzero(places >= 0)
+                if len(copies):
+                    yield Copies(number, first + copies, places[copies])
 
     def supports(self) -> np.ndarray:
-        """The length of each item's idlists, replaced rows included."""
+        """The length of each item's idlists, replaced histories included."""
         supports = np.zeros(len(self.item_ids), np.int64)
         for block in self.blocks:
             supports[self.item_of_id[block["items"]]] += np.diff(block["idlist_start"])
@@ -136,3 +137,9 @@ class Idlists:
 
     def _address(self, number: int) -> int:
         return self.records.ctypes.data + number * BLOCK.itemsize
+
+
+def add_supports(histories: Histories, supports: np.ndarray) -> None:
+    """Add to each item's support the customers that have it."""
+    everything, stamps = np.ones(len(histories.item), np.uint8), np.full(len(supports), -1, np.int32)
+    count_supports(histories.start, histories.item, everything, 1, stamps, supports)

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from parspade.arrays import optional_texts_of, to_arrow, to_numpy
 from parspade.errors import DamagedStoreError, NewerStoreError
+from parspade.model.arrays import optional_texts_of, to_arrow, to_numpy
+from parspade.model.tree import COLUMNS, Tree
 from parspade.store.bundle import map_file, write_batch
 from parspade.store.manifest import Manifest
-from parspade.tree import Tree
 
 LATTICE_NAME = "lattice.arrow"
 FORMAT_VERSION = 1
@@ -50,13 +50,8 @@ class Catalog:
 
 
 def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest) -> None:
-    columns = {
-        "parent": to_arrow(tree.parent),
-        "item": pa.DictionaryArray.from_arrays(to_arrow(tree.item), tree.labels, safe=False),
-        "same_event": to_arrow(tree.same_event),
-        "support": to_arrow(tree.support),
-        "ceiling": to_arrow(tree.ceiling),
-    }
+    columns = {name: to_arrow(column) for name, column in tree.columns.items()}
+    columns["item"] = pa.DictionaryArray.from_arrays(columns["item"], tree.labels, safe=False)
     metadata = {
         "parspade.format": str(FORMAT_VERSION),
         "parspade.checksum": _CHECKSUM_MARK + b"0" * _CHECKSUM_DIGITS,
@@ -98,7 +93,7 @@ def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
     tree = Tree(
         labels=batch.column("item").dictionary,
         item=to_numpy(batch.column("item").indices),
-        **{name: to_numpy(batch.column(name)) for name in ("parent", "same_event", "support", "ceiling")},
+        **{name: to_numpy(batch.column(name)) for name in COLUMNS if name != "item"},
         min_count=int(metadata[b"parspade.min_count"]),
         targets=len(manifest.constraints.ends_with),
     )

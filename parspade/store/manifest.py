@@ -2,10 +2,10 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
-from parspade.clock import Clock
-from parspade.settings import Constraints, Threshold
+from parspade.model.clock import Clock
+from parspade.model.remembered import Remembered
+from parspade.model.settings import Constraints, Threshold
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Manifest:
     threshold: Threshold
     constraints: Constraints
     clock: Clock
-    input_options: dict[str, Any]  # remembered for updates
+    input_options: Remembered
     written_by: str  # parspade's version
     created: str  # ISO time, UTC
     updated: str
@@ -50,6 +50,7 @@ class Manifest:
             | {
                 "threshold": str(self.threshold),
                 "constraints": asdict(self.constraints),
+                "input_options": self.input_options.as_dict(),
                 "clock": asdict(self.clock),
                 "blocks": [vars(block) for block in self.blocks],
             }
@@ -61,6 +62,7 @@ class Manifest:
         values["threshold"] = Threshold.parse(values["threshold"])
         ends_with = tuple(values["constraints"].pop("ends_with"))
         values["constraints"] = Constraints(ends_with=ends_with, **values["constraints"])
+        values["input_options"] = Remembered(**values["input_options"])
         values["clock"] = Clock(**values["clock"])
         values["blocks"] = [
             BlockEntry(**block | {name: tuple(block[name]) for name in ("ticks", "hashes")})

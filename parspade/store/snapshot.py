@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from parspade.errors import DamagedStoreError, StoreError
+from parspade.model.tree import Tree
 from parspade.store.lattice_file import FORMAT_VERSION, LATTICE_NAME, Catalog, read_generation, read_lattice
 from parspade.store.manifest import Manifest
-from parspade.tree import Tree
 
 if TYPE_CHECKING:
     from parspade.store.idlists import Idlists
@@ -58,11 +58,9 @@ class Snapshot:
                     "lattice file. Give the whole store."
                 )
             try:
+                entries, decimals = self.manifest.blocks, self.manifest.clock.decimals
                 self.opened_idlists = Idlists.open(
-                    self.folder / IDLISTS_NAME,
-                    self.manifest.blocks,
-                    self.catalog.ids,
-                    self.manifest.clock.decimals,
+                    self.folder / IDLISTS_NAME, entries, self.catalog.ids, decimals
                 )
             except DamagedStoreError:
                 if self.is_current():
@@ -84,7 +82,7 @@ class Snapshot:
             "constraints": asdict(manifest.constraints),
             "times": manifest.clock.kind,
             "expired_before": manifest.expired_before,
-            "input_options": manifest.input_options,
+            "input_options": manifest.input_options.as_dict(),
             "updates": manifest.updates,
             "blocks": len(manifest.blocks),
             "idlist_bytes": sum(block.size for block in manifest.blocks),

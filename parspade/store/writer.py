@@ -16,10 +16,10 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from parspade.errors import StoreError
+from parspade.model.tree import Tree
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice, write_lattice
 from parspade.store.manifest import Manifest
 from parspade.store.snapshot import IDLISTS_NAME, Snapshot, lattice_path
-from parspade.tree import Tree
 from parspade.version import VERSION
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,33 @@
+"""The options that say how to read an event log. Their names are the fields of `InputOptions`."""
+
+import click
+
+from parspade.cli.run_flags import together
+from parspade.model.input_formats import INPUT_FORMATS
+
+input_options = together(
+    click.option("--customer", metavar="COL", help="Column of customer ids. Default: found by its name."),
+    click.option("--time", metavar="COL", help="Column of times, or DATE+TIME for two. Default: likewise."),
+    click.option("--item", metavar="COL", help="Column of items or lists of items. Default: likewise."),
+    click.option("--item-name", metavar="COL", help="Column of readable names to show beside the items."),
+    click.option(
+        "--input-format",
+        metavar="FORMAT",
+        help=f"{', '.join(INPUT_FORMATS)}. Default: told by content and name.",
+    ),
+    click.option(
+        "--time-format",
+        metavar="FORMAT",
+        help="day-first, month-first, unix, unix-ms, or a pattern such as '%d/%m/%Y %H:%M'.",
+    ),
+    click.option("--time-bucket", metavar="T", help="Make one event of the rows in each period, such as 1d."),
+    click.option("--encoding", metavar="NAME", help="Needed unless text is UTF-8, UTF-16 or Windows-1252."),
+    click.option("--delimiter", metavar="CHAR", help="Field separator. Default: found in the header."),
+    click.option(
+        "--where",
+        metavar="TEST",
+        multiple=True,
+        help="Keep only rows that pass, as 'Quantity>0'. Repeatable.",
+    ),
+    click.option("--ignore-item", metavar="ITEM", multiple=True, help="Leave this item out. Repeatable."),
+)

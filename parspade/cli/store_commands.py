@@ -1,0 +1,69 @@
+"""The commands `info` and `verify`."""
+
+import json
+import logging
+from dataclasses import fields
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = ("customer", "time", "item", "item_name")
+
+
+@click.command()
+@click.argument("store")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def info(store: str, as_json: bool) -> None:
+    """Show a store's size and settings."""
+    from parspade.model.clock import KIND_NAMES, ZONED
+    from parspade.reading.input_options import InputOptions
+    from parspade.store.snapshot import open_snapshot
+
+    snapshot = open_snapshot(store)
+    facts, clock = snapshot.describe(), snapshot.manifest.clock
+    if as_json:
+        click.echo(json.dumps(facts))
+        return
+    constraints, remembered = facts.pop("constraints"), facts.pop("input_options")
+    if not any(constraints[name] for name in ("min_gap", "max_gap", "max_window")):
+        del constraints["gap_unit"]
+    facts |= constraints
+    # The rest of what is remembered is the reader's own notes.
+    for option in fields(InputOptions):
+        facts[option.name + " column" * (option.name in _COLUMNS)] = remembered.get(option.name)
+    facts["times"] = KIND_NAMES[clock.kind] + (f", {clock.date_order}" if clock.date_order else "")
+    if facts["expired_before"] and clock.is_timestamp:
+        moment = datetime(1970, 1, 1, tzinfo=UTC if clock.kind == ZONED else None)
+        facts["expired_before"] = str(moment + timedelta(seconds=float(facts["expired_before"])))
+    for name, value in facts.items():
+        if value not in (None, [], (), {}):
+            click.echo(f"{name.replace('_', ' '):<17}{_shown(value)}")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(repr, value))
+    text = str(value)
+    return text if text.strip() and text.isprintable() else repr(text)
+
+
+@click.command()
+@click.argument("store", type=click.Path(path_type=Path))
+@click.option("--recount", is_flag=True, help="Also mine the idlists afresh, and compare.")
+@click.option("-j", "--jobs", "n_jobs", type=int, default=-1, metavar="N", help="Cores for --recount.")
+def verify(store: Path, recount: bool, n_jobs: int) -> None:
+    """Check a store's checksums and invariants."""
+    from parspade.mining.verify import verify_store
+
+    snapshot = verify_store(store, recount, n_jobs)
+    blocks = len(snapshot.manifest.blocks)
+    checked = f"{blocks} blocks of idlists" if snapshot.has_idlists else "no idlists beside it"
+    recounted = " A fresh mine agrees." if recount else ""
+    log.info("%s is intact: %s patterns, %s.%s", store, f"{snapshot.manifest.patterns:,}", checked, recounted)

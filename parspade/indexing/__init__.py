@@ -1,0 +1,1 @@
+"""From rows to blocks, for a mine and for an increment."""

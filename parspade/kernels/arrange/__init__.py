@@ -1,0 +1,1 @@
+"""Kernels that put nodes in a Tree's order."""

@@ -1,0 +1,1 @@
+"""Kernels that turn rows into blocks, and back."""

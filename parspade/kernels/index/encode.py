@@ -1,0 +1,220 @@
+"""From loose rows to histories, from histories to a block's arrays, and back."""
+
+import numpy as np
+from numba import int32, int64, uint8, uint32
+
+from parspade.kernels.common.block_access import (
+    checksum,
+    entries_intact,
+    find_idlist,
+    history_span,
+    times_intact,
+)
+from parspade.kernels.common.pointers import address_of, int32s, int64s, prefetch, prefetch_item, uint32s
+from parspade.kernels.common.records import block_at
+from parspade.kernels.common.sorting import sort_pairs
+from parspade.kernels.jit import kernel, reads, writes
+from parspade.model.layouts import (
+    ENTRY_PADDING,
+    FIRST,
+    HISTORY_SHIFT,
+    LAST_POSITION,
+    POSITION_BITS,
+    SLOT_SHIFT,
+    STARTS_GROUP,
+    STARTS_HISTORY,
+)
+
+_CHUNK = (reads(int32), reads(int64), reads(int32))
+_NEW_CHUNK = (writes(int32), writes(int64), writes(int32))
+
+
+@kernel(*_CHUNK, reads(int64), writes(int64), *_NEW_CHUNK)
+def partition_rows(
+    customer: np.ndarray,
+    time: np.ndarray,
+    item: np.ndarray,
+    place: np.ndarray,
+    bounds: np.ndarray,
+    new_customer: np.ndarray,
+    new_time: np.ndarray,
+    new_item: np.ndarray,
+) -> None:
+    """Group rows by block. A customer's place is `block << 32 | row`; `bounds` is zeros, blocks + 2 long."""
+    for i in range(len(customer)):
+        bounds[(place[customer[i]] >> 32) + 2] += 1
+    for block in range(2, len(bounds)):
+        bounds[block] += bounds[block - 1]
+    for i in range(len(customer)):
+        where = place[customer[i]]
+        target = bounds[(where >> 32) + 1]
+        bounds[(where >> 32) + 1] = target + 1
+        new_customer[target], new_time[target], new_item[target] = where & 0xFFFFFFFF, time[i], item[i]
+
+
+@kernel(reads(int32), writes(int64))
+def count_values(values: np.ndarray, counts: np.ndarray) -> None:
+    for i in range(len(values)):
+        counts[np.uint32(values[i])] += 1
+
+
+@kernel(*_CHUNK, reads(int32), writes(int64), writes(int64), writes(int32))
+def scatter_rows(
+    customer: np.ndarray,
+    time: np.ndarray,
+    item: np.ndarray,
+    renumbered: np.ndarray,
+    cursors: np.ndarray,
+    new_time: np.ndarray,
+    new_item: np.ndarray,
+) -> None:
+    """Move rows to their customers' cursors, renumbering the items."""
+    for i in range(len(customer)):
+        ahead = cursors[np.uint32(customer[min(i + 48, len(customer) - 1)])]
+        prefetch_item(new_time, ahead)
+        prefetch_item(new_item, ahead)
+        target = np.uint64(cursors[np.uint32(customer[i])])
+        cursors[np.uint32(customer[i])] += 1
+        new_time[target], new_item[target] = time[i], renumbered[np.uint32(item[i])]
+
+
+@kernel(writes(int64), writes(int64), writes(int32))
+def sort_histories(start: np.ndarray, time: np.ndarray, item: np.ndarray) -> None:
+    """Sort each customer's rows by (time, item) and drop repeats, in place."""
+    times, items = int64s(address_of(time)), int32s(address_of(item))
+    kept = 0
+    for customer in range(len(start) - 1):
+        first, stop = start[customer], start[customer + 1]
+        sort_pairs(address_of(time) + 8 * first, address_of(item) + 4 * first, stop - first)
+        start[customer] = kept
+        last_time, last_item = 0, -1
+        for row in range(first, stop):
+            this_time, this_item = times[row], items[row]
+            times[kept], items[kept] = this_time, this_item
+            kept += (this_time != last_time) | (this_item != last_item)
+            last_time, last_item = this_time, this_item
+    start[len(start) - 1] = kept
+
+
+@kernel(
+    reads(int64), reads(int64), reads(int32), reads(int32), writes(int32), *[writes(uint32)] * 2, *_NEW_CHUNK
+)
+def encode_histories(
+    start: np.ndarray,
+    time: np.ndarray,
+    item: np.ndarray,
+    id_of_item: np.ndarray,
+    last_history: np.ndarray,
+    histories: np.ndarray,
+    time_checks: np.ndarray,
+    entries: np.ndarray,
+    times: np.ndarray,
+    event_start: np.ndarray,
+) -> None:
+    """Write a block's by-customer arrays. `last_history` is -1 for each item id; `times` has one to spare."""
+    events = 0
+    for history in range(len(start) - 1):
+        first, stop, first_event = start[history], start[history + 1], events
+        encoded, previous = int32s(address_of(entries) + 4 * ENTRY_PADDING), 0
+        for i in range(first, stop):
+            item_id, now = np.uint32(id_of_item[np.uint32(item[np.uint64(i)])]), time[np.uint64(i)]
+            new_event = (i == first) | (now != previous)
+            times[np.uint64(events)] = previous = now
+            events += new_event
+            flags = STARTS_GROUP * new_event | STARTS_HISTORY * (i == first)
+            encoded[i] = np.int64(item_id) << SLOT_SHIFT | flags | (last_history[item_id] != history)
+            last_history[item_id] = history
+        histories[2 * history], event_start[history] = ENTRY_PADDING + first, first_event
+        histories[2 * history + 1] = checksum(
+            address_of(entries) + 4 * (ENTRY_PADDING + first), stop - first, history
+        )
+        time_checks[history] = checksum(
+            address_of(times) + 8 * first_event, 2 * (events - first_event), history
+        )
+    last = len(start) - 1
+    histories[2 * last], histories[2 * last + 1], event_start[last] = ENTRY_PADDING + start[last], 0, events
+
+
+@kernel(reads(int64), reads(int32), reads(uint8), writes(int64), writes(uint32), writes(uint32))
+def index_histories(
+    start: np.ndarray,
+    entries: np.ndarray,
+    indexed: np.ndarray,
+    ends: np.ndarray,
+    idlists: np.ndarray,
+    checks: np.ndarray,
+) -> None:
+    """Write each item id's idlist. `ends` is zeros, and becomes where each list ends.
+
+    If `indexed` isn't empty, only the entries that it flags are listed.
+    """
+    encoded, listed = int32s(address_of(entries)), int32s(address_of(idlists))
+    cursors = int64s(address_of(ends))
+    everything = len(indexed) == 0
+    for i in range(len(entries)):
+        cursors[encoded[i] >> SLOT_SHIFT] += encoded[i] & FIRST & (everything or indexed[i])
+    total = 0
+    for item_id in range(len(ends)):
+        total, cursors[item_id] = total + cursors[item_id], total
+    for history in range(len(start) - 1):
+        event = -1
+        for i in range(start[history], start[history + 1]):
+            entry = encoded[i]
+            event = min(event + (entry & STARTS_GROUP != 0), LAST_POSITION)
+            if everything or indexed[i]:
+                # The first occurrence makes the element, and each later one moves its last position.
+                cursor = cursors[entry >> SLOT_SHIFT] + (entry & FIRST)
+                cursors[entry >> SLOT_SHIFT] = cursor
+                if entry & FIRST:
+                    listed[cursor - 1] = history << HISTORY_SHIFT | event << POSITION_BITS | event
+                else:
+                    listed[cursor - 1] = listed[cursor - 1] & ~LAST_POSITION | event
+    for item_id in range(len(ends)):
+        first = ends[item_id - 1] if item_id else 0
+        checks[item_id] = checksum(address_of(idlists) + 4 * first, ends[item_id] - first, item_id)
+
+
+@kernel(int64, reads(int32), writes(int64))
+def measure_histories(block_address: int, histories: np.ndarray, sizes: np.ndarray) -> bool:
+    """Find the number of entries of some histories. False if one is damaged."""
+    block = block_at(block_address, 0)
+    for i in range(len(histories)):
+        ahead = histories[min(i + 8, len(histories) - 1)]
+        prefetch(history_span(block, ahead)[0])
+        prefetch(block.times + 8 * int32s(block.event_start)[ahead])
+        if not (block.trusted or (entries_intact(block, histories[i]) and times_intact(block, histories[i]))):
+            return False
+        sizes[i] = history_span(block, histories[i])[1]
+    return True
+
+
+@kernel(int64, reads(int32), reads(int64), reads(int32), writes(int64), writes(int32))
+def decode_histories(
+    block_address: int,
+    histories: np.ndarray,
+    targets: np.ndarray,
+    item_of_id: np.ndarray,
+    time: np.ndarray,
+    item: np.ndarray,
+) -> None:
+    """Write the histories of measured histories, each from its target on."""
+    block = block_at(block_address, 0)
+    for i in range(len(histories)):
+        address, size = history_span(block, histories[i])
+        entries, event = int32s(address), int32s(block.event_start)[histories[i]] - 1
+        for j in range(size):
+            event += entries[j] & STARTS_GROUP != 0
+            time[targets[i] + j] = int64s(block.times)[event] * block.time_factor
+            item[targets[i] + j] = item_of_id[entries[j] >> SLOT_SHIFT]
+
+
+@kernel(int64, reads(int32), writes(int32))
+def count_items_in_histories(block_address: int, item_ids: np.ndarray, counts: np.ndarray) -> bool:
+    """Add to each history's count the number of these items that it has. False on damage."""
+    for item_id in item_ids:
+        address, size = find_idlist(block_at(block_address, 0), item_id)
+        if size < 0:
+            return False
+        for i in range(size):
+            counts[uint32s(address)[i] >> HISTORY_SHIFT] += 1
+    return True

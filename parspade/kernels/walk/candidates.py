@@ -1,0 +1,124 @@
+"""Turning the tallies of a member into the list of its candidates, and clearing them.
+
+Both functions write the candidates with a tally of at least `floor` to the child's members, in key
+order, and return the largest tally among the others.
+"""
+
+from parspade.kernels.common.pointers import int32s, int64s, uint8s, zero
+from parspade.kernels.common.records import MEMBER_BYTES, Record, has_room, member_at
+from parspade.kernels.common.sorting import sort_pairs
+from parspade.kernels.jit import inline, step
+from parspade.model.layouts import DENSE, FRESH, ITEM_MASK, JOIN_SHIFT, MEETS_FRESH_ITEMS, SLOT_SHIFT
+
+# Tallies by item id are scanned only in the chunks that were touched.
+CHUNK_SHIFT = 4
+
+
+@inline
+def _append(child: Record, key: int, slot: int, flags: int, tally: int) -> None:
+    candidate = member_at(child.members, child.count)
+    candidate.key, candidate.slot, candidate.flags, candidate.tally = key, slot, flags, tally
+    child.count += 1
+
+
+@inline
+def _collect(frame: Record, child: Record, start: int, stop: int, at: int, join: int, floor: int) -> int:
+    tallies, members, dense, rest = int64s(at), frame.members, frame.layout == DENSE, 0
+    for i in range(start, stop):
+        slot = member_at(members, i).slot if dense else i
+        tally = tallies[slot]
+        if tally >= floor:
+            sibling = member_at(members, i)
+            _append(child, sibling.key & ITEM_MASK | join << JOIN_SHIFT, slot, sibling.flags & FRESH, tally)
+        else:
+            rest = max(rest, tally)
+    return rest
+
+
+@step
+def collect_siblings(walk: Record, frame: Record, child: Record, floor: int) -> int:
+    """SPADE's candidates: any `x -> suffix` goes before the member, a lower one of its type beside it."""
+    if not has_room(walk, 2 * MEMBER_BYTES * frame.count):
+        return 0
+    child.members, index, rest = walk.arena.top, frame.cursor - 1, 0
+    before, beside = walk.scratch.tallies, walk.scratch.tallies + 8 * walk.scratch.width
+    if child.events < walk.rules.max_events:
+        rest = _collect(frame, child, 0, frame.sequels, before, 0, floor)
+    if frame.baskets and child.event_size < walk.rules.max_event_size:
+        start = 0 if index < frame.sequels else frame.sequels
+        rest = max(rest, _collect(frame, child, start, index, beside, 1, floor))
+    if frame.layout == DENSE:
+        zero(before, 8 * 64)
+        zero(beside, 8 * 64)
+    else:
+        zero(before, 8 * frame.count)
+        zero(beside, 8 * frame.count)
+    walk.task.work += frame.count
+    return rest
+
+
+@step
+def touch_cells(walk: Record, child: Record) -> None:
+    cells, touched, size = (
+        int32s(child.cells),
+        uint8s(walk.scratch.touched),
+        (child.cells_end - child.cells) >> 2,
+    )
+    if size > 2 * walk.scratch.width:
+        for chunk in range(2 * walk.scratch.width >> CHUNK_SHIFT):
+            touched[chunk] = 1
+    else:
+        for i in range(size):
+            touched[cells[i] >> SLOT_SHIFT + CHUNK_SHIFT] = 1
+
+
+@step
+def collect_items(walk: Record, member: Record, child: Record, floor: int) -> int:
+    """Candidates tallied by item id: all items under time constraints, else the frequent ones."""
+    width = walk.scratch.width
+    if not has_room(walk, 2 * width * (MEMBER_BYTES + 16)):
+        return 0
+    tallies, sizes, touched = (
+        int64s(walk.scratch.tallies),
+        int64s(walk.scratch.cursors),
+        uint8s(walk.scratch.touched),
+    )
+    key_list, cell_list = walk.arena.end - 16 * width, walk.arena.end - 24 * width
+    keys, cells, chunks = int64s(key_list), int32s(cell_list), int32s(cell_list - 8 * width)
+    chunk_count = count = rest = 0
+    for eight in range(2 * width >> CHUNK_SHIFT + 3):
+        if int64s(walk.scratch.touched)[eight]:
+            for chunk in range(8 * eight, 8 * eight + 8):
+                chunks[chunk_count] = chunk
+                chunk_count += touched[chunk]
+            int64s(walk.scratch.touched)[eight] = 0
+    for i in range(chunk_count):
+        first = chunks[i] << CHUNK_SHIFT
+        if (
+            child.events < walk.rules.max_events
+            if first < width
+            else child.event_size < walk.rules.max_event_size
+        ):
+            candidates = int64s(walk.data.candidate_ids + 8 * (first if first < width else first - width))
+            for j in range(1 << CHUNK_SHIFT):
+                # Without a branch: list the cell if its tally reaches the floor, or else fold it into rest.
+                tally = tallies[first + j] & candidates[j]
+                cells[count] = first + j
+                count += tally >= floor
+                rest = max(rest, tally * (tally < floor))
+
+    for i in range(count):
+        join = int(cells[i] >= width)
+        keys[i] = join << JOIN_SHIFT | int32s(walk.data.item_of_id)[cells[i] - join * width]
+    # Ids follow the items' order until updates bring new ones.
+    sort_pairs(key_list, cell_list, count)
+    child.members, fresh = walk.arena.top, FRESH if member.flags & MEETS_FRESH_ITEMS else 0
+    for i in range(count):
+        key, cell, flags = keys[i], cells[i], uint8s(walk.data.item_flags)[keys[i] & ITEM_MASK]
+        member_at(child.members, i).size = sizes[cell]
+        _append(child, key, cell - (key >> JOIN_SHIFT) * width, flags & fresh, tallies[cell])
+    for i in range(chunk_count):
+        zero(walk.scratch.tallies + (8 * chunks[i] << CHUNK_SHIFT), 8 << CHUNK_SHIFT)
+        zero(walk.scratch.cursors + (8 * chunks[i] << CHUNK_SHIFT), 8 << CHUNK_SHIFT)
+    walk.task.work += 10 * count + 16 * chunk_count + (width >> CHUNK_SHIFT + 2)
+    return rest

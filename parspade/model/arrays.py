@@ -1,0 +1,98 @@
+"""Steps on flat arrays, and views between numpy and Arrow that, unlike Arrow's, never import pandas."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+
+def to_arrow(values: np.ndarray) -> pa.Array:
+    data = (
+        np.packbits(values, bitorder="little") if values.dtype == np.bool_ else np.ascontiguousarray(values)
+    )
+    buffer = pa.py_buffer(data)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def to_numpy(array: pa.Array, dtype: type | None = None) -> np.ndarray:
+    """A view of the values, as their own type or one of that width. Those of nulls are arbitrary."""
+    kind, data = np.dtype(dtype or str(array.type)), array.buffers()[1] if len(array) else b""
+    return np.frombuffer(data, kind, len(array), array.offset * kind.itemsize if data else 0)
+
+
+def text_array(data: np.ndarray | bytes, offsets: np.ndarray) -> pa.LargeStringArray:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The UTF-8 bytes of a string array, and int64 offsets into them."""
+    if not len(texts):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    _, offset_buffer, data = texts.buffers()
+    width = np.dtype(np.int64 if pa.types.is_large_string(texts.type) else np.int32)
+    offsets = np.frombuffer(offset_buffer, width, len(texts) + 1, texts.offset * width.itemsize)
+    text = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return text, (offsets - offsets[0] if offsets[0] else offsets).astype(np.int64, copy=False)
+
+
+def texts_of(texts: Sequence[str]) -> pa.LargeStringArray:
+    encoded = [text.encode(errors="backslashreplace") for text in texts]
+    return text_array(b"".join(encoded), offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded))))
+
+
+def optional_texts_of(texts: Sequence[str | None]) -> pa.LargeStringArray:
+    present = to_arrow(np.array([text is not None for text in texts], np.bool_))
+    buffers = [present.buffers()[1], *texts_of([text or "" for text in texts]).buffers()[1:]]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`range(start, start + size)` for each pair, concatenated."""
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
+
+
+def owners(sizes: np.ndarray) -> np.ndarray:
+    """The number of the run that each element belongs to."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def chunks(weights: np.ndarray, budget: int) -> Iterator[slice]:
+    """Consecutive slices that weigh at most `budget`, or hold a single element."""
+    bounds, start = offsets_of(weights), 0
+    while start < len(weights):
+        stop = max(start + 1, int(bounds.searchsorted(bounds[start] + budget, "right")) - 1)
+        yield slice(start, stop)
+        start = stop
+
+
+def look_up(keys: np.ndarray, wanted: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+    """For each wanted key, its place among the sorted `keys` or the value there, or else -1."""
+    if not len(keys):
+        return np.full(wanted.shape, -1)
+    places = keys.searchsorted(wanted)
+    found = places if values is None else values.take(places, mode="clip")
+    return np.where(keys.take(places, mode="clip") == wanted, found, -1)
+
+
+def ascending(keys: np.ndarray) -> np.ndarray:
+    """`argsort(keys, kind="stable")` for keys from 0, by 16-bit digits, which numpy sorts in linear time."""
+    order = keys.astype(np.uint16).argsort(kind="stable")
+    for shift in range(16, int(keys.max(initial=0)).bit_length(), 16):
+        order = order.take((keys >> shift).astype(np.uint16).take(order).argsort(kind="stable"))
+    return order
+
+
+def descending(keys: np.ndarray) -> np.ndarray:
+    return ascending(keys.max(initial=0) - keys)
+
+
+def lists(starts: np.ndarray, values: pa.Array) -> pa.ListArray:
+    return pa.ListArray.from_arrays(to_arrow(starts.astype(np.int32)), values)

@@ -1,0 +1,201 @@
+"""The records and bit fields that Python and the kernels share. An ADDRESS points at an array."""
+
+from typing import Any
+
+import numpy as np
+
+ADDRESS = np.int64
+
+
+def _record(**fields: Any) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+# An entry is one item of one event of a history: `slot << SLOT_SHIFT | flags`. In a block the slot is the
+# item's id; in a class it is the member's number. A group is the entries of one event and join type.
+SLOT_SHIFT = 3
+STARTS_HISTORY = 4
+STARTS_GROUP = 2
+FIRST = 1  # no earlier entry of the history has this slot
+
+# An idlist's element is `history << HISTORY_SHIFT | first << POSITION_BITS | last`, with the first and
+# last of the customer's events that have the item. Positions past LAST_POSITION are written as that.
+POSITION_BITS = 6
+LAST_POSITION = (1 << POSITION_BITS) - 1
+HISTORY_SHIFT = 2 * POSITION_BITS
+MAX_HISTORIES = 1 << 32 - HISTORY_SHIFT
+
+# Kernels read whole vectors, so their arrays have padding on both sides.
+WORDS = 32
+PADDING = 4 * WORDS
+ENTRY_PADDING = WORDS
+
+# The ceiling of a class that has not been counted. Border nodes have it too.
+OPEN = 2**31 - 1
+
+# A key is what a node adds to its parent: `same_event << JOIN_SHIFT | item`.
+JOIN_SHIFT = 30
+ITEM_MASK = (1 << JOIN_SHIFT) - 1
+
+# A tally counts histories: those that add to a support in its low half, those that subtract in its high half.
+MINUS_SHIFT = 32
+PLUS_MASK = (1 << MINUS_SHIFT) - 1
+
+# Flags of guide nodes, members and items.
+UNCOUNTED = 1  # all of its candidates must be counted
+FRESH = 2  # newly frequent, so its siblings have not been joined with it
+ON_PATH = 4  # there is work further down
+MEETS_FRESH_ITEMS = 8  # a parent class that must be joined with the fresh items
+
+# How a class holds its histories. A SPARSE class turns DENSE where that is quicker.
+SPARSE, DENSE, TIMED = range(3)
+
+# The fields of a node that a task found. A patch to a known node has that node in the place of KEY.
+NODE_FIELDS = 5
+KEY, SUPPORT, CEILING, FIRST_CHILD, CHILDREN = range(NODE_FIELDS)
+UNCHANGED = -1
+
+# Walk.output.status
+FINE, ARENA_FULL, OUTPUT_FULL, DAMAGED = 0, 1, 2, 3
+
+BLOCK = _record(
+    histories=ADDRESS,  # uint32 pairs: where a history's entries start, and their checksum
+    entries=ADDRESS,
+    event_start=ADDRESS,
+    times=ADDRESS,
+    time_checks=ADDRESS,
+    items=ADDRESS,  # the directory: sorted item ids, where their idlists start, and checksums
+    idlist_start=ADDRESS,
+    idlist_checks=ADDRESS,
+    idlists=ADDRESS,
+    replaced=ADDRESS,  # a byte per history, set if a later block has the customer
+    number=np.int64,
+    item_count=np.int64,
+    entry_count=np.int64,
+    event_count=np.int64,
+    time_factor=np.int64,
+    shift=np.int64,  # 0, or MINUS_SHIFT for the old histories of Phase 1
+    trusted=np.int64,  # already checked as a whole
+)
+
+# What is known of the lattice before a task: which classes have work, and their members.
+GUIDE = _record(
+    parent=np.int32,
+    key=np.int32,
+    support=np.int32,
+    ceiling=np.int32,
+    node=np.int32,  # its number in the lattice; ~i for the task's own i-th new node
+    flags=np.int32,
+    first_child=np.int32,
+    children=np.int32,
+)
+
+MEMBER = _record(
+    key=np.int32,
+    slot=np.int32,
+    guide=np.int32,  # -1 for a node that this task found
+    node=np.int32,
+    flags=np.int32,
+    size=np.int32,  # TIMED: number of occurrences
+    tally=np.int64,
+    occurrences=ADDRESS,
+)
+
+# A suffix class on the stack. Its members are sorted by key, so the `sequels` (x -> suffix) come first.
+FRAME = _record(
+    address=ADDRESS,
+    parent=ADDRESS,
+    members=ADDRESS,
+    count=np.int64,
+    sequels=np.int64,
+    cursor=np.int64,  # members visited so far
+    layout=np.int64,
+    flags=np.int64,  # of all members together
+    baskets=np.int64,  # whether some group has several entries
+    length=np.int64,  # of a member
+    events=np.int64,  # of the suffix
+    event_size=np.int64,  # of the suffix's first event
+    deferred_at=np.int64,  # where its members are in Walk.output.deferred, or -1
+    # Gathered from a SPARSE parent: those that add to a support, then those that subtract
+    cells=ADDRESS,
+    minus_cells=ADDRESS,
+    cells_end=ADDRESS,
+    # DENSE only
+    table=ADDRESS,
+    histories=np.int64,
+    positions=ADDRESS,
+    before=ADDRESS,
+    beside=ADDRESS,
+    event_bits=np.int64,  # the symbols of the suffix's first event; 0 where the table was built
+)
+
+# Which patterns count, and how to count them. It is the same for all tasks of a search.
+RULES = _record(
+    min_count=np.int64,
+    floor=np.int64,  # the least support of a stored border node
+    max_length=np.int64,
+    max_events=np.int64,
+    max_event_size=np.int64,
+    min_gap=np.uint64,
+    max_gap=np.uint64,
+    max_window=np.uint64,
+    by_position=np.int64,
+    timed=np.int64,
+    gains=np.int64,  # Phase 1: add the histories' tallies to the guide's supports
+    dense_ratio=np.int64,
+    work_per_approach=np.int64,
+)
+TASK = _record(
+    guide=ADDRESS,
+    deepest=np.int64,  # longer patterns are left uncounted
+    budget=np.int64,  # in units of work, roughly nanoseconds
+    work=np.int64,
+)
+DATA = _record(
+    blocks=ADDRESS,
+    block_count=np.int64,
+    id_of_item=ADDRESS,
+    item_of_id=ADDRESS,
+    item_support=ADDRESS,
+    item_flags=ADDRESS,
+    candidate_ids=ADDRESS,  # int64: all ones for the id of an item that can extend a parent class, else 0
+    fresh_items=ADDRESS,
+    fresh_count=np.int64,
+)
+SCRATCH = _record(
+    width=np.int64,  # the next four are indexed by `join * width + slot`
+    tallies=ADDRESS,
+    stamps=ADDRESS,
+    cursors=ADDRESS,
+    new_slots=ADDRESS,
+    touched=ADDRESS,  # a byte per chunk of tallies
+    history_hits=ADDRESS,  # these two have an element for each history of a block
+    history_wanted=ADDRESS,
+    stamp=np.int64,
+)
+ARENA = _record(
+    top=ADDRESS,
+    end=ADDRESS,
+    events=ADDRESS,  # TIMED: the events of the parent class's customers
+    first_minus_event=np.int64,
+)
+OUTPUT = _record(
+    capacity=np.int64,
+    nodes=ADDRESS,
+    node_count=np.int64,
+    patches=ADDRESS,
+    patch_count=np.int64,
+    deferred=ADDRESS,  # a guide to what was left uncounted
+    deferred_count=np.int64,
+    patterns=np.int64,
+    status=np.int64,
+    damaged_block=np.int64,
+)
+WALK = _record(rules=RULES, task=TASK, data=DATA, scratch=SCRATCH, arena=ARENA, output=OUTPUT)
+
+# Reading
+FREE = -1  # a slot of a dictionary
+# What `survey_labels` says of a label: a sum of these.
+UNTIDY, POINTED, NUMERIC, SHORT_WORD = 1, 2, 4, 8
+NOT_A_NUMBER, TOO_LONG = -1, -2  # in place of a number's decimals
+UNFINISHED, TEXT_AFTER_END, BAD_TIME, MISPLACED_TIME, NEGATIVE_ITEM = range(1, 6)  # faults of SPMF text

@@ -1,0 +1,29 @@
+"""What a store keeps of how its input was read. It goes into the lattice file: no ids and no paths."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Remembered:
+    # The options of these names, as given or, for the first three, as found.
+    customer: str | None = None
+    time: str | None = None
+    item: str | None = None
+    item_name: str | None = None
+    input_format: str | None = None
+    time_format: str | None = None
+    time_bucket: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    where: list[str] = field(default_factory=list)
+    ignore_item: list[str] = field(default_factory=list)
+    passed_over: dict[str, list[str]] = field(default_factory=dict)  # role: columns that weren't chosen
+    text_ids: bool = False  # some id isn't a number, so NA is an id too
+    text_items: bool = False
+    whole_ids: bool = False  # all ids are whole numbers
+    tested_customers: bool = False  # a --where named customers, and is not in `where`
+    named_items: bool = False  # SPMF input had @ITEM names
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value}

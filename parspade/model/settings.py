@@ -1,0 +1,106 @@
+"""What makes a pattern frequent: the threshold and the constraints. Both belong to a store."""
+
+import math
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple
+
+from parspade.errors import UsageError
+from parspade.model.keywords import whole_number
+
+if TYPE_CHECKING:
+    from parspade.model.clock import Clock
+
+DEFAULT_MAX_PATTERNS = 50_000_000
+NO_GAP_LIMIT = 2**63 - 1
+_NEVER_REACHED = 2**31 - 1  # supports are int32
+
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A minimum support: a count of customers, or a share of them."""
+
+    count: int | None = None
+    share: Decimal | None = None
+
+    @classmethod
+    def parse(cls, value: "str | float | Threshold") -> "Threshold":
+        """Read `250` as a count, and `0.25%`, `0.0025` or `1.0` as a share."""
+        if isinstance(value, Threshold):
+            return value
+        text = str(value).strip()
+        number = text.removesuffix("%").rstrip()
+        if len(number) < 100 and _NUMBER.fullmatch(number):
+            if text.isdigit() and int(text) > 0:
+                return cls(count=int(text))
+            share = Decimal(number).scaleb(-2 if text.endswith("%") else 0)
+            if 0 < share <= 1:
+                return cls(share=share)
+        raise UsageError(
+            f"{text!r} is not a minimum support. Give a count of customers (250), "
+            "a percentage up to 100% (0.25%) or a fraction up to 1.0 (0.0025)."
+        )
+
+    def min_count(self, customers: int) -> int:
+        if self.share is not None:
+            return max(1, math.ceil(Fraction(self.share) * customers))
+        assert self.count is not None
+        return min(self.count, _NEVER_REACHED)
+
+    def __str__(self) -> str:
+        return str(self.count) if self.share is None else f"{self.share.scaleb(2).normalize():f}%"
+
+
+class Gaps(NamedTuple):
+    """Inclusive time limits in a clock's ticks or, if `by_position`, in events."""
+
+    min_gap: int = 1
+    max_gap: int = NO_GAP_LIMIT
+    max_window: int = NO_GAP_LIMIT
+    by_position: bool = False
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Limits on the patterns of a store. Gaps are kept as typed, since a tick's size can change."""
+
+    max_length: int | None = None
+    max_events: int | None = None
+    max_event_size: int | None = None
+    ends_with: tuple[str, ...] = ()
+    min_gap: str | None = None
+    max_gap: str | None = None
+    max_window: str | None = None
+    gap_unit: str = "time"
+
+    def __post_init__(self) -> None:
+        for name in ("max_length", "max_events", "max_event_size"):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name)))
+        if self.gap_unit not in ("time", "events"):
+            raise UsageError(f"--gap-unit must be 'time' or 'events', not {self.gap_unit!r}.")
+
+    @property
+    def timed(self) -> bool:
+        return (self.min_gap, self.max_gap, self.max_window) != (None, None, None)
+
+    def gaps(self, clock: "Clock") -> Gaps:
+        by_position = self.gap_unit == "events"
+
+        def ticks(text: str | None, option: str) -> Fraction:
+            if text is None:
+                return Fraction(0 if option == "--min-gap" else NO_GAP_LIMIT)
+            if not by_position:
+                return min(clock.duration(text, option), Fraction(NO_GAP_LIMIT))
+            if not (text.isascii() and text.isdigit()):
+                raise UsageError(f"With --gap-unit events, {option} is a whole number, not {text!r}.")
+            return Fraction(min(int(text), NO_GAP_LIMIT))
+
+        least, most = ticks(self.min_gap, "--min-gap"), ticks(self.max_gap, "--max-gap")
+        if least > most:
+            raise UsageError(f"--min-gap {self.min_gap} is larger than --max-gap {self.max_gap}.")
+        window = ticks(self.max_window, "--max-window")
+        return Gaps(max(1, math.ceil(least)), math.floor(most), math.floor(window), by_position)

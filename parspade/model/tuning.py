@@ -1,0 +1,29 @@
+"""Choices that change the speed of a run, never its patterns. Tests vary them to reach every path."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # The dense kernel passes over every history for every member, so a member should be in one in this many.
+    dense_ratio: int = 24
+    floor_share: float = 0.8  # of the minimum count; border nodes from there up are stored
+    block_entries: int = 1_000_000  # no more than the customers that a block can number
+    # A task's budget, in units of work (roughly nanoseconds): while workers may starve, and otherwise.
+    short_task: int = 30_000_000
+    long_task: int = 250_000_000
+    # A later task must repeat the way down to the classes that it takes over. Do this many times that first.
+    work_per_approach: int = 6
+    # Workers are started for a search that seems to have this long to go, or has run this long.
+    worth_starting_seconds: float = 1.5
+    worth_sharing_seconds: float = 0.03  # and they get one that has run this long
+    patience_seconds: float = 0  # how long to wait for them, instead of searching meanwhile
+    checkpoint_seconds: float = 1.0
+    spill_nodes: int = 50_000  # a task that finds this many writes them to a file itself
+    # An update mines afresh if it seems to cost this many searches, unless its Phase 1 is a trifle.
+    remine_ratio: float = 1.15
+    trifling_cost: int = 2_000_000
+
+    def floor(self, min_count: int) -> int:
+        # Candidates that occur once are the bulk of any border.
+        return min(min_count, max(2, int(min_count * self.floor_share)))

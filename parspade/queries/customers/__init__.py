@@ -1,0 +1,1 @@
+"""Answers that read customers' histories."""

@@ -1,0 +1,111 @@
+"""Which customers contain which patterns, from the idlists and under the store's time constraints."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from parspade.model.arrays import ascending, chunks, offsets_of, owners, ranges, texts_of
+from parspade.model.histories import Histories
+from parspade.queries.patterns.spelling import Patterns
+from parspade.queries.patterns.vocabulary import UNKNOWN
+from parspade.queries.view import View
+
+ROWS_AT_ONCE = 1 << 16  # every pattern visits them, so they should stay in the cache
+STEPS_AT_ONCE = 1 << 20
+
+
+class Occurrences(NamedTuple):
+    """Some (pattern, customer) pairs that match, each with its occurrence that ends first."""
+
+    ids: pa.LargeStringArray  # of one block's customers
+    pattern: np.ndarray
+    customer: np.ndarray  # index into ids
+    times: np.ndarray  # ticks, one for each event of each pair's pattern
+
+
+class Matcher:
+    def __init__(self, view: View, purpose: str) -> None:
+        self.view = view
+        self.idlists = view.snapshot.idlists(purpose)
+        self.clock = view.snapshot.manifest.clock
+        self.gaps = view.snapshot.manifest.constraints.gaps(self.clock)
+        # Pairs of a stored item and the view's item that stands for it.
+        self._stored: np.ndarray = np.arange(len(view.vocabulary), dtype=np.int32)
+        self._viewed = self._stored
+        if view.groups:
+            viewed = view.vocabulary.numbers(view.stored_items.labels).copy()
+            members = np.concatenate(list(view.groups.values()))
+            viewed[members] = UNKNOWN
+            sizes = [len(items) for items in view.groups.values()]
+            stored = np.concatenate((np.arange(len(viewed)), members))
+            viewed = np.concatenate(
+                (viewed, view.vocabulary.numbers(texts_of(list(view.groups))).repeat(sizes))
+            )
+            self._stored, self._viewed = stored[viewed != UNKNOWN], viewed[viewed != UNKNOWN]
+
+    def supports(self, patterns: Patterns) -> np.ndarray:
+        supports = np.zeros(len(patterns), np.int64)
+        for found in self.occurrences(patterns):
+            np.add.at(supports, found.pattern, 1)
+        return supports
+
+    def occurrences(self, patterns: Patterns) -> Iterator[Occurrences]:
+        if len(patterns) == 0 or (len(patterns) == 1 and UNKNOWN in patterns.item):
+            return
+        items = self._stored[np.isin(self._viewed, patterns.item)].tolist()
+        need_all = len(patterns) == 1 and not self.view.groups
+        for histories in self.idlists.histories(sorted(set(items)), need_all):
+            yield from self.search(histories, patterns)
+
+    def search(self, histories: Histories, patterns: Patterns) -> Iterator[Occurrences]:
+        if not len(patterns):
+            return
+        patterns = patterns.in_tree_order()
+        for some in chunks(np.diff(histories.start), ROWS_AT_ONCE):
+            start = histories.start[some.start : some.stop + 1]
+            rows = slice(start[0], start[-1])
+            part = Histories(
+                histories.customers[some], start - start[0], histories.time[rows], histories.item[rows]
+            )
+            for pattern, customer, times in self._search_part(part, patterns):
+                yield Occurrences(histories.customers, pattern, customer + some.start, times)
+
+    def _search_part(self, histories: Histories, patterns: Patterns) -> Iterator[tuple[np.ndarray, ...]]:
+        from parspade.kernels.answer.occurrences import first_occurrences
+
+        if self.view.groups:
+            from parspade.indexing.buckets import relabelled
+
+            histories = relabelled(histories, self._stored, self._viewed)
+        customer, item = histories.owners(), histories.item
+        opens_event = np.ones(len(item), bool)
+        opens_event[1:] = (histories.time[1:] != histories.time[:-1]) | (customer[1:] != customer[:-1])
+        event_start = np.append(np.flatnonzero(opens_event), len(item))
+        first_event = event_start.searchsorted(histories.start)
+        times = histories.time[event_start[:-1]]
+        item_event = owners(np.diff(event_start))
+        places = np.arange(len(times)) if self.gaps.by_position else times
+
+        # A pattern is tried only on the customers that have its rarest item.
+        holders = (item.astype(np.int64) << 32 | customer).take(ascending(item))
+        holders = holders[np.diff(holders, prepend=-1) != 0]
+        counts = np.bincount(holders >> 32, minlength=len(self.view.vocabulary) + 1)  # UNKNOWN has none
+        spans = counts << 32 | offsets_of(counts)[:-1]
+        sizes, starts = np.divmod(np.minimum.reduceat(spans[patterns.item], patterns.start[:-1]), 1 << 32)
+
+        first_step, step_start = (column.astype(np.int64) for column in patterns.events())
+        work = sizes * np.diff(first_step)
+        for some in chunks(work, STEPS_AT_ONCE):
+            tried = owners(sizes[some]) + some.start
+            customers = holders[ranges(starts[some], sizes[some])] & 0xFFFFFFFF
+            found, events = np.empty(len(tried), bool), np.empty(work[some].sum(), np.int64)
+            written = first_occurrences(
+                *(tried, customers),
+                *(first_step, step_start, patterns.item),
+                *(first_event, event_start, item, item_event, places),
+                *(self.gaps.min_gap, self.gaps.max_gap, self.gaps.max_window),
+                *(found, events),
+            )
+            yield tried[found], customers[found], times[events[:written]]

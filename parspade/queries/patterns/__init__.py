@@ -1,0 +1,1 @@
+"""Choosing, ordering and spelling a tree's nodes, with numpy alone."""

@@ -1,0 +1,119 @@
+"""The lattice's links between patterns one item apart. The tree stores only one of each pattern's."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from parspade.model.arrays import look_up
+from parspade.queries.patterns.navigator import MISSING, Navigator
+from parspade.queries.patterns.spelling import Patterns
+
+_LINKS_AT_ONCE = 1 << 15  # temporaries stay in the processor's cache
+
+
+def link_levels(navigator: Navigator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each length from 2: its frequent nodes, and `links[i, n]`, node `n` without its item `i`.
+
+    A link is MISSING if it leads out of the tree, or isn't contiguous where that is required.
+    Dropping a later item commutes with dropping the first, so a node's links are children of its
+    parent's links.
+    """
+    tree, levels = navigator.tree, navigator.frequent_levels
+    if len(levels) < 2:
+        return
+    links = np.empty((0, 0), np.int32)
+    joined = np.zeros((1, len(levels[0])), bool)
+    for length, (above, nodes) in enumerate(pairwise(levels), 2):
+        parent, same_event, item = tree.parent[nodes], tree.same_event[nodes], tree.item[nodes]
+        places = above.searchsorted(parent)
+        parent_links, links = links, np.empty((length, len(nodes)), np.int32)
+        links[0] = parent
+        if length == 2:
+            links[1] = item
+        else:
+            keys, found = navigator.keys(above), above.astype(np.int32)
+            # Without the second item, the first joins the third only if all three shared an event.
+            second = navigator.tree.key(tree.parent[parent], same_event & tree.same_event[parent], item)
+            links[1] = look_up(keys, second, found)
+            width = max(1, _LINKS_AT_ONCE // length)
+            for start in range(0, len(nodes), width):
+                some = slice(start, start + width)
+                wanted = navigator.tree.key(
+                    parent_links[1:].take(places[some], 1), same_event[some], item[some]
+                )
+                links[2:, some] = look_up(keys, wanted, found)
+        if navigator.contiguous:
+            joined = np.vstack((same_event.view(bool), joined.take(places, 1)))
+            yield nodes, np.where(_keeps_contiguous(joined), links, MISSING)
+        else:
+            yield nodes, links
+
+
+def best_super_support(navigator: Navigator) -> np.ndarray:
+    """The highest support among each node's frequent super-patterns, or 0."""
+    tree = navigator.tree
+    best = np.zeros(len(tree) + 1, np.int32)  # MISSING lands on the spare entry
+    for nodes, links in link_levels(navigator):
+        np.maximum.at(best, links.ravel(), np.tile(tree.support[nodes], len(links)))
+    if tree.targets and navigator.contiguous:
+        # `a -> T` is contiguous in `a -> T -> b -> T`, but the step between them ends in no target.
+        # So each node is also linked to its part up to the last but one event that has a target.
+        trimmed = np.full(len(tree), MISSING)
+        for nodes in navigator.frequent_levels[1:]:
+            rest, same_event, item = trimmed[tree.parent[nodes]], tree.same_event[nodes], tree.item[nodes]
+            ends_here = (rest == MISSING) & (same_event == 0) & (item >= tree.first_root)
+            trimmed[nodes] = np.where(ends_here, item, navigator.child(rest, same_event, item))
+            np.maximum.at(best, trimmed[nodes], tree.support[nodes])
+    return best[:-1]
+
+
+def sub_patterns(navigator: Navigator, pattern: Patterns) -> np.ndarray:
+    """The frequent nodes that one pattern gives when an item is dropped."""
+    pattern, length = pattern.in_tree_order(), len(pattern.item)
+    if length == 1:
+        return np.empty(0, np.intp)
+    drops = np.flatnonzero(_keeps_contiguous(pattern.joined) | (not navigator.contiguous))
+    kept = np.arange(length) != drops[:, None]
+    joined = np.tile(pattern.joined, (len(drops), 1))
+    joined[np.arange(len(drops)), drops - 1] &= pattern.joined[drops]
+    start = np.arange(len(drops) + 1) * (length - 1)
+    item = np.broadcast_to(pattern.item, kept.shape)
+    nodes = navigator.find(Patterns(pattern.vocabulary, start, item[kept], joined[kept]))
+    return np.unique(nodes[nodes != MISSING])
+
+
+def super_patterns(navigator: Navigator, pattern: Patterns) -> np.ndarray:
+    """The frequent nodes that give one pattern when an item is dropped.
+
+    The pattern is followed from its end. `plain` is the node of the part read so far, and `grown`
+    holds the nodes of that part with one more item.
+    """
+    tree, pattern = navigator.tree, pattern.in_tree_order()
+    roots = np.flatnonzero(tree.frequent()[: len(navigator.vocabulary)])
+
+    def extend(nodes: np.ndarray, same_event: bool, item: np.ndarray) -> np.ndarray:
+        children = navigator.child(nodes, np.array(same_event), item)
+        return children[children != MISSING]
+
+    last = pattern.item[-1]
+    plain = roots[roots == last]
+    grown = np.concatenate((extend(roots, False, last), extend(roots, True, last)))
+    for item, joined in zip(pattern.item[-2::-1], pattern.joined[-2::-1], strict=True):
+        inserted = navigator.children(plain)
+        joins_next = tree.same_event[inserted].view(bool)
+        ways = [extend(grown, joined, item), extend(inserted[joins_next], joined, item)]
+        if not joined:
+            ways.append(extend(inserted[~joins_next], True, item))
+            if not navigator.contiguous:
+                ways.append(extend(inserted[~joins_next], False, item))
+        grown, plain = np.unique(np.concatenate(ways)), extend(plain, joined, item)
+    in_front = navigator.children(plain)
+    return np.union1d(grown, in_front[tree.support[in_front] >= tree.min_count])
+
+
+def _keeps_contiguous(joined: np.ndarray) -> np.ndarray:
+    """Along the first axis, the items that aren't alone in a middle event."""
+    allowed = np.ones_like(joined)
+    allowed[1:-1] = joined[:-2] | joined[1:-1]
+    return allowed

@@ -1,0 +1,154 @@
+"""Rules between patterns, with support, confidence and lift.
+
+Each measure is a single division of whole numbers, so a rule that meets a limit exactly passes it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from parspade.errors import LimitError
+from parspade.model.arrays import chunks, lists, owners, ranges, to_arrow
+from parspade.model.settings import DEFAULT_MAX_PATTERNS
+from parspade.queries.customers.durations import time_steps
+from parspade.queries.customers.matcher import Matcher
+from parspade.queries.patterns.navigator import MISSING
+from parspade.queries.patterns.ordering import standard_order
+from parspade.queries.patterns.spelling import lengths_of
+from parspade.queries.query_options import RuleOptions
+from parspade.queries.results import PAGE_ITEMS, Page, Result, readable
+from parspade.queries.rules.sides import SubPatterns
+
+MAX_RULES = DEFAULT_MAX_PATTERNS
+_RULES_AT_ONCE = 1 << 18
+_DURATIONS_AT_ONCE = 1 << 22
+
+
+class RuleResult(Result):
+    noun = "rules"
+
+    def __init__(self, parts: SubPatterns, chosen: np.ndarray, options: RuleOptions, top: int | None) -> None:
+        self.parts = parts
+        self.view = view = parts.view
+        self.options = options
+        self.top = top
+        self._matcher = Matcher(view, "--timing") if options.timing else None
+        self.timestamps = view.snapshot.manifest.clock.is_timestamp
+        if options.then:
+            chosen = chosen & view.navigator.in_last_event(view.vocabulary.known(options.then))
+        # A rule is its pattern's node in the view, and its left side's node in `parts`.
+        find = self._next_rules if options.kind == "next" else self._any_rules
+        self.pattern, self.antecedent = find(chosen)
+
+    def _total(self) -> int:
+        return len(self.pattern)
+
+    def _next_rules(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        parts, options = self.parts, self.options
+        before = parts.sides[0]
+        nodes = parts.confident(chosen, options.min_confidence)
+        antecedent, keep = before.take(parts.nodes(nodes)), np.ones(len(nodes), bool)
+        if options.min_lift is not None:
+            keep &= self._measure("lift", nodes, antecedent) >= options.min_lift
+        if options.min_improvement is not None:
+            rivals = parts.rivals[parts.nodes(nodes)]
+            contested = rivals != MISSING
+            rivals = rivals[contested]
+            keep[contested] &= self._improves(
+                *(self.view.tree.support[nodes[contested]], parts.support(antecedent[contested])),
+                *(parts.support(rivals), parts.support(before[rivals])),
+            )
+        return nodes[keep], antecedent[keep]
+
+    def _any_rules(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Drop one item after another. Confidence only falls on the way, so the limit prunes."""
+        parts, (link_start, links), nodes = self.parts, self.parts.links, np.flatnonzero(chosen)
+        patterns, antecedents, total = [np.empty(0, np.int32)], [np.empty(0, np.int32)], 0
+        for some in chunks(1 << np.minimum(lengths_of(self.view.tree, nodes), 16), _RULES_AT_ONCE):
+            pattern, antecedent = nodes[some], parts.nodes(nodes[some])
+            first_round = True
+            while len(pattern):
+                sizes = link_start[antecedent + 1] - link_start[antecedent]
+                simpler = links[ranges(link_start[antecedent], sizes)]
+                simpler_support = parts.support(simpler)
+                support, rule = self.view.tree.support[pattern], owners(sizes)
+                if not first_round:
+                    keep = np.ones(len(pattern), bool)
+                    if self.options.min_improvement is not None:
+                        left = parts.support(antecedent)[rule]
+                        better = self._improves(support[rule], left, support[rule], simpler_support)
+                        keep[rule[~better]] = False
+                    patterns.append(pattern[keep].astype(np.int32))
+                    antecedents.append(antecedent[keep].astype(np.int32))
+                    total += len(patterns[-1])
+                confident = support[rule] / simpler_support >= self.options.min_confidence
+                pairs = np.sort(pattern[rule[confident]] << 32 | simpler[confident])
+                pattern, antecedent = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], 1 << 32)
+                first_round = False
+                if total > MAX_RULES:
+                    raise LimitError(
+                        f"There are more than {MAX_RULES:,} rules of --kind any. "
+                        "Raise --min-confidence or --min-support, or give --max-length."
+                    )
+        return np.concatenate(patterns), np.concatenate(antecedents)
+
+    def _improves(
+        self, support: np.ndarray, left: np.ndarray, rival_support: np.ndarray, rival_left: np.ndarray
+    ) -> np.ndarray:
+        # support / left - rival_support / rival_left
+        gain = (support * rival_left - rival_support * left) / (left * rival_left)
+        return (gain > 0) & (gain >= self.options.min_improvement)
+
+    def _measure(self, name: str, nodes: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
+        support = self.view.tree.support.take(nodes).astype(np.int64)
+        if name == "support":
+            return support
+        left = self.parts.support(antecedent)
+        if name == "confidence":
+            return support / left
+        return support * self.view.customers / (left * self.parts.support(self._consequent(nodes)))
+
+    def _consequent(self, nodes: np.ndarray) -> np.ndarray:
+        sides = self.parts.nodes(nodes)
+        return self.parts.sides[1][sides] if self.options.kind == "next" else sides
+
+    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
+        tree, nodes, antecedent = self.view.tree, self.pattern, self.antecedent
+        measure = self._measure(self.options.sort, nodes, antecedent)
+        if stop is not None and stop < len(nodes):
+            # A sample gives a floor that leaves few rules to look at.
+            sample = measure[:: max(1, len(nodes) // (64 * stop))]
+            near = np.flatnonzero(measure >= np.partition(sample, -stop)[-stop])
+            cut = np.partition(measure[near], -stop)[-stop]
+            above, tied = near[measure[near] > cut], near[measure[near] == cut]
+            second = "support" if self.options.sort == "confidence" else "confidence"
+            tiebreak, wanted = self._measure(second, nodes[tied], antecedent[tied]), stop - len(above)
+            near = np.concatenate([above, tied[tiebreak >= np.partition(tiebreak, -wanted)[-wanted]]])
+            nodes, antecedent, measure = nodes[near], antecedent[near], measure[near]
+        used, place = np.zeros(len(tree), bool), np.empty(len(tree), np.int32)
+        used[nodes] = True
+        ordered = standard_order(tree, self.view.vocabulary, np.flatnonzero(used))
+        place[ordered] = np.arange(len(ordered))
+        keys = [place[nodes].astype(np.int64) << 32 | antecedent, -measure]
+        if self.options.sort != "confidence":
+            keys.insert(1, -self._measure("confidence", nodes, antecedent))
+        order = np.lexsort(keys)[start:stop]
+        nodes, antecedent = nodes[order], antecedent[order]
+        weights, budget = lengths_of(tree, nodes), PAGE_ITEMS
+        if self._matcher is not None:
+            weights, budget = weights * tree.support[nodes], _DURATIONS_AT_ONCE
+        for some in chunks(weights, budget) if len(nodes) else [slice(0)]:
+            yield self._page(nodes[some], antecedent[some])
+
+    def _page(self, nodes: np.ndarray, antecedent: np.ndarray) -> Page:
+        left, right = (
+            self.parts.navigator.spell(antecedent),
+            self.parts.navigator.spell(self._consequent(nodes)),
+        )
+        page: Page = {"antecedent": left, "consequent": right}
+        for name in ("support", "confidence", "lift")[: 3 if self.options.kind == "next" else 2]:
+            page[name] = to_arrow(self._measure(name, nodes, antecedent))
+        if self._matcher is not None:
+            timing = time_steps(self._matcher, self.view.navigator.spell(nodes))
+            page |= {name: lists(timing.start, to_arrow(values)) for name, values in timing.quartiles.items()}
+        return page | readable(antecedent_names=left, consequent_names=right)

@@ -1,0 +1,130 @@
+"""The sides of rules: every sub-pattern of a view's patterns, with its exact support.
+
+An ordinary lattice holds them all. One mined with --ends-with lacks those that end otherwise, and
+one mined for groups has wrong supports for those without a group. These are counted when needed.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from parspade.model.arrays import offsets_of
+from parspade.queries.customers.matcher import Matcher
+from parspade.queries.patterns.links import link_levels
+from parspade.queries.patterns.navigator import MISSING, Navigator
+from parspade.queries.patterns.spelling import lengths_of
+from parspade.queries.view import View
+
+_UNCOUNTED = -1
+
+
+class SubPatterns:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.navigator, self._nodes = view.navigator, None
+        self._support = view.tree.support
+        self._matcher = None
+        if view.tree.targets or view.groups:
+            self._matcher = Matcher(view, "A rule of a store mined with --ends-with")
+            if view.tree.targets:
+                self.navigator, self._nodes = _with_prefixes(view.navigator)
+            exact = np.flatnonzero(view.patterns())
+            self._support = np.full(len(self.navigator.tree), _UNCOUNTED, np.int32)
+            self._support[self.nodes(exact)] = view.tree.support[exact]
+
+    def nodes(self, nodes: np.ndarray) -> np.ndarray:
+        """Where nodes of the view's tree are in this one."""
+        return nodes if self._nodes is None else self._nodes[nodes]
+
+    def support(self, nodes: np.ndarray) -> np.ndarray:
+        if self._matcher is not None:
+            uncounted = np.unique(nodes[self._support[nodes] == _UNCOUNTED])
+            self._support[uncounted] = self._matcher.supports(self.navigator.spell(uncounted))
+        return self._support.take(nodes).astype(np.int64)
+
+    def confident(self, chosen: np.ndarray, least: float) -> np.ndarray:
+        """The chosen nodes of the view that are next-event rules of at least this confidence."""
+        if self._matcher is None:
+            return np.flatnonzero(chosen & (self._confidence >= least))
+        # Each left side must be counted, so only those of the chosen nodes are.
+        nodes = np.flatnonzero(chosen)
+        return nodes[self._confidences(self.nodes(nodes)) >= least]
+
+    @cached_property
+    def _confidence(self) -> np.ndarray:
+        return self._confidences(np.arange(len(self.navigator.tree)))
+
+    def _confidences(self, nodes: np.ndarray) -> np.ndarray:
+        """-1 for a node that is no rule."""
+        confidence, before = np.full(len(nodes), -1.0), self.sides[0][nodes]
+        rules = before != MISSING
+        confidence[rules] = self.support(nodes[rules]) / self.support(before[rules])
+        return confidence
+
+    @cached_property
+    def sides(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each frequent node without its last event (MISSING if that leaves nothing), and that event."""
+        tree = self.navigator.tree
+        before, last = np.full(len(tree), MISSING, np.int32), np.arange(len(tree), dtype=np.int32)
+        for nodes in self.navigator.frequent_levels[1:]:
+            parent, same_event, item = tree.parent[nodes], tree.same_event[nodes], tree.item[nodes]
+            rest = before[parent]
+            alone = (rest == MISSING) & (same_event == 0)
+            before[nodes] = np.where(alone, item, self.navigator.child(rest, same_event, item))
+            last[nodes] = np.where(before[nodes] == MISSING, nodes, last[parent])
+        return before, last
+
+    @cached_property
+    def rivals(self) -> np.ndarray:
+        """For each next-event rule, the most confident simpler rule with its last event, or MISSING."""
+        tree, last = self.navigator.tree, self.sides[1]
+        # The spare entries answer for MISSING.
+        confidence = np.append(self._confidence, -1.0)
+        champions, rivals = np.full(len(tree) + 1, MISSING, np.int32), np.full(len(tree), MISSING, np.int32)
+        for nodes, links in link_levels(self.navigator):
+            on_the_left = np.arange(len(links))[:, None] < len(links) - lengths_of(tree, last[nodes])
+            simpler = np.where(on_the_left, champions[links], MISSING)
+            rival = simpler[confidence[simpler].argmax(0), np.arange(len(nodes))]
+            rivals[nodes] = rival
+            champions[nodes] = np.where(confidence[nodes] > confidence[rival], nodes, rival)
+        return rivals
+
+    @cached_property
+    def links(self) -> tuple[np.ndarray, np.ndarray]:
+        """Node `n` gives `links[start[n]:start[n + 1]]` when an item is dropped: (start, links)."""
+        sizes, parts = np.zeros(len(self.navigator.tree), np.int64), [np.empty(0, np.int32)]
+        for nodes, links in link_levels(self.navigator):
+            present = links.T != MISSING
+            sizes[nodes] = present.sum(1)
+            parts.append(links.T[present])
+        return offsets_of(sizes), np.concatenate(parts)
+
+
+def _with_prefixes(navigator: Navigator) -> tuple[Navigator, np.ndarray]:
+    """A tree of all prefixes of an --ends-with tree's patterns, and where each old node is in it.
+
+    The old tree has every suffix, and every pattern that is a sub-pattern with the rest of the events
+    put back. So the new one has every sub-pattern. Its supports only mark its nodes as present.
+    """
+    tree, items = navigator.tree, len(navigator.vocabulary)
+    nodes = np.concatenate([np.empty(0, np.intp), *navigator.frequent_levels[1:]])
+    prefix = tree.item.astype(np.int64)  # of each node, of the length reached so far
+    keys, size = [navigator.keys(slice(items))], items
+    for level in navigator.frequent_levels[1:]:
+        nodes = nodes[nodes.searchsorted(level[0]) :]
+        wanted = navigator.tree.key(prefix[tree.parent[nodes]], tree.same_event[nodes], tree.item[nodes])
+        distinct, places = np.unique(wanted, return_inverse=True)
+        prefix[nodes] = size + places
+        keys.append(distinct)
+        size += len(distinct)
+    parent, same_event, item = navigator.split_keys(np.concatenate(keys))
+    complete = replace(
+        tree,
+        parent=parent.astype(np.int32),
+        item=item.astype(np.int32),
+        same_event=same_event.astype(np.uint8),
+        support=np.ones(size, np.int32),
+        min_count=1,
+    )
+    return Navigator(complete, navigator.vocabulary, navigator.contiguous), prefix

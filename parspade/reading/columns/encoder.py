@@ -1,0 +1,213 @@
+"""Turning excerpts of a table into rows of codes and ticks."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from parspade.errors import InputError
+from parspade.model.arrays import text_array, to_arrow, to_numpy
+from parspade.reading.chunks import Input, RawChunk, Slabs, Witness
+from parspade.reading.columns import cells
+from parspade.reading.columns.cleaning import LabelColumn
+from parspade.reading.columns.conditions import Condition
+from parspade.reading.columns.roles import Columns
+from parspade.reading.faults import BadValueError
+from parspade.reading.parsers.excerpts import Excerpt
+from parspade.reading.times.any_column import TimeParser, Times
+from parspade.reading.times.decimals import Ticks
+from parspade.runtime.workspace import Workspace
+
+Result = TypeVar("Result")
+
+
+class Encoder:
+    """One for all the inputs of a log. Threads may share it."""
+
+    def __init__(self, workspace: Workspace, parser: TimeParser, conditions: Sequence[Condition]) -> None:
+        self.customers = LabelColumn(workspace, "customer ids", are_ids=True)
+        self.items = LabelColumn(workspace, "items")
+        self.names = LabelColumn(workspace, "item names")
+        self.slabs = Slabs(workspace)
+        self._parser = parser
+        self._conditions = conditions
+
+    def encode(self, excerpt: Excerpt, columns: Columns, source: Input) -> None:
+        """`excerpt` holds the needed columns, in their order."""
+        view = _View(excerpt, columns, source.name)
+        for condition, at in zip(self._conditions, columns.tested, strict=False):
+            parser = self._parser if at in columns.time else TimeParser()
+            source.filtered.append(view.keep(view.apply(at, partial(condition.passes, parser=parser))))
+        required = [view.arrays[at] for at in (columns.customer, *columns.time, columns.item)]
+        lacking = [column.is_null(nan_is_null=True) for column in required if _may_lack(column)]
+        if lacking:
+            source.skipped.append(view.keep(~np.logical_or.reduce(list(map(cells.flags, lacking)))))
+        if not len(view):
+            return
+        times, witness = self._read_times(view, columns)
+        if times.present is not None:
+            source.skipped.append(view.keep(times.present))
+        readings = times.readings
+        if _is_list(view.arrays[columns.item].type):
+            parents, empty = view.explode(columns.item, columns.item_name)
+            source.skipped.append(empty)
+            readings = {name: ticks.take(parents) for name, ticks in readings.items()}
+        if not len(view):
+            return
+        customer, item = self.slabs.array(len(view), np.int32), self.slabs.array(len(view), np.int32)
+        rows = RawChunk(
+            customer,
+            item,
+            {name: self._held(ticks) for name, ticks in readings.items()},
+            view.apply(columns.customer, partial(self.customers.encode, codes=customer)),
+            view.apply(columns.item, partial(self.items.encode, codes=item)),
+            witness,
+            times.kind,
+        )
+        if columns.item_name is not None:
+            names = np.empty(len(view), np.int32)
+            rows.name_labels = view.apply(
+                columns.item_name, lambda column: self.names.encode(column.cast(pa.large_string()), names)
+            )
+            pairs, counts = np.unique(item.astype(np.int64) << 32 | names, return_counts=True)
+            rows.names = self.slabs.copy(
+                np.concatenate([pairs >> 32, pairs & 0xFFFFFFFF, counts]).astype(np.int32)
+            )
+        source.rows.append(rows)
+
+    def _read_times(self, view: "_View", columns: Columns) -> tuple[Times, Witness]:
+        at = columns.time[0]
+        column = (
+            view.arrays[at] if len(columns.time) == 1 else _joined(*(view.arrays[at] for at in columns.time))
+        )
+        times = view.apply(at, lambda _: self._parser.parse(column, columns.header[at]))
+        value = column.slice(times.witness, 1)
+        if pa.types.is_timestamp(value.type):
+            value = value.cast(pa.timestamp(value.type.unit))  # spelling a zone needs its database
+        return times, Witness(value.cast(pa.large_string())[0].as_py(), view.place(times.witness))
+
+    def _held(self, ticks: Ticks) -> Ticks:
+        values, decimals = ticks
+        return Ticks(
+            self.slabs.copy(values), decimals if isinstance(decimals, int) else self.slabs.copy(decimals)
+        )
+
+
+class _View:
+    """The rows of an excerpt that are still in play, and where each came from."""
+
+    def __init__(self, excerpt: Excerpt, columns: Columns, source: str) -> None:
+        self._locate = excerpt.locate
+        self._header = columns.header
+        self._source = source
+        self._origins: np.ndarray | None = None
+        self.arrays = dict(zip(columns.needed, excerpt.columns, strict=True))
+        for at, column in self.arrays.items():
+            self.arrays[at] = column = self.apply(at, _plain)
+            holds_lists = at in (columns.item, columns.item_name) and _is_list(column.type)
+            if pa.types.is_nested(column.type.value_type if holds_lists else column.type):
+                raise InputError(
+                    f"{source}: The column {columns.header[at]!r} holds objects or lists. It must hold "
+                    "single values, though the item column may hold lists of them."
+                )
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def place(self, row: int) -> Callable[[], str]:
+        source, locate = self._source, self._locate
+        origin = row if self._origins is None else self._origins[row]
+        return lambda: f"{source}, {locate(int(origin))}"
+
+    def apply(self, at: int, function: Callable[[pa.Array], Result]) -> Result:
+        try:
+            return function(self.arrays[at])
+        except BadValueError as error:
+            raise InputError(f"{self.place(error.row)()}, column {self._header[at]!r}: {error}") from None
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+            raise InputError(
+                f"{self._source}: The column {self._header[at]!r} can't be used: {error}"
+            ) from error
+
+    def keep(self, mask: np.ndarray) -> int:
+        """Returns the number of rows dropped."""
+        dropped = len(mask) - int(np.count_nonzero(mask))
+        if dropped:
+            self._take(np.flatnonzero(mask), {})
+        return dropped
+
+    def explode(self, items: int, names: int | None) -> tuple[np.ndarray, int]:
+        """Make a row of each listed item. Returns the rows they come from, and the count of empty lists."""
+        lengths = _lengths(self.arrays[items])
+        flat = {items: _plain(self.arrays[items].flatten())}
+        if names is not None and _is_list(self.arrays[names].type):
+            if not np.array_equal(_lengths(self.arrays[names]), lengths):
+                raise InputError(
+                    f"{self._source}: The lists of item names differ in length from those of items."
+                )
+            flat[names] = _plain(self.arrays[names].flatten())
+        parents = np.repeat(np.arange(len(lengths)), lengths)
+        self._take(parents, flat)
+        return parents, int(np.count_nonzero(lengths == 0))
+
+    def _take(self, rows: np.ndarray, ready: dict[int, pa.Array]) -> None:
+        indices = to_arrow(rows)
+        self.arrays = {
+            at: ready[at] if at in ready else column.take(indices) for at, column in self.arrays.items()
+        }
+        self._origins = rows if self._origins is None else self._origins[rows]
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """The column in a layout that the rest of the reader takes."""
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _uuids(column.storage) if kind == pa.uuid() else _plain(column.storage)
+    if pa.types.is_run_end_encoded(kind):
+        return _plain(pc.run_end_decode(column))
+    if pa.types.is_dictionary(kind):
+        values = _plain(column.dictionary)
+        if (
+            cells.is_text(values)
+            and len(values) <= len(column)
+            and not values.null_count
+            and not column.null_count
+        ):
+            return pa.DictionaryArray.from_arrays(column.indices, values)
+        return values.take(column.indices)
+    if kind in (pa.string_view(), pa.binary_view(), pa.binary(), pa.large_binary(), pa.null()):
+        return column.cast(pa.large_string())
+    if _is_list(kind) and kind.value_type == pa.string_view():
+        return column.cast(pa.large_list(pa.large_string()))
+    return column
+
+
+def _uuids(column: pa.FixedSizeBinaryArray) -> pa.Array:
+    """The usual spelling, so that a later CSV names the same customers."""
+    data = np.frombuffer(column.buffers()[1], np.uint8, 16 * len(column), 16 * column.offset)
+    digits = np.frombuffer(data.tobytes().hex().encode(), np.uint8).reshape(-1, 32)
+    text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)
+    texts = text_array(text.tobytes(), np.arange(len(column) + 1, dtype=np.int64) * 36)
+    return pc.if_else(column.is_valid(), texts, pa.nulls(len(column), texts.type))
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def _lengths(lists: pa.Array) -> np.ndarray:
+    return to_numpy(pc.list_value_length(lists).cast(pa.int64())) * cells.flags(lists.is_valid())
+
+
+def _may_lack(column: pa.Array) -> bool:
+    return column.null_count > 0 or pa.types.is_floating(column.type)
+
+
+def _joined(dates: pa.Array, times: pa.Array) -> pa.Array:
+    """A date and a time of day as one text. Spreadsheets pad one with midnight, the other with a date."""
+    dates = pc.replace_substring_regex(dates.cast(pa.large_string()), r" 00:00:00(\.0+)?$", "")
+    times = pc.replace_substring_regex(times.cast(pa.large_string()), "^1899-12-3[01] ", "")
+    return pc.binary_join_element_wise(dates, times, cells.from_texts([" "])[0])

@@ -1,0 +1,163 @@
+"""CSV and its kin. Arrow parses regular blocks; Python's csv module takes the rest, and finds bad lines."""
+
+import csv
+import io
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from parspade.errors import InputError
+from parspade.kernels.read.fields import last_row_end
+from parspade.reading.columns import cells
+from parspade.reading.columns.roles import ColumnChooser
+from parspade.reading.faults import shown
+from parspade.reading.input_options import InputOptions
+from parspade.reading.parsers.excerpts import (
+    HEADER_SEARCH_ROWS,
+    Excerpt,
+    Piece,
+    Table,
+    excerpts_of,
+    header_rank,
+    shifted,
+)
+from parspade.reading.parsers.text_file import BadBytesError, TextFile, count_lines, last_line_end
+
+_DELIMITERS = ",\t;| "
+_LONGEST_ROW = 1 << 26
+
+
+def read_delimited(text: TextFile, options: InputOptions, chooser: ColumnChooser) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
+    delimiters = options.delimiter or (options.remembered.delimiter or "") + _DELIMITERS
+    lines = text.first_lines(HEADER_SEARCH_ROWS)
+    header, delimiter, data_line = _find_header(lines, delimiters, chooser)
+    reader = _Reader(text, header, delimiter, lines[data_line:])
+    return Table(reader.header, partial(reader.pieces, sum(map(len, lines[:data_line]))))
+
+
+def _find_header(lines: list[bytes], delimiters: str, chooser: ColumnChooser) -> tuple[list[str], str, int]:
+    """The header, its delimiter and the line after it. Titles and notes may come first."""
+    texts = [line.decode(errors="replace") for line in lines]
+    best, best_rank = (texts[:1], delimiters[0], 1), (-1, 0)
+    # Spaces come last, since a title is words between spaces.
+    for group in (delimiters.rstrip(" "), " " * delimiters.endswith(" ")):
+        for start, line in enumerate(texts):
+            for delimiter in (each for each in group if each in line):
+                rows = csv.reader(texts[start:], delimiter=delimiter, skipinitialspace=True)
+                fields = next(rows)
+                rank = header_rank(fields, chooser)
+                if delimiter == " " and best_rank[1] == 3 and rank[0] < 3:
+                    continue
+                if rank > best_rank:
+                    best, best_rank = (fields, delimiter, start + rows.line_num), rank
+            if best_rank[0] == 3:
+                return best
+    return best
+
+
+def split_rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Each row that isn't an empty line, after the number of lines before it."""
+    rows = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    line = 0
+    for fields in rows:
+        if fields:
+            yield line, fields
+        line = rows.line_num
+
+
+def _has_padded_quote(column: pa.ChunkedArray) -> bool:
+    """Arrow keeps the quotes of a field that starts with a space."""
+    padded = column.filter(pc.starts_with(column, " "))
+    return bool(len(padded) and pc.any(pc.starts_with(pc.ascii_ltrim(padded, " "), '"')).as_py())
+
+
+class _Reader:
+    def __init__(self, text: TextFile, header: list[str], delimiter: str, sample: list[bytes]) -> None:
+        self._text = text
+        self._delimiter = delimiter
+        # RawChunk may end with delimiters that the header lacks, or the other way round.
+        self._named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
+        first = next(split_rows(b"".join(sample).decode(errors="replace"), delimiter), (0, header))[1]
+        self._width = max(len(first), self._named)
+        self.header = header
+
+    def pieces(self, start: int, wanted: list[int]) -> Iterator[Piece]:
+        for offset, data, size in self._text.blocks(start, self._row_end):
+            yield self._parse(offset, data, size, wanted)
+
+    def _row_end(self, data: bytes) -> int:
+        if b'"' not in data:
+            return last_line_end(data)
+        end, stray_quote = last_row_end(np.frombuffer(data, np.uint8), ord(self._delimiter))
+        if stray_quote >= 0 or len(data) - end > _LONGEST_ROW:
+            at = max(end, stray_quote)
+            value = data[at : at + 100].splitlines()[0].decode(errors="replace")
+            raise BadBytesError(at, f"The quote in {shown(value)} is not closed at the end of its field.")
+        return end
+
+    def _parse(self, offset: int, data: bytes, size: int, wanted: list[int]) -> Iterator[Excerpt]:
+        table = self._parse_regular(data, size, wanted)
+        if table is None:
+            table = self._parse_irregular(offset, data[:size], wanted)
+        del data
+        yield from excerpts_of(table, shifted(partial(self._locate, offset, size)))
+
+    def _parse_regular(self, data: bytes, size: int, wanted: list[int]) -> pa.Table | None:
+        if self._delimiter == " " and b"  " in data:
+            return None
+        names = [str(at) for at in range(self._width)]
+        unnamed = names[len(self.header) :]
+        included = [names[at] for at in wanted] + unnamed
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(data).slice(0, size)),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=size + 1, column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(included, pa.large_string()),
+                    include_columns=included,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if any(table[name].null_count < table.num_rows for name in unnamed):
+            return None
+        if b'"' in data and any(map(_has_padded_quote, table.columns)):
+            return None
+        return table.select(range(len(wanted)))
+
+    def _parse_irregular(self, offset: int, data: bytes, wanted: list[int]) -> pa.Table:
+        columns: list[list[str]] = [[] for _ in wanted]
+        for line, fields in split_rows(self._text.decode(data, offset), self._delimiter):
+            if not self._is_whole(fields):
+                if not "".join(fields).strip():
+                    fields = []
+                else:
+                    raise InputError(
+                        f"{self._text.name}, line {self._text.reread(offset)[0] + line}: "
+                        f"{shown(self._delimiter.join(fields))} has {len(fields)} "
+                        f"field{'s' * (len(fields) > 1)}, but the header has {self._named}."
+                    )
+            if fields:
+                for column, at in zip(columns, wanted, strict=True):
+                    column.append(fields[at] if at < len(fields) else "")
+        return pa.Table.from_arrays(list(map(cells.from_texts, columns)), list(map(str, wanted)))
+
+    def _is_whole(self, fields: list[str]) -> bool:
+        return len(fields) >= self._named and not "".join(fields[len(self.header) :]).strip()
+
+    def _locate(self, offset: int, size: int, row: int) -> str:
+        first, data = self._text.reread(offset, size)
+        rows = split_rows(data.decode(errors="replace"), self._delimiter)
+        lines = (line for line, fields in rows if self._is_whole(fields))
+        return f"line {first + next(islice(lines, row, None), count_lines(data))}"

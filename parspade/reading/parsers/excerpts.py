@@ -1,0 +1,56 @@
+"""What the readers of tabular formats have in common."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from parspade.reading.columns.roles import ColumnChooser
+
+EXCERPT_ROWS = 1 << 18
+HEADER_SEARCH_ROWS = 50
+
+
+class Excerpt(NamedTuple):
+    columns: Sequence[pa.Array]  # those asked for
+    locate: Callable[[int], str]  # a row's place, as "line 7". It outlives the excerpt, so it holds no data.
+
+
+# A part of a table. Nothing is parsed until it is iterated, which any thread may do.
+Piece = Iterable[Excerpt]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    pieces: Callable[[list[int]], Iterator[Piece]]  # given the positions of the columns to read
+
+
+def numbered(noun: str, first: int) -> Callable[[int], str]:
+    return lambda row: f"{noun} {first + row}"
+
+
+def excerpts_of(
+    table: pa.Table | pa.RecordBatch, locator: Callable[[int], Callable[[int], str]]
+) -> Iterator[Excerpt]:
+    """Cut a table into excerpts. `locator` makes the `locate` of the excerpt that starts at a row."""
+    for start in range(0, table.num_rows, EXCERPT_ROWS):
+        columns = table.slice(start, EXCERPT_ROWS).columns
+        yield Excerpt([_one_array(column) for column in columns], locator(start))
+
+
+def shifted(locate: Callable[[int], str]) -> Callable[[int], Callable[[int], str]]:
+    return lambda start: lambda row: locate(start + row)
+
+
+def _one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def header_rank(fields: Sequence[str], chooser: ColumnChooser) -> tuple[int, int]:
+    """Higher for a row that is more like a header: by the roles it names, then by being wide enough."""
+    filled = sum(bool(field.strip()) for field in fields)
+    return chooser.likeness(fields) if filled > 1 else 0, min(filled, 3)

@@ -1,0 +1,156 @@
+"""A text file as blocks of UTF-8 that end where rows do."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from parspade.errors import InputError
+from parspade.reading.files import File
+from parspade.reading.input_options import InputOptions
+
+BLOCK_BYTES = 1 << 21
+HEAD_BYTES = 1 << 16  # at least, for telling the format and finding the header
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_END_OF_FILE = b"\x1a"  # DOS tools append it
+
+
+def last_line_end(block: bytes) -> int:
+    end = block.rfind(b"\n") + 1
+    return block.rfind(b"\r", end) + 1 or end
+
+
+def count_lines(data: bytes) -> int:
+    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+
+
+class TextFile:
+    """Offsets count bytes of the UTF-8 text. Lines are counted only for a message, by reading again."""
+
+    def __init__(self, file: File, options: InputOptions) -> None:
+        self.name = file.name
+        self._file = file
+        self._options = options
+        self._reading = self._read()
+        self.head = b""
+        for piece in self._reading:
+            self.head += piece
+            if len(self.head) >= HEAD_BYTES:
+                break
+
+    def first_lines(self, count: int) -> list[bytes]:
+        """Up to `count` lines that aren't blank and the blank ones among them, with their ends."""
+        lines = []
+        for found in _LINE.finditer(self.head):
+            lines.append(found[0])
+            count -= not found[0].isspace()
+            if not count:
+                break
+        return lines
+
+    def blocks(
+        self, start: int = 0, row_end: Callable[[bytes], int] = last_line_end
+    ) -> Iterator[tuple[int, bytes, int]]:
+        """Once only, from `start`: a block's offset, bytes that begin with it, and its size."""
+        rest, head, self.head = b"", self.head[start:], b""
+        for piece in chain([head], self._reading):
+            data = rest + piece
+            size = self._row_end(row_end, data, start)
+            if size:
+                yield start, data, size
+            start, rest = start + size, data[size:]
+        if rest.strip(_END_OF_FILE):
+            data = rest.rstrip(_END_OF_FILE) + b"\n"
+            if self._row_end(row_end, data, start) < len(data):
+                raise self.error(start, "A quote opens in this row and is never closed.")
+            yield start, data, len(data)
+
+    def _row_end(self, row_end: Callable[[bytes], int], data: bytes, start: int) -> int:
+        try:
+            return row_end(data)
+        except BadBytesError as error:
+            raise self.error(start + error.offset, str(error)) from None
+
+    def decode(self, data: bytes, offset: int) -> str:
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            raise self.error(offset + error.start, _undecodable(error)) from None
+
+    def reread(self, offset: int, size: int = 0) -> tuple[int, bytes]:
+        """The number of the line at `offset`, and `size` bytes from there."""
+        line, data, previous = 1, b"", b""
+        pieces = self._read()
+        while offset > 0 or len(data) < size:
+            piece = next(pieces, None)
+            if piece is None:
+                break
+            before = piece[:offset]
+            line += count_lines(previous + before) - count_lines(previous)
+            previous, offset = before[-1:] or previous, offset - len(before)
+            data += piece[len(before) :]
+        # A block may begin between the two bytes of a line end.
+        return line - (previous == b"\r" and data.startswith(b"\n")), data[:size]
+
+    def error(self, offset: int, problem: str) -> InputError:
+        return InputError(f"{self.name}, line {self.reread(offset)[0]}: {problem}")
+
+    def _read(self) -> Iterator[bytes]:
+        encoding, decoder, offset = self._options.encoding, None, 0
+        with self._file.reporting_damage(), self._file.open() as stream:
+            while piece := stream.read(BLOCK_BYTES):
+                # ASCII says nothing about the encoding, however long it goes on.
+                if encoding is None and (not piece.isascii() or b"\0" in piece[:64]):
+                    encoding = self._detect(piece)
+                if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+                    decoder = decoder or codecs.getincrementaldecoder(encoding)()
+                    try:
+                        piece = decoder.decode(piece, len(piece) < BLOCK_BYTES).encode()
+                    except UnicodeDecodeError as error:
+                        before = error.object[: error.start].decode(error.encoding, "replace").encode()
+                        line = self.reread(offset)[0] + count_lines(before)
+                        raise InputError(f"{self.name}, line {line}: {_undecodable(error)}") from None
+                    except UnicodeError as error:
+                        raise InputError(f"{self.name} is not in {encoding}: {error}.") from None
+                if not offset:
+                    piece = piece.removeprefix(codecs.BOM_UTF8)
+                offset += len(piece)
+                yield piece
+
+    def _detect(self, data: bytes) -> str:
+        import chardet
+
+        legacy = self._options.remembered.encoding or "cp1252"
+        try:
+            found = chardet.detect(
+                data, max_bytes=len(data), include_encodings=[*_ENCODINGS, legacy], no_match_encoding=legacy
+            )["encoding"]
+        except ValueError:  # the store's encoding is one that only Python knows
+            found = None
+        if found is None:
+            raise InputError(
+                f"{self.name} doesn't look like text, or any other format that parspade reads. "
+                "If it is text, give its --encoding."
+            )
+        return found
+
+
+def read_text(path: Path) -> str:
+    """A small file, whatever its encoding."""
+    file = TextFile(File(str(path), path.expanduser()), InputOptions())
+    return "".join(file.decode(data[:size], offset) for offset, data, size in file.blocks())
+
+
+class BadBytesError(Exception):
+    def __init__(self, offset: int, problem: str) -> None:
+        super().__init__(problem)
+        self.offset = offset
+
+
+def _undecodable(error: UnicodeDecodeError) -> str:
+    return (
+        f"The byte 0x{error.object[error.start]:02x} is not text in the encoding that the file was read in. "
+        "Give the right --encoding, or save the file as UTF-8."
+    )

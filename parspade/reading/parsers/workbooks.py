@@ -1,0 +1,59 @@
+"""Spreadsheets."""
+
+import logging
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from parspade.errors import InputError, import_extra
+from parspade.reading.columns.roles import ColumnChooser
+from parspade.reading.files import File
+from parspade.reading.parsers.excerpts import (
+    HEADER_SEARCH_ROWS,
+    Piece,
+    Table,
+    excerpts_of,
+    header_rank,
+    numbered,
+    shifted,
+)
+
+log = logging.getLogger(__name__)
+
+
+def read_workbook(file: File, chooser: ColumnChooser) -> list[Table]:
+    """The visible sheets that name all three columns or, if there is none, the nearest, for its message."""
+    fastexcel = import_extra("fastexcel", "xlsx")
+    ranked = []
+    try:
+        workbook = fastexcel.read_excel(file.path.read_bytes())
+        for name in workbook.sheet_names:
+            # Without dtypes, a text id that follows many numeric ones becomes null.
+            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.visible == "visible" and sheet.width:
+                ranked.append((*_find_table(name, sheet.to_arrow(), chooser), name))
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"{file.name} is not a readable workbook: {str(error).splitlines()[0]}") from error
+    best = max((rank for rank, _, _ in ranked), default=(0, 0))
+    chosen = [(table, name) for rank, table, name in ranked if rank == best and best[1]]
+    if len(chosen) > 1 and best[0] == 3:
+        log.warning(
+            "%s: reading the sheets %s as one log.", file.name, ", ".join(repr(name) for _, name in chosen)
+        )
+    return [table for table, _ in chosen]
+
+
+def _find_table(name: str, cells: pa.RecordBatch, chooser: ColumnChooser) -> tuple[tuple[int, int], Table]:
+    top = cells.slice(0, HEADER_SEARCH_ROWS)
+    rows = [
+        [cell or "" for cell in row] for row in zip(*(each.to_pylist() for each in top.columns), strict=True)
+    ]
+    ranks = [header_rank(row, chooser) for row in rows]
+    at = ranks.index(max(ranks))
+
+    def pieces(wanted: list[int]) -> Iterator[Piece]:
+        yield excerpts_of(
+            cells.slice(at + 1).select(wanted), shifted(numbered(f"sheet {name!r}, row", at + 2))
+        )
+
+    return ranks[at], Table(rows[at], pieces)

@@ -1,0 +1,137 @@
+"""One mine or update: its limits, its workers and its report."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from parspade.errors import LimitError, UsageError
+from parspade.model.keywords import whole_number
+from parspade.model.reports import Report
+from parspade.model.settings import DEFAULT_MAX_PATTERNS
+from parspade.model.tuning import Tuning
+from parspade.runtime.pool import LocalPool, Pool, take_idle_pool
+from parspade.runtime.resources import is_in_memory, parse_size, resolve_jobs, usable_memory
+from parspade.runtime.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+# The private memory of an interpreter with numba and Arrow loaded, and the least that data needs.
+_MAIN_BYTES = 200 << 20
+_WORKER_BYTES = 130 << 20
+_LEAST_DATA_BYTES = 100 << 20
+# Named, not imported: workers load it while this process does.
+_TASK_MODULE = "parspade.search.worker"
+DEFAULT_TUNING = Tuning()
+
+StrPath = str | os.PathLike[str]
+# The phase, the guessed share of it that is done (None if unknown), and the patterns found.
+Progress = Callable[[str, float | None, int], None]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    n_jobs: int | None = -1
+    max_patterns: int = DEFAULT_MAX_PATTERNS
+    memory_limit: str | int | None = None
+    scratch: StrPath | None = None
+    scheduler: str | None = None
+    scheduler_file: StrPath | None = None
+    client: Any = None
+    progress: Progress | None = None
+    tuning: Tuning | None = None
+    rehearse_for: int | None = None  # make the tasks for this many workers, but run them one by one
+
+
+class _ArrowThreads:
+    """Arrow has one setting for the process. The last of overlapping runs puts it back."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._runs = self._before = 0
+
+    def limit(self, threads: int) -> None:
+        with self._lock:
+            self._before = self._before if self._runs else pa.cpu_count()
+            pa.set_cpu_count(threads)
+            self._runs += 1
+
+    def restore(self) -> None:
+        with self._lock:
+            self._runs -= 1
+            if self._runs == 0:
+                pa.set_cpu_count(self._before)
+
+
+_arrow_threads = _ArrowThreads()
+
+
+class Run:
+    def __init__(self, options: RunOptions, report: Report) -> None:
+        self.options, self.report, self.tuning = options, report, options.tuning or DEFAULT_TUNING
+        whole_number("max_patterns", options.max_patterns)
+        clusters = [options.scheduler, options.scheduler_file, options.client]
+        if sum(cluster is not None for cluster in clusters) > 1:
+            raise UsageError("Give only one of --scheduler and --scheduler-file, or a client.")
+        if options.scratch is not None and not Path(options.scratch).is_dir():
+            raise UsageError(f"--scratch {options.scratch} is not a folder.")
+        self.on_cluster = any(cluster is not None for cluster in clusters)
+        self.threads = report.jobs = resolve_jobs(options.n_jobs)
+        self.workers, self.data_bytes = self._share_memory(1 if self.on_cluster else self.threads)
+        self.pool: Pool | None = None
+
+    def __enter__(self) -> Self:
+        if self.on_cluster:
+            from parspade.runtime.cluster import DaskPool
+
+            file = self.options.scheduler_file
+            self.pool = DaskPool(self.options.client, self.options.scheduler, Path(file) if file else None)
+        elif self.workers > 1:
+            self.pool = take_idle_pool(self.workers - 1)
+        _arrow_threads.limit(self.threads)
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        _arrow_threads.restore()
+        if self.pool:
+            self.pool.release(failed=failure is not None)
+
+    def start_workers(self) -> None:
+        """This process is one of the workers."""
+        if self.pool is None and self.workers > 1:
+            self.pool = LocalPool(self.workers - 1, _TASK_MODULE)
+
+    def workspace(self, default_scratch: Path) -> Workspace:
+        scratch = Path(self.options.scratch or default_scratch).absolute()
+        return Workspace(scratch, self.data_bytes, self.threads, is_in_memory(scratch))
+
+    def stage(self, name: str) -> AbstractContextManager[None]:
+        self.show(name)
+        return self.report.phase(name)
+
+    def show(self, phase: str, done: float | None = None, patterns: int = 0) -> None:
+        if self.options.progress:
+            self.options.progress(phase, done, patterns)
+
+    def _share_memory(self, wanted: int) -> tuple[int, int]:
+        """The workers that fit in the limit, and the bytes left for data."""
+        given = self.options.memory_limit
+        limit = usable_memory() if given is None else parse_size(given)
+        spare = limit - _MAIN_BYTES
+        if spare < _LEAST_DATA_BYTES:
+            raise LimitError(
+                f"parspade needs at least {_MAIN_BYTES + _LEAST_DATA_BYTES >> 20} MB of memory, and "
+                f"the limit is {limit >> 20} MB. Raise --memory-limit or the job's memory."
+            )
+        workers = min(wanted, 1 + (spare - _LEAST_DATA_BYTES) // (_WORKER_BYTES + _LEAST_DATA_BYTES))
+        if workers < wanted:
+            log.warning(
+                "Using %d of %d workers, to stay within %d MB of memory.", workers, wanted, limit >> 20
+            )
+        return workers, spare - (workers - 1) * _WORKER_BYTES

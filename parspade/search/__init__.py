@@ -1,0 +1,1 @@
+"""Counting classes: planning walks over the idlists, running them, and merging what they find."""

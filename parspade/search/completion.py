@@ -1,0 +1,70 @@
+"""Completing a lattice: counting each uncounted class, and all that follows from it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from parspade.model.layouts import GUIDE
+from parspade.model.settings import Constraints
+from parspade.model.tree import Tree
+from parspade.search.explosion import TooManyPatterns, dive
+from parspade.search.guide import guide_to, roots_with_work, uncounted
+from parspade.search.journal import Journal
+from parspade.search.merge import Growth
+from parspade.search.scheduler import Context, Search
+from parspade.store.idlists import Idlists
+
+_PATTERNS_BEFORE_DIVING = 2_000_000
+
+
+def grow(
+    context: Context,
+    idlists: Idlists,
+    tree: Tree,
+    phase: str = "search",
+    *,
+    floor: int | None = None,
+    fresh: np.ndarray | None = None,
+    meeting: np.ndarray | None = None,
+    enough: int | None = None,
+) -> Tree:
+    """Count until every ceiling is below the minimum count, or until there are `enough` patterns.
+
+    For `fresh` and `meeting`, see `guide_to`.
+    """
+    run, workspace, limit = context.run, context.workspace, context.run.options.max_patterns
+    floor = floor or run.tuning.floor(tree.min_count)
+    with run.report.phase(phase):
+        growth = Growth(tree)
+        while (journal := Journal(context.folder, growth, run.tuning.checkpoint_seconds)).replay():
+            tree = growth.merged(workspace)
+            growth = Growth(tree)
+        shared = guide_to(tree, workspace, fresh, meeting)
+        search = Search(context, idlists, shared, tree.min_count, floor)
+        roots = roots_with_work(shared["guide"].view(GUIDE)[: len(tree.labels)])
+        can_dive = replace(context.constraints, gap_unit="time") == Constraints()
+        next_dive = growth.patterns + _PATTERNS_BEFORE_DIVING
+        for part in search.parts(phase, roots, _histories_to_read(tree)[roots], growth.patterns):
+            growth.add(part)
+            if growth.patterns > limit or (enough and growth.patterns >= enough):
+                break
+            journal.save_if_due()
+            if can_dive and growth.patterns > next_dive and len(part.deferred):
+                dive(search.new_walker(), part, limit, tree.min_count)
+                next_dive = 2 * growth.patterns
+        if growth.patterns > limit and not enough:
+            raise TooManyPatterns(limit, tree.min_count)
+        del search, shared
+    with run.report.phase("merge"):
+        return growth.merged(workspace)
+
+
+def _histories_to_read(tree: Tree) -> np.ndarray:
+    """For each parent class, about how many customers hold its uncounted patterns."""
+    nodes, items = np.flatnonzero(uncounted(tree)), len(tree.labels)
+    support, histories = tree.support[nodes], np.zeros(items)
+    while len(nodes):
+        arrived = nodes < items
+        np.add.at(histories, nodes[arrived], support[arrived])
+        nodes, support = tree.parent[nodes[~arrived]], support[~arrived]
+    return np.minimum(histories, tree.support[:items])

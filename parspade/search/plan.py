@@ -1,0 +1,113 @@
+"""Which task comes next.
+
+Class sizes can't be foreseen, so nothing rests on an estimate: costly parent classes go first,
+small ones in batches, and a task that overruns its budget hands back the classes that it has not
+begun, at any depth. Those are split further while workers are short of tasks.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from parspade.model.layouts import UNCOUNTED
+from parspade.model.tuning import Tuning
+from parspade.search.guide import narrowed, roots_with_work, shares_of
+from parspade.search.worker import NO_LIMIT, Part, Task
+
+_BATCHES_PER_WORKER = 3
+_MOST_PIECES = 8
+
+
+@dataclass
+class Planned:
+    task: Task
+    weight: float  # its guessed share of the whole search
+    after: int | None = None
+    deaths: int = 0
+
+
+class Plan:
+    def __init__(self, roots: np.ndarray, costs: np.ndarray, item_count: int, tuning: Tuning) -> None:
+        # Among equals, later items go first: more items can join them in an event.
+        order = np.argsort(costs, kind="stable")[::-1]
+        self._roots = roots[order].astype(np.int32)
+        self._weights = np.zeros(item_count)
+        self._weights[roots] = costs / max(costs.sum(), 1)
+        self._unbatched = float(self._weights.sum())
+        self._queue: deque[Planned] = deque()
+        self._tuning, self._seconds = tuning, 0.0
+        self.done = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self._queue) or len(self._roots) > 0
+
+    def take(self, workers: int, short: bool = False) -> Planned:
+        if self._queue:
+            planned = self._queue.popleft()
+        else:
+            wanted = self._unbatched / (_BATCHES_PER_WORKER * workers) if workers > 1 else np.inf
+            weights = self._weights[self._roots].cumsum()
+            count = max(1, int(weights.searchsorted(wanted, "right")))
+            planned = Planned(Task(self._roots[:count]), float(weights[count - 1]))
+            self._roots, self._unbatched = self._roots[count:], self._unbatched - planned.weight
+        budget = self._tuning.long_task
+        if short or (workers > 1 and self._waiting() < workers):
+            budget = self._tuning.short_task
+        elif workers > 1:
+            # Long tasks cost less to hand out, but none should outlast a worker's share of what is left.
+            left = self._seconds * (1 - self.done) / max(self.done, 0.01)
+            budget = int(
+                np.clip(min(left, self._seconds) * 1e9 / (4 * workers), self._tuning.short_task, budget)
+            )
+        # A short search in one process is better off with its nodes in memory.
+        spill_nodes = (
+            self._tuning.spill_nodes
+            if workers > 1 or self._seconds >= self._tuning.checkpoint_seconds
+            else NO_LIMIT
+        )
+        planned.task = planned.task._replace(budget=budget, spill_nodes=spill_nodes)
+        return planned
+
+    def spare(self, workers: int) -> int:
+        """How many tasks may be handed out ahead without leaving a worker idle at the end."""
+        return 1 + workers // 8 if self._waiting() > 2 * workers else 0
+
+    def put_back(self, planned: Planned) -> None:
+        self._queue.appendleft(planned)
+
+    def finish(self, planned: Planned, part: Part, number: int, workers: int) -> None:
+        """Queue what the task left. The nodes of `part.deferred` must have their final numbers."""
+        task, left = planned.task, 0.0
+        unbegun = task.roots[part.roots_begun :]
+        if len(unbegun) and task.guide is None:
+            left = float(self._weights[unbegun].sum())
+            self._roots, self._unbatched = np.concatenate([unbegun, self._roots]), self._unbatched + left
+        elif len(unbegun):
+            left = planned.weight * len(unbegun) / len(task.roots)
+            self._queue.appendleft(Planned(task._replace(roots=unbegun), left, number))
+        if len(part.deferred):
+            for piece in self._split(part.deferred, planned.weight - left, workers):
+                piece.after, left = number, left + piece.weight
+                self._queue.appendleft(piece)
+        self.done += planned.weight - left
+        self._seconds += part.end - part.start
+
+    def _waiting(self) -> int:
+        return len(self._queue) + len(self._roots)
+
+    def _split(self, deferred: np.ndarray, weight: float, workers: int) -> list[Planned]:
+        shares = shares_of(deferred)
+        nodes = np.flatnonzero(deferred["flags"] & UNCOUNTED)
+        nodes = nodes[np.argsort(-shares[nodes], kind="stable")]
+        root_weight = self._weights[deferred["key"][deferred["parent"] < 0]].mean()
+        weights = shares * min(root_weight, 0.99 * weight / max(shares[nodes].sum(), 1e-30))
+        wanted = max(2, 2 * workers - self._waiting()) if workers > 1 else 1
+        count = int(np.clip(wanted, 1, min(_MOST_PIECES, len(nodes))))
+        pieces = []
+        for first in reversed(range(count)):
+            guide = narrowed(deferred, nodes[first::count])
+            pieces.append(
+                Planned(Task(roots_with_work(guide), guide), float(weights[nodes[first::count]].sum()))
+            )
+        return pieces

@@ -1,0 +1,191 @@
+"""Running tasks of a search. The same code serves this process, local workers and Dask workers."""
+
+import os
+import socket
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from parspade.errors import DamagedStoreError, WorkerError
+from parspade.kernels.walk.traversal import walk_classes
+from parspade.model import layouts
+from parspade.model.layouts import PADDING
+from parspade.runtime.workspace import Workspace
+from parspade.store.block import Block
+from parspade.store.bundle import map_file, read_bundle, write_sealed
+from parspade.store.idlists import Idlists
+from parspade.store.manifest import BlockEntry
+
+NO_LIMIT = 2**62
+NODES_NAME = "nodes"
+_FIRST_ARENA_BYTES = 512 << 20  # only what is touched takes memory
+_FIRST_CAPACITY = 1 << 20
+_IDLE_SECONDS = 3
+
+
+class Task(NamedTuple):
+    roots: np.ndarray  # int32 guide nodes whose parent classes to walk
+    guide: np.ndarray | None = None  # its own, if it takes over what another task left
+    budget: int = NO_LIMIT
+    deepest: int = NO_LIMIT
+    spill_nodes: int = NO_LIMIT
+
+
+class Part(NamedTuple):
+    """What a task found. In `deferred`, ~i stands for its own i-th new node."""
+
+    nodes: np.ndarray | Path  # many go into a file, so that no one process has to handle them all
+    size: int
+    patches: np.ndarray
+    deferred: np.ndarray  # a guide
+    patterns: int
+    roots_begun: int
+    worker: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all tasks of one search have in common. It is small, and goes along with each task."""
+
+    name: str
+    rules: dict[str, int]  # fields of layouts.RULES
+    blocks: list[tuple[Path, BlockEntry, bool]]  # and whether it is trusted
+    minus_blocks: int  # how many of the last blocks count against a support
+    decimals: int
+    workspace: tuple[Path, int, bool]  # a worker's scratch folder, memory, and whether that folder is memory
+    shared_file: Path = field(default_factory=Path)  # the guide and the items' arrays
+
+
+class Walker:
+    """The buffers of one thread, set up for one job."""
+
+    def __init__(
+        self, job: Job, idlists: Idlists, shared: dict[str, np.ndarray], workspace: Workspace
+    ) -> None:
+        self.job, self._idlists, self._shared, self._workspace = job, idlists, shared, workspace
+        self._blocks = idlists.records.copy()
+        self._blocks["shift"][len(self._blocks) - job.minus_blocks :] = layouts.MINUS_SHIFT
+        self._arena_bytes = min(_FIRST_ARENA_BYTES, workspace.memory // 3)
+        self._capacity = _FIRST_CAPACITY
+        self._allocate()
+
+    def run(self, task: Task) -> Part:
+        start, guide = time.time(), self._shared["guide"] if task.guide is None else task.guide
+        roots = np.ascontiguousarray(task.roots, np.int32)
+        while True:
+            output = self._walk["output"][0]
+            self._walk["task"] = guide.ctypes.data, task.deepest, task.budget, 0
+            output["node_count"] = output["patch_count"] = output["deferred_count"] = output["patterns"] = 0
+            begun = walk_classes(self._walk.ctypes.data, roots.ctypes.data, len(roots))
+            if output["status"] == layouts.FINE:
+                break
+            if output["status"] == layouts.DAMAGED:
+                raise self._idlists.blocks[output["damaged_block"]].damaged()
+            if output["status"] == layouts.ARENA_FULL:
+                self._arena_bytes *= 3
+            else:
+                self._capacity *= 3
+            self._allocate()
+        size, patched = int(output["node_count"]), layouts.NODE_FIELDS * output["patch_count"]
+        nodes = self._arrays["nodes"][: layouts.NODE_FIELDS * size]
+        spill = size >= task.spill_nodes
+        return Part(
+            nodes=write_sealed(self.job.shared_file.parent, NODES_NAME, {"nodes": nodes})[0]
+            if spill
+            else nodes.copy(),
+            size=size,
+            patches=self._arrays["patches"][:patched].reshape(-1, layouts.NODE_FIELDS).copy(),
+            deferred=self._arrays["deferred"][: output["deferred_count"]].copy(),
+            patterns=int(output["patterns"]),
+            roots_begun=begun,
+            worker=f"{socket.gethostname()}:{os.getpid()}:{threading.get_native_id()}",
+            start=start,
+            end=time.time(),
+        )
+
+    def _allocate(self) -> None:
+        self._arrays: dict[str, np.ndarray] = {}  # frees the old arena first
+        idlists, shared = self._idlists, self._shared
+        # A class has up to two members per item, and tallies are scanned 128 at a time.
+        width = (2 * len(idlists.item_of_id) + 128) & -64
+        most_customers = max((block.entry.customers for block in idlists.blocks), default=0)
+        rules, candidate_ids = self.job.rules, np.zeros(width, np.int64)
+        frequent = shared["item_support"] >= rules["min_count"]
+        candidate_ids[idlists.item_ids[frequent | bool(rules["timed"])]] = -1
+        self._arrays = {
+            "candidate_ids": candidate_ids,
+            "blocks": self._blocks,
+            "id_of_item": idlists.item_ids,
+            "item_of_id": idlists.item_of_id,
+            "item_support": shared["item_support"],
+            "item_flags": shared["item_flags"],
+            "fresh_items": np.flatnonzero(shared["item_flags"] & layouts.FRESH).astype(np.int32),
+            **{name: np.zeros(2 * width, np.int64) for name in ("tallies", "stamps", "cursors")},
+            "new_slots": np.full(2 * width, -1, np.int32),
+            "touched": np.zeros(width, np.uint8),
+            "history_hits": np.zeros(most_customers, np.int64),
+            "history_wanted": np.zeros(most_customers, np.int64),
+            "nodes": np.empty(layouts.NODE_FIELDS * self._capacity, np.int32),
+            "patches": np.empty(layouts.NODE_FIELDS * self._capacity, np.int32),
+            "deferred": np.empty(self._capacity, layouts.GUIDE),
+            "top": self._workspace.array(self._arena_bytes + PADDING, np.uint8),
+        }
+        values = rules | {name: array.ctypes.data for name, array in self._arrays.items()}
+        values |= {"end": values["top"] + (self._arena_bytes & -8), "top": values["top"] + PADDING}
+        values |= {"width": width, "capacity": self._capacity, "block_count": len(self._blocks)}
+        values["fresh_count"] = len(self._arrays["fresh_items"])
+        self._walk = np.zeros(1, layouts.WALK)
+        for group, (fields, *_) in (layouts.WALK.fields or {}).items():
+            self._walk[group] = tuple(values.get(name, 0) for name in fields.names or ())
+
+
+# A worker keeps its walkers between tasks, and lets go of their memory and files once it is idle.
+_walkers: list[Walker] = []
+_walkers_lock = threading.Lock()
+_idle_timer: threading.Timer | None = None
+
+
+def warm_up() -> None:
+    walk_classes.load()
+
+
+def run_on_worker(job: Job, task: Task) -> Part:
+    global _idle_timer
+    with _walkers_lock:
+        _walkers[:] = [walker for walker in _walkers if walker.job.name == job.name]
+        walker = _walkers.pop() if _walkers else None
+    walker = walker or _open_walker(job)
+    part = walker.run(task)
+    with _walkers_lock:
+        _walkers.append(walker)
+        if _idle_timer:
+            _idle_timer.cancel()
+        _idle_timer = threading.Timer(_IDLE_SECONDS, _drop_walkers)
+        _idle_timer.daemon = True
+        _idle_timer.start()
+    return part
+
+
+def _drop_walkers() -> None:
+    with _walkers_lock:
+        _walkers.clear()
+
+
+def _open_walker(job: Job) -> Walker:
+    try:
+        shared = read_bundle(map_file(job.shared_file))
+        blocks = [Block.open(*block) for block in job.blocks]
+    except (OSError, DamagedStoreError) as error:
+        raise WorkerError(
+            f"The worker on {socket.gethostname()} can't see the store. It must be on a file system that all "
+            f"workers share, at the same path. {error}"
+        ) from error
+    scratch, memory, in_memory = job.workspace
+    workspace = Workspace(scratch if scratch.is_dir() else job.shared_file.parent, memory, 1, in_memory)
+    return Walker(job, Idlists(blocks, shared["item_ids"], job.decimals), shared, workspace)

@@ -1,0 +1,1 @@
+"""An update from start to end, and ISM's two phases."""

@@ -1,0 +1,74 @@
+"""The two phases of the paper's section 4.1, on the bounded border."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from parspade.indexing.increment import Applied
+from parspade.model.reports import UpdateReport
+from parspade.model.tree import Tree
+from parspade.search.completion import grow
+from parspade.search.guide import guide_to, uncounted
+from parspade.search.merge import Growth
+from parspade.search.prune import pruned
+from parspade.search.scheduler import Context, Search
+from parspade.store.idlists import Idlists, add_supports
+
+# Fresh items' customers are read ahead only while they are under this share of all idlist entries.
+_PREVIEW_SHARE = 0.002
+
+
+def phase_one(context: Context, tree: Tree, applied: Applied, like: Idlists, phase: str = "phase1") -> Tree:
+    """The same nodes with their gains added (Equation 1), and each ceiling raised by its largest gain."""
+    with context.run.report.phase(phase):
+        sides = Idlists(applied.new_sides + applied.old_sides, like.item_ids, like.decimals)
+        items, histories, growth = len(tree.labels), sides.supports(), Growth(tree)
+        roots = np.flatnonzero(tree.frequent()[:items] & (histories > 0))
+        if len(roots):
+            shared = guide_to(tree, context.workspace)
+            search = Search(context, sides, shared, tree.min_count, 1, minus_blocks=len(applied.old_sides))
+            for part in search.parts(phase, roots, histories[roots]):
+                growth.add(part)
+        tree = growth.patched()
+        tree.support[:items] += applied.gains
+        return tree
+
+
+def phase_two(
+    context: Context, idlists: Idlists, old: Tree, gained: Tree, min_count: int, report: UpdateReport
+) -> Tree:
+    """Demote and promote at the new minimum count, then count what that and the ceilings call for."""
+    with report.phase("phase2"):
+        # Under time constraints every item is a candidate everywhere, whichever siblings are frequent.
+        by_siblings = not context.constraints.timed
+        tree, was_frequent = replace(gained, min_count=min_count), old.support >= old.min_count
+        dropped = was_frequent & (tree.support < min_count)
+        report.dropped = int(np.count_nonzero(dropped[tree.first_root :]))
+        floor = context.run.tuning.floor(min_count)
+        if dropped.any() or (tree.support[len(tree.labels) :] < floor).any():
+            tree, kept = pruned(tree, floor, by_siblings)
+            was_frequent = was_frequent[kept]
+        fresh = np.flatnonzero(~was_frequent & (tree.support >= min_count))
+        report.promoted = int(np.count_nonzero(fresh >= tree.first_root))
+        report.classes = int(np.count_nonzero(uncounted(tree)))
+        report.recounts = report.classes - report.promoted
+        fresh = fresh if by_siblings else fresh[:0]
+        meeting = _classes_meeting(tree, idlists, fresh[fresh < len(tree.labels)], floor)
+    return grow(context, idlists, tree, "phase2", fresh=fresh, meeting=meeting)
+
+
+def _classes_meeting(tree: Tree, idlists: Idlists, fresh_items: np.ndarray, floor: int) -> np.ndarray:
+    """The parent classes that must count the fresh items, which are new candidates in all of them.
+
+    A class whose item shares few customers with them only has its ceiling raised to that number.
+    """
+    items = len(tree.labels)
+    classes = tree.frequent()[:items] & (len(fresh_items) > 0)
+    if 0 < tree.support[fresh_items].sum() <= max(_PREVIEW_SHARE * tree.support[:items].sum(), 1000):
+        shared = np.zeros(items, np.int64)
+        for histories in idlists.histories(fresh_items, need_all=False):
+            add_supports(histories, shared)
+        apart = shared < floor
+        np.maximum(tree.ceiling[:items], shared * apart, out=tree.ceiling[:items], casting="unsafe")
+        classes &= ~apart
+    return np.flatnonzero(classes)

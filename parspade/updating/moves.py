@@ -1,0 +1,33 @@
+"""The patterns that an update brings in or drops."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parspade.indexing.increment import Applied
+from parspade.model.tree import Tree
+from parspade.search.scheduler import Context
+from parspade.store.idlists import Idlists
+from parspade.updating.ism import phase_one
+
+
+class Moves(NamedTuple):
+    """The patterns of a tree that entered or left, with their supports before and after."""
+
+    tree: Tree
+    nodes: np.ndarray
+    old_support: np.ndarray
+    new_support: np.ndarray
+
+
+def find_moves(
+    context: Context, old: Tree, gained: Tree, new: Tree, applied: Applied, like: Idlists
+) -> tuple[Moves, Moves]:
+    # Phase 1 of the opposite change tells what the new nodes had before.
+    undoing = Applied(-applied.gains, new_sides=applied.old_sides, old_sides=applied.new_sides)
+    before = phase_one(context, new, undoing, like, "changes").support
+    entered = np.flatnonzero(new.frequent() & (before < old.min_count))
+    left = np.flatnonzero(old.frequent() & (gained.support < new.min_count))
+    return Moves(new, entered, before[entered], new.support[entered]), Moves(
+        old, left, old.support[left], gained.support[left]
+    )

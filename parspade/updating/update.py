@@ -1,0 +1,174 @@
+"""An update from start to end: input, idlists, both phases, commit."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parspade.errors import InputError
+from parspade.indexing.increment import Applied, Change, Increment
+from parspade.indexing.numbering import (
+    renumbered,
+    without_unused_items,
+)
+from parspade.model.clock import MAX_TICK
+from parspade.model.reports import UpdateReport
+from parspade.model.settings import Threshold
+from parspade.model.tree import Tree, counterparts, reseeded
+from parspade.reading.event_log import EventLog, read_events
+from parspade.reading.input_options import InputOptions
+from parspade.reading.times.any_column import read_instant
+from parspade.runtime.run import Run, RunOptions
+from parspade.runtime.workspace import Workspace
+from parspade.search.completion import grow
+from parspade.search.scheduler import Context
+from parspade.store.compaction import compact
+from parspade.store.idlists import Idlists
+from parspade.store.manifest import Manifest
+from parspade.store.snapshot import Snapshot, open_snapshot
+from parspade.store.writer import StoreWriter
+from parspade.updating.effort import remining_is_quicker
+from parspade.updating.ism import phase_one, phase_two
+from parspade.updating.moves import Moves, find_moves
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class UpdateRequest:
+    options: InputOptions
+    threshold: Threshold | None = None
+    forget: tuple[str, ...] = ()
+    expire_before: object = None
+    reapply: bool = False
+    # Gets the patterns that entered and left. That is before the commit, after which a retry can't tell.
+    record_moves: Callable[[Moves, Moves], None] | None = None
+
+
+def update_store(
+    folder: Path, source: Any, request: UpdateRequest, options: RunOptions
+) -> tuple[Snapshot, UpdateReport]:
+    report = UpdateReport()
+    run = Run(options, report)
+    with StoreWriter.for_updating(folder) as writer, run:
+        snapshot = _update(writer, open_snapshot(folder), source, request, run, report)
+    report.finish()
+    return snapshot, report
+
+
+def _update(
+    writer: StoreWriter, old: Snapshot, source: Any, request: UpdateRequest, run: Run, report: UpdateReport
+) -> Snapshot:
+    workspace = run.workspace(writer.work_folder)
+    writer.begin(old.manifest)
+    with run.stage("read"):
+        events = _read(source, request, old.manifest, workspace, report)
+    manifest = _next_manifest(old.manifest, events, request)
+    with run.stage("index"):
+        tree, catalog, numbers = renumbered(old, events)
+        stored = Idlists(old.idlists("An update").blocks, catalog.ids, manifest.clock.decimals)
+        expires = manifest.expired_before != old.manifest.expired_before
+        change = Change(events, numbers, list(request.forget), _cutoff(manifest), expires)
+        increment = Increment(stored, change, writer, workspace, run.tuning.block_entries)
+        remine = report.remined = remining_is_quicker(tree, manifest, *increment.sample(), run.tuning)
+        applied = increment.finish(with_sides=not remine or request.record_moves is not None)
+        del events, change, increment
+    for customer in set(request.forget) - applied.forgotten:
+        log.warning("--forget %r: the store has no such customer.", customer)
+    report.affected_customers, report.patterns = applied.affected, manifest.patterns
+    report.customers = manifest.customers + applied.customer_gain
+    report.min_count = manifest.threshold.min_count(report.customers)
+    same_settings = not expires and manifest.threshold == old.manifest.threshold
+    is_retry = report.skipped_batches and manifest.batches == old.manifest.batches and same_settings
+    if is_retry and not (applied.affected or applied.purge):
+        return old
+
+    with report.phase("compact"):
+        idlists = Idlists(stored.blocks + applied.blocks, catalog.ids, stored.decimals)
+        idlists = compact(idlists, writer, run.tuning.block_entries, applied.purge)
+    context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock)
+    gained = phase_one(context, tree, applied, idlists) if not remine or request.record_moves else tree
+    if remine:
+        new = _remine(context, idlists, tree, applied, report)
+    else:
+        new = phase_two(context, idlists, tree, gained, report.min_count, report)
+    if request.record_moves:
+        request.record_moves(*find_moves(context, tree, gained, new, applied, idlists))
+    report.patterns = int(np.count_nonzero(new.frequent()))
+    report.added = report.patterns - manifest.patterns + report.dropped - report.promoted
+    with run.stage("write"):
+        blocks = [block.entry for block in idlists.blocks]
+        manifest = replace(manifest, customers=report.customers, patterns=report.patterns, blocks=blocks)
+        return writer.commit(*without_unused_items(new, catalog), manifest)
+
+
+def _read(
+    source: Any, request: UpdateRequest, manifest: Manifest, workspace: Workspace, report: UpdateReport
+) -> EventLog | None:
+    if source is None:
+        return None
+    events = read_events(
+        source,
+        request.options.over(manifest.input_options),
+        workspace,
+        clock=manifest.clock,
+        last_number=manifest.last_number,
+        applied=() if request.reapply else set(manifest.batches),
+    )
+    report.rows, report.skipped_rows = events.rows, events.skipped_rows
+    report.skipped_batches = list(events.repeated)
+    for name in events.repeated:
+        log.warning("%s was applied before, so it is skipped. To apply it again, give --reapply.", name)
+    for block in manifest.blocks:
+        if max(map(abs, block.ticks)) * 10 ** (events.clock.decimals - block.decimals) > MAX_TICK:
+            raise InputError(
+                f"The increment's times have {events.clock.decimals} decimals, too many for the size of the "
+                "store's times. Round them."
+            )
+    return events
+
+
+def _next_manifest(manifest: Manifest, events: EventLog | None, request: UpdateRequest) -> Manifest:
+    manifest = replace(
+        manifest, threshold=request.threshold or manifest.threshold, updates=manifest.updates + 1
+    )
+    if events:
+        batches = sorted({*manifest.batches, *events.batches})
+        manifest = replace(manifest, clock=events.clock, input_options=events.remembered)
+        manifest = replace(manifest, batches=batches, last_number=events.last_number)
+    if request.expire_before is not None:
+        time_format = request.options.over(manifest.input_options).time_format
+        cutoff = read_instant(request.expire_before, manifest.clock, time_format, "--expire-before")
+        if manifest.expired_before is None or cutoff > Decimal(manifest.expired_before):
+            manifest = replace(manifest, expired_before=f"{cutoff:f}")
+        elif cutoff < Decimal(manifest.expired_before):
+            log.warning("The store already expires events up to a later time, and keeps that cutoff.")
+    return manifest
+
+
+def _cutoff(manifest: Manifest) -> int | None:
+    if manifest.expired_before is None:
+        return None
+    tick = math.ceil(Fraction(manifest.expired_before) * 10**manifest.clock.decimals)
+    return max(-MAX_TICK, min(tick, MAX_TICK + 1))
+
+
+def _remine(context: Context, idlists: Idlists, old: Tree, applied: Applied, report: UpdateReport) -> Tree:
+    log.info("The change is so large that mining the idlists afresh is quicker than an incremental update.")
+    seed = reseeded(old, report.min_count)
+    seed.support[:] += applied.gains
+    with report.phase("search"):
+        idlists.check()
+    new = grow(context, idlists, seed)
+    if not applied.rows_removed and new.min_count <= old.min_count and context.constraints.gap_unit == "time":
+        return new
+    with report.phase("merge"):
+        nodes = counterparts(old, new)[old.frequent()]
+        report.dropped = int(np.count_nonzero((nodes < 0) | (new.support[nodes] < new.min_count)))
+    return new
