@@ -17,7 +17,7 @@ _MODULES = {
     "update": "update_command",
     **dict.fromkeys(("query", "rules", "match"), "query_commands"),
     **dict.fromkeys(("info", "verify"), "store_commands"),
-    **{name: f"{name}_command" for name in ("explore", "generate", "scaling")},
+    **{name: f"{name}_command" for name in ("explore", "generate", "scaling", "compile")},
 }
 # Messages quote users' labels and file names, which must not steer the terminal.
 _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
@@ -71,7 +71,6 @@ def main() -> None:
             if "parspade.runtime.pool" in sys.modules:
                 sys.modules["parspade.runtime.pool"].stop_idle_pool()
     except BaseException as error:
-        # Numba can wrap an exception from a signal handler in a SystemError.
         if received:
             _fail(f"Interrupted by {signal.Signals(received[0]).name}. No store is left half-written.")
         if isinstance(error, ParspadeError):

@@ -7,6 +7,7 @@ from typing import Any, Self
 _BAR_AFTER_SECONDS = 0.5
 _LOG_EVERY_SECONDS = 10
 _DOING = {
+    "compile": "Compiling kernels",
     "read": "Reading",
     "index": "Building idlists",
     "search": "Searching",
@@ -39,7 +40,7 @@ class ProgressDisplay:
             details.append(f"about {duration((now - self._phase_began) * (1 - done) / done)} left")
         if sys.stderr.isatty():
             # Reading reports nothing until it ends, so it can't wait to see whether it is slow.
-            if phase == "read" or now - self._began > _BAR_AFTER_SECONDS:
+            if phase in ("compile", "read") or now - self._began > _BAR_AFTER_SECONDS:
                 self._draw(_DOING[phase], done, ", ".join(details), new_phase)
         elif now - self._logged > (2 if new_phase else _LOG_EVERY_SECONDS):
             self._logged = now

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from parspade.kernels.index.encode import count_values, partition_rows, scatter_rows, sort_histories
+from parspade.kernels.index import count_values, partition_rows, scatter_rows, sort_histories
 from parspade.model.arrays import offsets_of, ranges, to_arrow
 from parspade.model.histories import Chunk, Histories
 from parspade.runtime.workspace import Workspace

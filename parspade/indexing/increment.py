@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.indexing.buckets import Buckets, sort_rows
-from parspade.kernels.index.compare import count_supports, mark_changes
-from parspade.kernels.read.intern import hash_labels
+from parspade.kernels.hashes import hash_labels
+from parspade.kernels.index import count_supports, mark_changes
 from parspade.model.arrays import texts_of, to_numpy
 from parspade.model.histories import Histories
 from parspade.reading.event_log import EventLog

@@ -1,1 +1,1 @@
-"""Compiled loops. They do no I/O."""
+"""Compiled loops, which do no I/O. Each folder but `common` is compiled as one unit."""

@@ -30,6 +30,8 @@ WORDS = 32
 PADDING = 4 * WORDS
 ENTRY_PADDING = WORDS
 
+# Of a Tree, and of the lattice file.
+COLUMNS = {"parent": "i4", "item": "i4", "same_event": "u1", "support": "i4", "ceiling": "i4"}
 # The ceiling of a class that has not been counted. Border nodes have it too.
 OPEN = 2**31 - 1
 

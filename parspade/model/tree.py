@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.model.arrays import look_up
-from parspade.model.layouts import OPEN
+from parspade.model.layouts import COLUMNS, OPEN
 
 ROOT = -1
-COLUMNS = {"parent": "i4", "item": "i4", "same_event": "u1", "support": "i4", "ceiling": "i4"}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """A synthetic database as a stream of Arrow batches, whole or split into an original and an increment."""
 
+import ctypes
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from parspade.kernels.synthesize.planting import Pool, plant
+from parspade.kernels.synthesize import plant
 from parspade.quest.parameters import Quest, Split
 
 SCHEMA = pa.schema([("customer", pa.int64()), ("time", pa.int32()), ("item", pa.int32())])
@@ -15,6 +17,15 @@ _CORRUPTION_VARIANCE = 0.1
 _MOST_CORRUPTION = 0.95
 # Separate random streams, so that a split leaves the database as it is.
 _POOLS, _SIZES, _PLANTING, _SPLITTING = range(4)
+
+
+class Pool(NamedTuple):
+    """Weighted lists: itemsets, whose members are items, or patterns, whose members are itemsets."""
+
+    starts: np.ndarray  # list i is members[starts[i]:starts[i + 1]]
+    members: np.ndarray
+    cumulative_weights: np.ndarray  # ends in 1.0
+    corruption: np.ndarray  # under 1.0
 
 
 def batches(quest: Quest) -> Iterator[pa.RecordBatch]:
@@ -27,6 +38,8 @@ def batches(quest: Quest) -> Iterator[pa.RecordBatch]:
     largest_pattern = int(pattern_items.max())
 
     sizes, planting = _stream(quest, _SIZES), _stream(quest, _PLANTING)
+    generator = planting.bit_generator.ctypes
+    addresses = ctypes.cast(generator.next_double, ctypes.c_void_p).value, generator.state_address
     typical_rows = max(quest.events * quest.event_size, largest_pattern)
     batch_customers = max(1, int(_BATCH_ROWS / typical_rows))
     for first in range(0, quest.customers, batch_customers):
@@ -36,7 +49,7 @@ def batches(quest: Quest) -> Iterator[pa.RecordBatch]:
         most_rows = event_counts * event_sizes + largest_pattern
         scratch = np.empty((7, 2 * most_rows.max()), np.int64)
         rows = np.empty((3, most_rows.sum()), np.int32)
-        filled = plant(planting, itemsets, patterns, event_counts, event_sizes, scratch, rows)
+        filled = plant(*addresses, *itemsets, *patterns, event_counts, event_sizes, scratch, rows)
         customers, times, items = rows[:, :filled]
         yield pa.record_batch([customers + np.int64(first + 1), times, items], schema=SCHEMA)
 

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.kernels.read.intern import hash_labels
-from parspade.kernels.read.relabel import relabel_rows
+from parspade.kernels.hashes import hash_labels
+from parspade.kernels.read import relabel_rows
 from parspade.model.arrays import to_arrow, to_numpy
 from parspade.model.clock import Clock
 from parspade.model.histories import Chunk

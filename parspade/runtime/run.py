@@ -12,6 +12,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from parspade.errors import LimitError, UsageError
+from parspade.kernels import cache
 from parspade.model.keywords import whole_number
 from parspade.model.reports import Report
 from parspade.model.settings import DEFAULT_MAX_PATTERNS
@@ -22,12 +23,13 @@ from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-# The private memory of an interpreter with numba and Arrow loaded, and the least that data needs.
+# The private memory of an interpreter with Arrow and the kernels loaded, and the least that data needs.
 _MAIN_BYTES = 200 << 20
 _WORKER_BYTES = 130 << 20
 _LEAST_DATA_BYTES = 100 << 20
 # Named, not imported: workers load it while this process does.
 _TASK_MODULE = "parspade.search.worker"
+_UNITS = ("read", "index", "walk", "arrange")  # that every run needs
 DEFAULT_TUNING = Tuning()
 
 StrPath = str | os.PathLike[str]
@@ -87,6 +89,7 @@ class Run:
         self.pool: Pool | None = None
 
     def __enter__(self) -> Self:
+        cache.prepare(_UNITS, self.threads, lambda done: self.show("compile", done))
         if self.on_cluster:
             from parspade.runtime.cluster import DaskPool
 

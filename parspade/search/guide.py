@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parspade.kernels.arrange.levels import fill_guide, link_guide
+from parspade.kernels.arrange import fill_guide, link_guide
 from parspade.model.layouts import FRESH, GUIDE, MEETS_FRESH_ITEMS, UNCOUNTED
 from parspade.model.tree import Tree
 from parspade.runtime.workspace import Workspace

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.errors import LimitError
-from parspade.kernels.arrange.levels import place_children
+from parspade.kernels.arrange import place_children
 from parspade.model.arrays import offsets_of, ranges
 from parspade.model.layouts import (
     CEILING,
     CHILDREN,
+    COLUMNS,
     FIRST_CHILD,
     JOIN_SHIFT,
     KEY,
@@ -21,7 +22,7 @@ from parspade.model.layouts import (
     SUPPORT,
     UNCHANGED,
 )
-from parspade.model.tree import COLUMNS, ROOT, Tree
+from parspade.model.tree import ROOT, Tree
 from parspade.runtime.workspace import Workspace
 from parspade.search.worker import Part
 from parspade.store.bundle import map_file, read_bundle

@@ -17,7 +17,7 @@ from parspade.runtime.pool import Pool
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.plan import Plan, Planned
-from parspade.search.worker import NO_LIMIT, Job, Part, Walker, run_on_worker, warm_up
+from parspade.search.worker import Job, Part, Walker, run_on_worker, walk_rules, warm_up
 from parspade.store.bundle import write_bundle
 from parspade.store.idlists import Idlists
 
@@ -52,7 +52,9 @@ class Search:
         run, workspace, name = context.run, context.workspace, secrets.token_hex(8)
         self._job = Job(
             name=name,
-            rules=_walk_rules(context, min_count, floor, minus_blocks is not None),
+            rules=walk_rules(
+                context.constraints, context.clock, run.tuning, min_count, floor, minus_blocks is not None
+            ),
             blocks=[(block.path, block.entry, block.trusted) for block in idlists.blocks],
             minus_blocks=minus_blocks or 0,
             decimals=idlists.decimals,
@@ -152,20 +154,3 @@ def _rehearse(plan: Plan, walker: Walker, workers: int) -> Iterator[tuple[Planne
         running.sort(key=lambda task: -task[0])
         clock, planned, part = running.pop()
         yield planned, part, workers
-
-
-def _walk_rules(context: Context, min_count: int, floor: int, gains: bool) -> dict[str, int]:
-    constraints, tuning = context.constraints, context.run.tuning
-    return {
-        "min_count": min_count,
-        "floor": floor,
-        "gains": gains,
-        "timed": constraints.timed,
-        "dense_ratio": tuning.dense_ratio,
-        "work_per_approach": tuning.work_per_approach,
-        **{
-            name: min(getattr(constraints, name) or NO_LIMIT, NO_LIMIT)
-            for name in ("max_length", "max_events", "max_event_size")
-        },
-        **constraints.gaps(context.clock)._asdict(),
-    }

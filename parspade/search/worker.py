@@ -11,9 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.errors import DamagedStoreError, WorkerError
-from parspade.kernels.walk.traversal import walk_classes
+from parspade.kernels.walk import walk_classes
 from parspade.model import layouts
+from parspade.model.clock import Clock
 from parspade.model.layouts import PADDING
+from parspade.model.settings import Constraints
+from parspade.model.tuning import Tuning
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import Block
 from parspade.store.bundle import map_file, read_bundle, write_sealed
@@ -60,6 +63,24 @@ class Job:
     decimals: int
     workspace: tuple[Path, int, bool]  # a worker's scratch folder, memory, and whether that folder is memory
     shared_file: Path = field(default_factory=Path)  # the guide and the items' arrays
+
+
+def walk_rules(
+    constraints: Constraints, clock: Clock, tuning: Tuning, min_count: int, floor: int, gains: bool
+) -> dict[str, int]:
+    return {
+        "min_count": min_count,
+        "floor": floor,
+        "gains": gains,
+        "timed": constraints.timed,
+        "dense_ratio": tuning.dense_ratio,
+        "work_per_approach": tuning.work_per_approach,
+        **{
+            name: min(getattr(constraints, name) or NO_LIMIT, NO_LIMIT)
+            for name in ("max_length", "max_events", "max_event_size")
+        },
+        **constraints.gaps(clock)._asdict(),
+    }
 
 
 class Walker:

@@ -8,8 +8,8 @@ import pyarrow as pa
 import xxhash
 
 from parspade.errors import DamagedStoreError, LimitError
-from parspade.kernels.index.encode import encode_histories, index_histories
-from parspade.kernels.read.intern import hash_labels
+from parspade.kernels.hashes import hash_labels
+from parspade.kernels.index import encode_histories, index_histories
 from parspade.model.arrays import offsets_of, text_array, text_buffers, to_arrow
 from parspade.model.histories import Histories
 from parspade.model.layouts import ENTRY_PADDING, MAX_HISTORIES

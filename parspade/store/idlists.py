@@ -8,9 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parspade.kernels.index.compare import count_supports
-from parspade.kernels.index.encode import count_items_in_histories, decode_histories, measure_histories
-from parspade.kernels.index.lookup import find_histories
+from parspade.kernels.index import (
+    count_items_in_histories,
+    count_supports,
+    decode_histories,
+    find_histories,
+    measure_histories,
+)
 from parspade.model.arrays import offsets_of, text_buffers
 from parspade.model.histories import Histories
 from parspade.model.layouts import BLOCK

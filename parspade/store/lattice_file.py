@@ -13,7 +13,8 @@ import xxhash
 
 from parspade.errors import DamagedStoreError, NewerStoreError
 from parspade.model.arrays import optional_texts_of, to_arrow, to_numpy
-from parspade.model.tree import COLUMNS, Tree
+from parspade.model.layouts import COLUMNS
+from parspade.model.tree import Tree
 from parspade.store.bundle import map_file, write_batch
 from parspade.store.manifest import Manifest
 

@@ -20,7 +20,7 @@ import pytest
 
 import parspade
 from parspade.errors import InputError, LimitError, UsageError
-from parspade.kernels.read.intern import hash_labels
+from parspade.kernels.hashes import hash_labels
 from parspade.model.clock import LOCAL, NUMBER, ZONED, Clock
 from parspade.model.labels import clean_customer_ids, clean_labels
 from parspade.model.remembered import Remembered

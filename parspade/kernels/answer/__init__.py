@@ -1,1 +1,5 @@
 """Kernels that answer queries."""
+
+from parspade.kernels.native import kernels_of
+
+__getattr__ = kernels_of(__name__)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import boolean, int32, int64
 
-from parspade.kernels.jit import inline, kernel, reads, writes
+from parspade.kernels.declarations import inline, kernel, reads, writes
 
 
 @inline

@@ -5,10 +5,11 @@ from numba import float32, from_dtype, int32, int64
 
 from parspade.kernels.common.pointers import address_of, int32s, prefetch
 from parspade.kernels.common.records import guide_at
-from parspade.kernels.jit import kernel, reads, writes
+from parspade.kernels.declarations import kernel, reads, writes
 from parspade.model.layouts import (
     CEILING,
     CHILDREN,
+    COLUMNS,
     FIRST_CHILD,
     ITEM_MASK,
     JOIN_SHIFT,
@@ -18,7 +19,6 @@ from parspade.model.layouts import (
     SUPPORT,
     UNCOUNTED,
 )
-from parspade.model.tree import COLUMNS
 
 _COLUMN_TYPES = [from_dtype(np.dtype(dtype)) for dtype in COLUMNS.values()]
 

@@ -5,7 +5,7 @@ import numpy as np
 from parspade.kernels.common.pointers import int32s, int64s, uint32s
 from parspade.kernels.common.records import Record
 from parspade.kernels.common.vectors import mixed_sum
-from parspade.kernels.jit import inline, step
+from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import WORDS
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from parspade.kernels.jit import inline
+from parspade.kernels.declarations import inline
 
 intrinsic: Any = numba.extending.intrinsic  # its annotations count the typing context as an argument
 

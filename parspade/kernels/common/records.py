@@ -3,7 +3,7 @@
 from typing import Any
 
 from parspade.kernels.common.pointers import record_reader
-from parspade.kernels.jit import inline
+from parspade.kernels.declarations import inline
 from parspade.model.layouts import (
     ARENA_FULL,
     BLOCK,

@@ -1,7 +1,7 @@
 """Sorting in place, without allocating."""
 
 from parspade.kernels.common.pointers import int32s, int64s
-from parspade.kernels.jit import step
+from parspade.kernels.declarations import step
 
 
 @step

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int32, int64, uint8
 
-from parspade.kernels.jit import kernel, reads, writes
+from parspade.kernels.declarations import kernel, reads, writes
 
 _SIDE = (reads(int64), reads(int64), reads(int32), writes(uint8))
 

@@ -13,7 +13,7 @@ from parspade.kernels.common.block_access import (
 from parspade.kernels.common.pointers import address_of, int32s, int64s, prefetch, prefetch_item, uint32s
 from parspade.kernels.common.records import block_at
 from parspade.kernels.common.sorting import sort_pairs
-from parspade.kernels.jit import kernel, reads, writes
+from parspade.kernels.declarations import kernel, reads, writes
 from parspade.model.layouts import (
     ENTRY_PADDING,
     FIRST,

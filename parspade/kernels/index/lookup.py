@@ -3,8 +3,8 @@
 import numpy as np
 from numba import int32, int64, uint8, uint64
 
-from parspade.kernels.jit import inline, kernel, reads, writes
-from parspade.kernels.read.intern import hash_span
+from parspade.kernels.common.hashing import hash_span
+from parspade.kernels.declarations import inline, kernel, reads, writes
 
 _IDS = (reads(uint8), reads(int64), reads(uint64))
 

@@ -1,1 +1,5 @@
 """Kernels that turn text into rows."""
+
+from parspade.kernels.native import kernels_of
+
+__getattr__ = kernels_of(__name__)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int16, int64, uint8
 
-from parspade.kernels.jit import kernel, reads, writes
+from parspade.kernels.declarations import kernel, reads, writes
 from parspade.model.layouts import NOT_A_NUMBER, TOO_LONG
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN, _ZERO, _NINE, _POINT, _MINUS, _PLUS = b'" \n\r09.-+'

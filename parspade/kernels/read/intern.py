@@ -1,4 +1,4 @@
-"""Numbering distinct labels, and the hash of a label that the store is ordered by.
+"""Numbering distinct labels.
 
 Labels are spans `data[starts[row]:stops[row]]` of UTF-8 bytes. Each has an int64 key. A label of up to
 seven bytes is its own key, so most look-ups never touch the text. A longer one has a negative hash.
@@ -7,26 +7,17 @@ seven bytes is its own key, so most look-ups never touch the text. A longer one 
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numba import boolean, int32, int64, uint8, uint64
 
+from parspade.kernels.common.hashing import hash_span, mix
 from parspade.kernels.common.pointers import eight_bytes, prefetch_item
-from parspade.kernels.jit import inline, kernel, reads, writes
-from parspade.model.arrays import text_buffers
+from parspade.kernels.declarations import inline, kernel, reads, writes
 from parspade.model.layouts import FREE, NUMERIC, POINTED, SHORT_WORD, UNTIDY
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LOOKAHEAD = 16
 _CACHED_SLOTS = 1 << 17
 _ZERO, _NINE, _POINT, _MINUS, _PLUS, _SPACE, _CAPITAL_E, _SMALL_E = b"09.-+ Ee"
-
-
-@inline
-def mix(value: Any) -> Any:
-    """The finaliser of SplitMix64, on a uint64."""
-    value = (value ^ (value >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return value ^ (value >> uint64(31))
 
 
 @inline
@@ -169,25 +160,7 @@ def survey_labels(text: np.ndarray, offsets: np.ndarray, traits: np.ndarray) -> 
     return largest
 
 
-@inline
-def hash_span(text: np.ndarray, start: int, stop: int) -> Any:
-    state = uint64(0xCBF29CE484222325)
-    for index in range(start, stop):
-        state = (state ^ uint64(text[index])) * uint64(0x100000001B3)
-    return mix(state)
-
-
 @kernel(reads(uint8), reads(int64), writes(uint64))
-def _hash_spans(text: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+def hash_spans(text: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
     for label in range(len(hashes)):
         hashes[label] = hash_span(text, offsets[label], offsets[label + 1])
-
-
-def hash_labels(labels: pa.LargeStringArray) -> np.ndarray:
-    """64-bit FNV-1a of each label's UTF-8 bytes, put through the finaliser of SplitMix64.
-
-    Stores are ordered by this hash, so it is part of their format.
-    """
-    hashes = np.empty(len(labels), np.uint64)
-    _hash_spans(*text_buffers(labels), hashes)
-    return hashes

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import int32, int64, uint64
 
+from parspade.kernels.common.hashing import mix
 from parspade.kernels.common.pointers import prefetch_item
-from parspade.kernels.jit import kernel, reads, writes
-from parspade.kernels.read.intern import mix
+from parspade.kernels.declarations import kernel, reads, writes
 
 _LOOKAHEAD = 24
 

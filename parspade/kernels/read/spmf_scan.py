@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import int32, int64, uint8, uint64
 
-from parspade.kernels.jit import kernel, reads, writes
+from parspade.kernels.declarations import kernel, reads, writes
 from parspade.model.layouts import BAD_TIME, FINE, MISPLACED_TIME, NEGATIVE_ITEM, TEXT_AFTER_END, UNFINISHED
 
 _SPACE, _LINE_FEED, _RETURN, _MINUS, _ZERO, _ONE, _TWO, _NINE, _OPEN, _CLOSE = b" \n\r-0129<>"

@@ -1,1 +1,5 @@
 """The kernel of the Quest generator."""
+
+from parspade.kernels.native import kernels_of
+
+__getattr__ = kernels_of(__name__)

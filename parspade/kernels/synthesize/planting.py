@@ -1,43 +1,48 @@
 """Planting patterns in synthetic customers: the last step of the Quest procedure."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numba import float64, int32, int64, types
+from llvmlite import ir
+from numba import float64, int32, int64
+from numba.core import cgutils
 
-from parspade.kernels.jit import inline, kernel, reads, writes
+from parspade.kernels.common.pointers import I64, intrinsic
+from parspade.kernels.declarations import inline, kernel, reads, writes
 
 _END = -1
 # With few items or patterns a customer may never fill, so each gets this many tries per item.
 _TRIES_PER_ITEM = 20
 
 
-class Pool(NamedTuple):
-    """Weighted lists: itemsets, whose members are items, or patterns, whose members are itemsets."""
-
-    starts: np.ndarray  # list i is members[starts[i]:starts[i + 1]]
-    members: np.ndarray
-    cumulative_weights: np.ndarray  # ends in 1.0
-    corruption: np.ndarray  # under 1.0
+_POOL = (reads(int64), reads(int64), reads(float64), reads(float64))
 
 
-# Inside a tuple, numba does not accept a writable array for a read-only one.
-_POOL = types.NamedTuple([writes(int64), writes(int64), writes(float64), writes(float64)], Pool)
+@intrinsic
+def _uniform(_: Any, random: Any) -> Any:
+    """`Generator.random()`, given the addresses of its bit generator's `next_double` and state."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function, state = cgutils.unpack_tuple(builder, values[0])
+        pointer = ir.FunctionType(ir.DoubleType(), [I64]).as_pointer()
+        return builder.call(builder.inttoptr(function, pointer), [state])
+
+    return float64(random), emit
 
 
 @inline
-def _survivors(random: np.random.Generator, size: int, corruption: float) -> int:
-    while size > 0 and random.random() < corruption:
+def _survivors(random: tuple[int, int], size: int, corruption: float) -> int:
+    while size > 0 and _uniform(random) < corruption:
         size -= 1
     return size
 
 
 @inline
-def _choose(random: np.random.Generator, count: int, among: int, chosen: np.ndarray) -> None:
+def _choose(random: tuple[int, int], count: int, among: int, chosen: np.ndarray) -> None:
     """Set chosen[:count] to distinct numbers under `among`, ascending."""
     for taken in range(count):
         # The rank among the numbers still free, which a taken number lies below by its own index.
-        rank = int(random.random() * (among - taken)) if count < among else 0
+        rank = int(_uniform(random) * (among - taken)) if count < among else 0
         place = taken
         while place > 0 and chosen[place - 1] - (place - 1) > rank:
             chosen[place] = chosen[place - 1]
@@ -46,9 +51,9 @@ def _choose(random: np.random.Generator, count: int, among: int, chosen: np.ndar
 
 
 @inline
-def _draw(random: np.random.Generator, cumulative_weights: np.ndarray) -> int:
-    """np.searchsorted(cumulative_weights, random.random(), "right"), without its compile time."""
-    point = random.random()
+def _draw(random: tuple[int, int], cumulative_weights: np.ndarray) -> int:
+    """np.searchsorted(cumulative_weights, _uniform(random), "right"), without its compile time."""
+    point = _uniform(random)
     first, span = 0, len(cumulative_weights)
     while span > 1:
         half = span >> 1
@@ -57,11 +62,18 @@ def _draw(random: np.random.Generator, cumulative_weights: np.ndarray) -> int:
     return first
 
 
-@kernel(types.npy_rng, _POOL, _POOL, reads(int64), reads(int64), writes(int64, 2), writes(int32, 2))
+@kernel(int64, int64, *_POOL, *_POOL, reads(int64), reads(int64), writes(int64, 2), writes(int32, 2))
 def plant(
-    random: np.random.Generator,
-    itemsets: Pool,
-    patterns: Pool,
+    next_double: int,
+    state: int,
+    item_starts: np.ndarray,
+    items: np.ndarray,
+    _: np.ndarray,
+    itemset_corruption: np.ndarray,
+    itemset_starts: np.ndarray,
+    pattern_itemsets: np.ndarray,
+    cumulative_weights: np.ndarray,
+    pattern_corruption: np.ndarray,
     event_counts: np.ndarray,
     event_sizes: np.ndarray,
     scratch: np.ndarray,
@@ -75,9 +87,7 @@ def plant(
     # An event is a sorted linked list of cells, headed by the cell that has the event's number.
     cell_item, next_cell, filled, kept_itemsets = scratch[0], scratch[1], scratch[2], scratch[3]
     kept_items, places, chosen_itemsets = scratch[4], scratch[5], scratch[6]
-    item_starts, items, _, itemset_corruption = itemsets
-    itemset_starts, pattern_itemsets, cumulative_weights, pattern_corruption = patterns
-    row = 0
+    random, row = (next_double, state), 0
     held_over = _END
     for customer in range(len(event_counts)):
         events, event_size = event_counts[customer], event_sizes[customer]
@@ -92,7 +102,7 @@ def plant(
             held_over = _END
             first = itemset_starts[pattern]
             length = itemset_starts[pattern + 1] - first
-            corrupt = random.random() < pattern_corruption[pattern]
+            corrupt = _uniform(random) < pattern_corruption[pattern]
             kept = _survivors(random, length, pattern_corruption[pattern]) if corrupt else length
             too_long = kept > events
             if too_long:
@@ -104,7 +114,7 @@ def plant(
                 needed += item_starts[itemset + 1] - item_starts[itemset]
 
             # A pattern that doesn't fit goes in anyway half the time, and else to the next customer.
-            if size > 0 and (too_long or size + needed > room) and random.random() < 0.5:
+            if size > 0 and (too_long or size + needed > room) and _uniform(random) < 0.5:
                 held_over = pattern
                 break
 
@@ -113,7 +123,7 @@ def plant(
                 event, itemset = places[index], chosen_itemsets[index]
                 whole = item_starts[itemset + 1] - item_starts[itemset]
                 count = _survivors(random, whole, itemset_corruption[itemset]) if corrupt else whole
-                if filled[event] + count > event_size and random.random() < 0.5:
+                if filled[event] + count > event_size and _uniform(random) < 0.5:
                     continue
                 _choose(random, count, whole, kept_items)
                 for member in range(count):

@@ -1,1 +1,5 @@
 """The traversal of suffix classes."""
+
+from parspade.kernels.native import kernels_of
+
+__getattr__ = kernels_of(__name__)

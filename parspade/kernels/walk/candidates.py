@@ -7,7 +7,7 @@ order, and return the largest tally among the others.
 from parspade.kernels.common.pointers import int32s, int64s, uint8s, zero
 from parspade.kernels.common.records import MEMBER_BYTES, Record, has_room, member_at
 from parspade.kernels.common.sorting import sort_pairs
-from parspade.kernels.jit import inline, step
+from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import DENSE, FRESH, ITEM_MASK, JOIN_SHIFT, MEETS_FRESH_ITEMS, SLOT_SHIFT
 
 # Tallies by item id are scanned only in the chunks that were touched.

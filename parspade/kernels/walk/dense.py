@@ -10,7 +10,7 @@ import numpy as np
 from parspade.kernels.common.pointers import int32s, int64s, record_reader, uint8s, zero
 from parspade.kernels.common.records import Record, has_room, histories_in, take
 from parspade.kernels.common.vectors import count_bits, equal_bytes, highest_bit, keep_where_bit
-from parspade.kernels.jit import inline, step
+from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import (
     ADDRESS,
     FIRST,

@@ -10,7 +10,7 @@ import numpy as np
 from parspade.kernels.common.block_access import find_idlist, history_span
 from parspade.kernels.common.pointers import int32s, int64s, prefetch, uint8s, uint32s
 from parspade.kernels.common.records import Record, guide_at, has_room, take
-from parspade.kernels.jit import inline, step
+from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import (
     DAMAGED,
     HISTORY_SHIFT,

@@ -2,7 +2,7 @@
 
 from parspade.kernels.common.pointers import int32s
 from parspade.kernels.common.records import MEMBER_BYTES, Record, frame_at, guide_at, member_at, take
-from parspade.kernels.jit import inline, step
+from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import (
     CEILING,
     CHILDREN,

@@ -14,7 +14,7 @@ from parspade.kernels.common.block_access import entries_intact, history_span
 from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader
 from parspade.kernels.common.records import ARENA_MARGIN, Record, has_room, histories_in, member_at, take
 from parspade.kernels.common.vectors import copy_words, equal_words, highest_bit, lowest_bit
-from parspade.kernels.jit import inline, step
+from parspade.kernels.declarations import inline, step
 from parspade.kernels.walk.needs import damaged, prefetch_histories
 from parspade.model.layouts import (
     ADDRESS,

@@ -10,7 +10,7 @@ import numpy as np
 from parspade.kernels.common.block_access import entries_intact, history_span, times_intact
 from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader, uint8s
 from parspade.kernels.common.records import Record, has_room, member_at, take
-from parspade.kernels.jit import inline, step
+from parspade.kernels.declarations import inline, step
 from parspade.kernels.walk.candidates import CHUNK_SHIFT
 from parspade.kernels.walk.needs import damaged, prefetch_histories
 from parspade.model.layouts import ADDRESS, JOIN_SHIFT, MINUS_SHIFT, SLOT_SHIFT, STARTS_GROUP

@@ -21,7 +21,7 @@ from parspade.kernels.common.records import (
     take,
     walk_at,
 )
-from parspade.kernels.jit import inline, kernel, step
+from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.candidates import collect_items, collect_siblings, touch_cells
 from parspade.kernels.walk.dense import MAX_SYMBOLS, count_dense, index_dense
 from parspade.kernels.walk.needs import choose_histories, list_needs

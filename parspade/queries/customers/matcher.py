@@ -73,7 +73,7 @@ class Matcher:
                 yield Occurrences(histories.customers, pattern, customer + some.start, times)
 
     def _search_part(self, histories: Histories, patterns: Patterns) -> Iterator[tuple[np.ndarray, ...]]:
-        from parspade.kernels.answer.occurrences import first_occurrences
+        from parspade.kernels.answer import first_occurrences
 
         if self.view.groups:
             from parspade.indexing.buckets import relabelled

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.kernels.read.intern import survey_labels
+from parspade.kernels.read import survey_labels
 from parspade.model.arrays import text_array, text_buffers, to_arrow, to_numpy
 from parspade.model.labels import WHOLE_NUMBER_WITH_POINT, spell
 from parspade.model.layouts import NUMERIC, POINTED, SHORT_WORD, UNTIDY

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pyarrow as pa
 
-from parspade.kernels.read.intern import assign_codes, make_keys, place_keys
+from parspade.kernels.read import assign_codes, make_keys, place_keys
 from parspade.model.arrays import text_array, text_buffers, to_arrow
 from parspade.model.layouts import FREE
 from parspade.runtime.workspace import Workspace

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from parspade.errors import InputError
-from parspade.kernels.read.fields import last_row_end
+from parspade.kernels.read import last_row_end
 from parspade.reading.columns import cells
 from parspade.reading.columns.roles import ColumnChooser
 from parspade.reading.faults import shown

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.errors import InputError
-from parspade.kernels.read import spmf_scan
+from parspade.kernels.read import scan_sequences
 from parspade.model import layouts
 from parspade.model.arrays import to_numpy
 from parspade.reading.chunks import Input, RawChunk, Slabs, Witness
@@ -77,7 +77,7 @@ class SpmfReader:
         most = len(lines) // 2  # an item takes at least two bytes
         starts, stops, times = np.empty((3, most), np.int64)
         customers = np.empty(most, np.int32)
-        count, sequences, fault, at = spmf_scan.scan_sequences(lines, starts, stops, customers, times)
+        count, sequences, fault, at = scan_sequences(lines, starts, stops, customers, times)
         if fault:
             token = lines[at : at + 100].tobytes().split()[0].decode(errors="replace")
             raise self._text.error(offset + at, f"{shown(token)} {_FAULTS[fault]}")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parspade.errors import UsageError
-from parspade.kernels.read.fields import parse_decimals
+from parspade.kernels.read import parse_decimals
 from parspade.model.arrays import text_buffers, to_arrow, to_numpy
 from parspade.model.clock import KIND_NAMES, LOCAL, MAX_TICK, NUMBER, ZONED, Clock
 from parspade.model.layouts import NOT_A_NUMBER, TOO_LONG

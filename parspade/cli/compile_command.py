@@ -1,0 +1,29 @@
+"""The command `compile`."""
+
+import logging
+
+import click
+
+from parspade.cli.progress import ProgressDisplay
+from parspade.errors import ParspadeError
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option("-j", "--jobs", "n_jobs", type=int, default=-1, metavar="N", help="Cores. Default: all.")
+def compile(n_jobs: int) -> None:
+    """Compile all kernels now, so that no later run has to.
+
+    They go into the folder that PARSPADE_CACHE names, or else ~/.cache/parspade.
+    """
+    from parspade.kernels import cache
+    from parspade.runtime.resources import resolve_jobs
+
+    with ProgressDisplay() as progress:
+        folder = cache.prepare(
+            cache.all_units(), resolve_jobs(n_jobs), lambda done: progress("compile", done, 0)
+        )
+    if folder is None:
+        raise ParspadeError("No folder can keep the kernels.")
+    log.info("The kernels for %s are in %s.", cache.processor()[0], folder)

@@ -1,0 +1,174 @@
+"""Object code on disk: a file for each unit, which is a folder of kernels, and each state of its sources."""
+
+import fcntl
+import functools
+import grp
+import importlib.util
+import logging
+import os
+import pwd
+import stat
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import xxhash
+
+from parspade.errors import ParspadeError
+
+log = logging.getLogger(__name__)
+
+_KERNELS = Path(__file__).parent
+_SHARED_SOURCES = ("declarations.py", "compiler.py", "common/*.py", "../model/layouts.py")
+_DIGEST_BYTES = 16
+_codes: dict[str, bytes] = {}
+
+
+def all_units() -> list[str]:
+    return sorted(path.parent.name for path in _KERNELS.glob("*/__init__.py") if path.parent.name != "common")
+
+
+def code_of(unit: str) -> bytes:
+    prepare([unit])
+    return _codes[unit]
+
+
+def prepare(
+    units: Sequence[str], cores: int = 1, show: Callable[[float], None] = lambda _: None
+) -> Path | None:
+    """Find the units' code, or compile it into the first folder that can take it. Returns that folder."""
+    for folder in _folders():
+        if missing := _still_missing(folder, units):
+            with suppress(OSError):
+                folder.mkdir(0o755, parents=True, exist_ok=True)
+            if not (os.access(folder, os.W_OK) and _is_safe(folder.stat())):
+                log.warning(
+                    "Not keeping kernels in %s: it is read-only, or other users can write to it.", folder
+                )
+                continue
+            with ExitStack() as stack:
+                # The lock only saves work, as files appear whole. Some file systems have no locks.
+                with suppress(OSError):
+                    fcntl.flock(stack.enter_context((folder / "lock").open("a")), fcntl.LOCK_EX)
+                for unit in _compile(_still_missing(folder, missing), cores, show):
+                    _save(folder / _file_name(unit), _codes[unit])
+        return folder
+    log.warning("Each run compiles anew. Set PARSPADE_CACHE to a folder that only you can write to.")
+    list(_compile([unit for unit in units if unit not in _codes], cores, show))
+    return None
+
+
+@functools.cache
+def processor() -> tuple[str, str]:
+    """The name and features to compile for. Numba's own variables choose others than this machine's."""
+    from llvmlite import binding
+
+    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    if features is None:
+        features = "" if name else binding.get_host_cpu_features().flatten()
+    return name or binding.get_host_cpu_name(), features
+
+
+def _folders() -> Iterator[Path]:
+    if chosen := os.environ.get("PARSPADE_CACHE"):
+        yield Path(chosen)
+    yield Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "parspade")
+    yield Path(tempfile.gettempdir(), f"parspade-{os.getuid()}")
+
+
+@functools.cache
+def _shared_key() -> bytes:
+    # Asking for numba's version would cost more than a small mine.
+    libraries = [importlib.util.find_spec(name) for name in ("numba", "llvmlite")]
+    versions = [Path(str(spec and spec.origin)).with_name("_version.py").read_bytes() for spec in libraries]
+    return repr((sys.version_info[:2], versions, processor())).encode() + _sources(*_SHARED_SOURCES)
+
+
+def _sources(*patterns: str) -> bytes:
+    return b"".join(file.read_bytes() for pattern in patterns for file in sorted(_KERNELS.glob(pattern)))
+
+
+@functools.cache
+def _file_name(unit: str) -> str:
+    return f"{unit}-{xxhash.xxh3_128_hexdigest(_shared_key() + _sources(f'{unit}/**/*.py'))}"
+
+
+def _still_missing(folder: Path, units: Sequence[str]) -> list[str]:
+    for unit in set(units) - set(_codes):
+        with suppress(OSError), (folder / _file_name(unit)).open("rb") as file:
+            digest, code = file.read(_DIGEST_BYTES), file.read()
+            safe = _is_safe(folder.stat()) and _is_safe(os.fstat(file.fileno()))
+            if safe and digest == _digest(_file_name(unit), code):
+                _codes[unit] = code
+    return [unit for unit in units if unit not in _codes]
+
+
+def _digest(name: str, code: bytes) -> bytes:
+    return xxhash.xxh3_128_digest(name.encode() + code)
+
+
+def _is_safe(status: os.stat_result) -> bool:
+    """Whether only those can write to it who could change this program anyway."""
+    if status.st_uid not in (0, os.geteuid(), _KERNELS.stat().st_uid) or status.st_mode & stat.S_IWOTH:
+        return False
+    if not status.st_mode & stat.S_IWGRP:
+        return True
+    with suppress(KeyError):  # many systems give each user a group of their own, and let it write
+        user, group = pwd.getpwuid(status.st_uid), grp.getgrgid(status.st_gid)
+        return group.gr_name == user.pw_name and set(group.gr_mem) <= {user.pw_name}
+    return False
+
+
+def _save(path: Path, code: bytes) -> None:
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            draft.write_bytes(_digest(path.name, code) + code)
+            draft.chmod(0o644)
+            draft.replace(path)
+    except OSError as error:
+        log.warning("Can't keep kernels in %s: %s.", path.parent, error.strerror)
+
+
+def _compile(units: list[str], cores: int, show: Callable[[float], None]) -> Iterator[str]:
+    """Share the units among processes by their size, and yield each as it is done."""
+    if not units:
+        return
+    import subprocess
+
+    log.warning("Compiling kernels, once for this installation and processor. It takes up to 30 s.")
+    sizes = {unit: len(_sources(f"{unit}/**/*.py")) for unit in units}
+    shares: list[list[str]] = [[] for _ in range(min(cores, len(units)))]
+    for unit in sorted(units, key=sizes.__getitem__, reverse=True):
+        min(shares, key=lambda share: sum(map(sizes.__getitem__, share))).append(unit)
+    # The code is optimised once, as a whole. Numba would do it again for each caller of a step.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment |= {"NUMBA_OPT": "0", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="parspade-")))
+        errors, (reading, writing) = stack.enter_context((folder / "errors").open("w")), os.pipe()
+        finished, done = stack.enter_context(open(reading)), 0
+        with open(writing, "w") as pipe:
+            for share in shares:
+                command = [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "parspade.kernels.compiler",
+                    str(folder),
+                    *processor(),
+                    *share,
+                ]
+                process = subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=errors, env=environment
+                )
+                stack.callback(stack.enter_context(process).kill)
+        show(0)
+        for unit in map(str.strip, finished):
+            _codes[unit], done = (folder / unit).read_bytes(), done + sizes[unit]
+            yield unit
+            show(done / sum(sizes.values()))
+        if done < sum(sizes.values()):
+            raise ParspadeError(f"The kernels can't be compiled:\n{(folder / 'errors').read_text()[-4000:]}")

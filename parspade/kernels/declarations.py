@@ -1,0 +1,42 @@
+"""Declaring kernels. Only the compiler's process imports this, or any module that has a kernel."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+
+# Kernels allocate nothing, so they do without numba's runtime, and their object code stands alone.
+_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_njit: Any = numba.njit  # its annotations lack these options
+
+
+class Declared(NamedTuple):
+    function: Any
+    arguments: tuple[Any, ...]
+
+
+def reads(scalar: Any, dimensions: int = 1) -> Any:
+    """The type of an array that a kernel only reads. It accepts Arrow's arrays and writable ones."""
+    return numba.types.Array(scalar, dimensions, "C", readonly=True)
+
+
+def writes(scalar: Any, dimensions: int = 1) -> Any:
+    return numba.types.Array(scalar, dimensions, "C")
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """A function that only kernels call."""
+    return _njit(**_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A small step that must vanish into the loop that calls it."""
+    return _njit(forceinline=True, **_OPTIONS)(function)
+
+
+def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Declared]:
+    """A function that Python calls, by the types of its arguments: arrays and integers.
+
+    It returns nothing, an integer or a tuple of them. Callers import it from its folder's package.
+    """
+    return lambda function: Declared(step(function), arguments)
