@@ -33,6 +33,7 @@ def mine(
     min_support: str | float | None = None,
     *,
     top: int | None = None,
+    closed: bool = False,
     store: StrPath | None = None,
     overwrite: bool = False,
     max_length: int | None = None,
@@ -50,6 +51,7 @@ def mine(
     source: a path, a list of paths, anything with Arrow's stream interface, or a list of sequences.
     min_support: a count (250), a percentage ("0.25%") or a fraction (0.0025).
     top: instead of min_support, use the highest count that leaves this many patterns.
+    closed: search for the closed patterns only, which may be few where all patterns would never fit.
     store: the folder to keep the result in. With None, nothing is kept and it can't be updated.
     overwrite: replace an existing store, once the new one is complete.
     max_length, max_events, max_event_size: limits on a pattern's items, events, and items per event.
@@ -69,7 +71,7 @@ def mine(
     threshold = None if min_support is None else Threshold.parse(min_support)
     gaps = (None if gap is None else str(gap).strip() for gap in (min_gap, max_gap, max_window))
     targets = tuple(sorted(set(clean_labels(several(ends_with)))))
-    constraints = Constraints(max_length, max_events, max_event_size, targets, *gaps, gap_unit)  # type: ignore[call-arg,arg-type]
+    constraints = Constraints(max_length, max_events, max_event_size, targets, *gaps, gap_unit, bool(closed))  # type: ignore[call-arg,arg-type]
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     report = Report()
     run = Run(run_options, report)

@@ -32,6 +32,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
     metavar="K",
     help="Instead, the highest count that leaves K patterns.",
 )
+@click.option("--closed", is_flag=True, help="Search for the closed patterns only. They are far fewer.")
 @click.option(
     "-o", "--output", "store", metavar="STORE", help="Keep the result in this folder, instead of printing it."
 )

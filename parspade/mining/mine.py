@@ -107,7 +107,7 @@ def _search(
         writer.keep_unfinished = False
         raise
     report.customers, report.min_count = manifest.customers, tree.min_count
-    report.patterns = int(np.count_nonzero(tree.frequent()))
+    report.patterns = int(np.count_nonzero(tree.patterns()))
     threshold = request.threshold or Threshold(tree.min_count)
     return replace(
         start, tree=tree, manifest=replace(manifest, threshold=threshold, patterns=report.patterns)

@@ -34,6 +34,8 @@ ENTRY_PADDING = WORDS
 COLUMNS = {"parent": "i4", "item": "i4", "same_event": "u1", "support": "i4", "ceiling": "i4"}
 # The ceiling of a class that has not been counted. Border nodes have it too.
 OPEN = 2**31 - 1
+# A search for closed patterns keeps no border. In the place of a ceiling, it says whether the node is closed.
+CLOSED, UNCLOSED = -2, -3
 
 # A key is what a node adds to its parent: `same_event << JOIN_SHIFT | item`.
 JOIN_SHIFT = 30

@@ -76,12 +76,24 @@ class Constraints:
     max_gap: str | None = None
     max_window: str | None = None
     gap_unit: str = "time"
+    closed: bool = False
 
     def __post_init__(self) -> None:
         for name in ("max_length", "max_events", "max_event_size"):
             object.__setattr__(self, name, whole_number(name, getattr(self, name)))
         if self.gap_unit not in ("time", "events"):
             raise UsageError(f"--gap-unit must be 'time' or 'events', not {self.gap_unit!r}.")
+        if self.closed and self.limits:
+            raise UsageError(
+                f"mine --closed can't be combined with {self.limits[0]}. Mine with {self.limits[0]} alone, "
+                "and then ask for `query --closed`."
+            )
+
+    @property
+    def limits(self) -> list[str]:
+        """The options given that limit a pattern's shape or its occurrences."""
+        given = (name for name, value in vars(self).items() if value not in (None, ()))
+        return ["--" + name.replace("_", "-") for name in given if name not in ("gap_unit", "closed")]
 
     @property
     def timed(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.model.arrays import look_up
-from parspade.model.layouts import COLUMNS, OPEN
+from parspade.model.layouts import CLOSED, COLUMNS, OPEN
 
 ROOT = -1
 
@@ -67,9 +67,21 @@ class Tree:
         return len(self.labels) - self.targets if self.targets else 0
 
     def frequent(self, min_count: int | None = None) -> np.ndarray:
-        """A mask of the nodes that are patterns of the result."""
+        """A mask of the frequent nodes that end as a pattern may."""
         mask = self.support >= (min_count or self.min_count)
         mask[: self.first_root] = False
+        return mask
+
+    @property
+    def closed(self) -> bool:
+        """Whether it holds only the closed patterns and their suffixes."""
+        return bool(self.ceiling[: len(self.labels)].min(initial=0) <= CLOSED)
+
+    def patterns(self, min_count: int | None = None) -> np.ndarray:
+        """A mask of the nodes that are patterns of the result."""
+        mask = self.frequent(min_count)
+        if self.closed:
+            mask &= self.ceiling == CLOSED
         return mask
 
     @cached_property
@@ -114,3 +126,8 @@ def counterparts(tree: Tree, other: Tree) -> np.ndarray:
             parents >= 0, other.find(parents, tree.same_event[level], tree.item[level]), -1
         )
     return found
+
+
+def still_patterns(tree: Tree, other: Tree) -> np.ndarray:
+    """A mask of the nodes that are patterns of `other`."""
+    return np.append(other.patterns(), False)[counterparts(tree, other)]

@@ -23,6 +23,8 @@ def remining_is_quicker(
     tree: Tree, manifest: Manifest, sample: Applied, buckets: int, tuning: Tuning
 ) -> bool:
     """Judged by one of the change's buckets."""
+    if manifest.constraints.closed:
+        return True  # both phases need a border
     min_count = manifest.threshold.min_count(manifest.customers + buckets * sample.customer_gain)
     side_entries, item_gain = buckets * sample.side_entries, buckets * int(sample.gains.sum())
     entries = max(1, int(tree.support[: len(tree.labels)].sum()))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from parspade.errors import InputError
-from parspade.indexing.increment import Applied, Change, Increment
+from parspade.indexing.increment import Change, Increment
 from parspade.indexing.numbering import (
     renumbered,
     without_unused_items,
@@ -20,19 +20,18 @@ from parspade.indexing.numbering import (
 from parspade.model.clock import MAX_TICK
 from parspade.model.reports import UpdateReport
 from parspade.model.settings import Threshold
-from parspade.model.tree import Tree, counterparts, reseeded
 from parspade.reading.event_log import EventLog, read_events
 from parspade.reading.input_options import InputOptions
 from parspade.reading.times.any_column import read_instant
 from parspade.runtime.run import Run, RunOptions
 from parspade.runtime.workspace import Workspace
-from parspade.search.completion import grow
 from parspade.search.scheduler import Context
 from parspade.store.compaction import compact
 from parspade.store.idlists import Idlists
 from parspade.store.manifest import Manifest
 from parspade.store.snapshot import Snapshot, open_snapshot
 from parspade.store.writer import StoreWriter
+from parspade.updating.afresh import mine_afresh
 from parspade.updating.effort import remining_is_quicker
 from parspade.updating.ism import phase_one, phase_two
 from parspade.updating.moves import Moves, find_moves
@@ -95,12 +94,12 @@ def _update(
     context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock)
     gained = phase_one(context, tree, applied, idlists) if not remine or request.record_moves else tree
     if remine:
-        new = _remine(context, idlists, tree, applied, report)
+        new = mine_afresh(context, idlists, tree, applied, report)
     else:
         new = phase_two(context, idlists, tree, gained, report.min_count, report)
     if request.record_moves:
         request.record_moves(*find_moves(context, tree, gained, new, applied, idlists))
-    report.patterns = int(np.count_nonzero(new.frequent()))
+    report.patterns = int(np.count_nonzero(new.patterns()))
     report.added = report.patterns - manifest.patterns + report.dropped - report.promoted
     with run.stage("write"):
         blocks = [block.entry for block in idlists.blocks]
@@ -157,18 +156,3 @@ def _cutoff(manifest: Manifest) -> int | None:
         return None
     tick = math.ceil(Fraction(manifest.expired_before) * 10**manifest.clock.decimals)
     return max(-MAX_TICK, min(tick, MAX_TICK + 1))
-
-
-def _remine(context: Context, idlists: Idlists, old: Tree, applied: Applied, report: UpdateReport) -> Tree:
-    log.info("The change is so large that mining the idlists afresh is quicker than an incremental update.")
-    seed = reseeded(old, report.min_count)
-    seed.support[:] += applied.gains
-    with report.phase("search"):
-        idlists.check()
-    new = grow(context, idlists, seed)
-    if not applied.rows_removed and new.min_count <= old.min_count and context.constraints.gap_unit == "time":
-        return new
-    with report.phase("merge"):
-        nodes = counterparts(old, new)[old.frequent()]
-        report.dropped = int(np.count_nonzero((nodes < 0) | (new.support[nodes] < new.min_count)))
-    return new
