@@ -4,9 +4,10 @@ import html
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
@@ -16,8 +17,6 @@ from parspade.model.labels import clean_customer_ids, several
 from parspade.model.notation import format_pattern
 from parspade.model.reports import Report, UpdateReport
 from parspade.model.settings import Threshold
-from parspade.queries.customers import listing
-from parspade.queries.customers.listing import Features, MatchResult, PatternLike, read_pattern
 from parspade.queries.query_options import Filters, RuleOptions, item_labels
 from parspade.queries.results import Result
 from parspade.queries.session import Session
@@ -25,6 +24,12 @@ from parspade.queries.view import View
 from parspade.reading.files import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
+
+if TYPE_CHECKING:
+    from parspade.queries.cohorts.contrast import ContrastResult
+    from parspade.queries.customers.features import Features
+    from parspade.queries.customers.funnel import FunnelResult
+    from parspade.queries.customers.listing import PatternLike
 
 Answer = TypeVar("Answer")
 
@@ -34,8 +39,9 @@ _PREVIEW = 10
 class Lattice:
     """The frequent patterns of an event log. Keywords are named like the command line's options.
 
-    `query`, `rules` and `match` return whole Arrow tables. Their `select` twins return a Result,
-    which counts its rows, reads one page of them, or streams them in batches.
+    `query`, `rules`, `match`, `funnel` and `contrast` return whole Arrow tables. Their `select` twins
+    return a Result, which counts its rows, reads one page of them, or streams them in batches.
+    With `as_text=True`, a table has each pattern as text instead of a list of events.
     """
 
     def __init__(self, snapshot: Snapshot, report: Report | None = None) -> None:
@@ -68,7 +74,7 @@ class Lattice:
     def info(self) -> dict[str, Any]:
         return self.snapshot.describe()
 
-    def query(self, *, count: bool = False, **options: Any) -> pa.Table | int:
+    def query(self, *, count: bool = False, as_text: bool = False, **options: Any) -> pa.Table | int:
         """The patterns, by support descending: pattern, support, frequency and length.
 
         min_support: a count or a share, at or above the stored one.
@@ -82,9 +88,9 @@ class Lattice:
         group, taxonomy: {name: items}, or the path of a CSV of item and group.
         count: return the number of patterns instead.
         """
-        return _deliver(self.select(**options), count)
+        return _deliver(self.select(**options), count, as_text)
 
-    def rules(self, *, count: bool = False, **options: Any) -> pa.Table | int:
+    def rules(self, *, count: bool = False, as_text: bool = False, **options: Any) -> pa.Table | int:
         """Rules, most confident first: antecedent, consequent, support, confidence and lift.
 
         kind: "next", where the last event follows from the rest, or "any", where any proper
@@ -97,23 +103,72 @@ class Lattice:
 
         `top`, `count` and the filters are those of `query`. The filters see a rule's whole pattern.
         """
-        return _deliver(self.select_rules(**options), count)
+        return _deliver(self.select_rules(**options), count, as_text)
 
-    def match(self, pattern: PatternLike, *, count: bool = False, timing: bool = False) -> pa.Table | int:
+    def match(
+        self,
+        pattern: "PatternLike",
+        *,
+        count: bool = False,
+        timing: bool = False,
+        as_text: bool = False,
+        **limits: Any,
+    ) -> pa.Table | int:
         """The customers that contain a pattern, with the times of the occurrence that ends first.
 
         The pattern is text or a list of events, and needn't be frequent. With `timing`, the
-        rows are its steps, with the quartiles of their durations.
+        rows are its steps, with the quartiles of their durations. The limits are those of `funnel`.
         """
-        return _deliver(self.select_matches(pattern, timing=timing and not count), count)
+        return _deliver(self.select_matches(pattern, timing=timing and not count, **limits), count, as_text)
 
-    def links(self, pattern: PatternLike) -> pa.Table:
+    def funnel(self, pattern: "PatternLike", *, as_text: bool = False, **options: Any) -> pa.Table:
+        """For each step of any pattern: the customers who reach it, and how long after the step before.
+
+        max_gap, max_window, gap_unit: limits in place of the store's.
+        without: items that may not lie between two successive steps.
+        cohorts: a funnel for each; see `contrast`.
+        n_jobs: the cores to use.
+        """
+        return self.select_funnel(pattern, **options).table(as_text=as_text)
+
+    def contrast(self, *, count: bool = False, as_text: bool = False, **options: Any) -> pa.Table | int:
+        """The patterns whose rates differ between cohorts, strongest first. Give one of the first three.
+
+        cohorts: {customer: cohort}, a frame of the two, or the path of such a file.
+        outcome: items. Those who have one are compared with the others, on what came before it.
+        against: another lattice, store or log.
+        cut_at: items. Histories end before the first, and customers without one are left out.
+        alpha: the accepted chance of listing any pattern that doesn't differ. Default: 0.05.
+        all: list every tested pattern, not only those that pass and aren't redundant.
+        n_jobs: the cores to use.
+
+        `top` and `count` are those of `query`, and its filters narrow the patterns that are tested.
+        """
+        return _deliver(self.select_contrast(**options), count, as_text)
+
+    def links(self, pattern: "PatternLike", *, as_text: bool = False) -> pa.Table:
         """The frequent patterns one item away. The column `link` says "sub" or "super"."""
-        return self._session.links(read_pattern(pattern))
+        from parspade.queries.customers.listing import read_pattern
 
-    def features(self, patterns: Any) -> Features:
-        """A sparse customer-by-pattern matrix, for a query's table or a list of patterns."""
-        return self._ask(lambda session: listing.features(session.view, patterns))
+        table = self._session.links(read_pattern(pattern))
+        for name in ("pattern", "names") if as_text else ():
+            if name in table.column_names:
+                texts = pa.array(map(format_pattern, table[name].to_pylist()), pa.string())
+                table = table.set_column(table.column_names.index(name), name, texts)
+        return table
+
+    def features(self, patterns: Any, data: Any = None, *, as_text: bool = False) -> "Features":
+        """A sparse customer-by-pattern matrix, for a query's table or a list of patterns.
+
+        data: other customers than the store's, in any form that `parspade.mine` takes. They are read
+            and matched as the store's own were.
+        """
+        from parspade.queries.customers.features import features
+        from parspade.queries.customers.other_log import read_like
+
+        if data is not None:
+            return features(View(read_like(self.snapshot.manifest, data)), patterns, as_text)
+        return self._ask(lambda session: features(session.view, patterns, as_text))
 
     def support_counts(self, **filters: Any) -> pa.Table:
         """For each support that occurs, how many of a query's patterns have at least that much."""
@@ -148,12 +203,46 @@ class Lattice:
         parsed, top = Filters.parse(filters), whole_number("top", top)
         return self._ask(lambda session: session.rules(parsed, options, top))
 
-    def select_matches(self, pattern: PatternLike, *, timing: bool = False) -> Result:
-        events = read_pattern(pattern)
-        answer: Callable[..., Result] = listing.timing_result if timing else MatchResult
-        result = self._ask(lambda session: answer(session.view, events))
-        self._session.view.explain_items(label for event in events for label in event)
-        return result
+    def select_matches(self, pattern: "PatternLike", *, timing: bool = False, **limits: Any) -> Result:
+        from parspade.queries.customers.listing import MatchResult, timing_result
+
+        answer: Callable[..., Result] = timing_result if timing else MatchResult
+        return self._trace(answer, pattern, limits)
+
+    def select_funnel(
+        self, pattern: "PatternLike", *, cohorts: Any = None, n_jobs: int | None = -1, **limits: Any
+    ) -> "FunnelResult":
+        from parspade.queries.customers.funnel import FunnelResult
+
+        return self._trace(partial(FunnelResult, cohorts=cohorts, n_jobs=n_jobs), pattern, limits)
+
+    def select_contrast(
+        self,
+        *,
+        cohorts: Any = None,
+        outcome: Any = None,
+        against: Any = None,
+        cut_at: Any = None,
+        alpha: float | str | None = None,
+        all: bool = False,
+        top: int | None = None,
+        n_jobs: int | None = -1,
+        **filters: Any,
+    ) -> "ContrastResult":
+        from parspade.queries.cohorts.contrast import contrast
+        from parspade.queries.cohorts.splitting import Question
+
+        question = Question(
+            cohorts=cohorts,
+            outcome=item_labels(outcome),
+            against=against.snapshot if isinstance(against, Lattice) else against,
+            cut_at=item_labels(cut_at),
+            alpha=ratio("alpha", 0.05 if alpha is None else alpha) or 0,
+            all=all,
+            top=whole_number("top", top),
+            filters=Filters.parse(filters),
+        )
+        return self._ask(lambda session: contrast(session.view, question, n_jobs))
 
     def update(
         self,
@@ -219,15 +308,21 @@ class Lattice:
         return f"<Lattice: {self._summary()}>"
 
     def _repr_html_(self) -> str:
+        table = self.select().table(limit=_PREVIEW, as_text=True)
+        texts = [name for name in ("pattern", "names") if name in table.column_names]
         rows = "".join(
-            f'<tr><td>{row["support"]:,}</td><td>{row["frequency"]:.2%}</td><td style="text-align: left">'
-            f"<code>{html.escape(format_pattern(row['pattern']))}</code></td></tr>"
-            for row in self.select().table(limit=_PREVIEW).to_pylist()
+            f"<tr><td>{row['support']:,}</td><td>{row['frequency']:.2%}</td>"
+            + "".join(
+                f'<td style="text-align: left"><code>{html.escape(row[name])}</code></td>' for name in texts
+            )
+            + "</tr>"
+            for row in table.to_pylist()
         )
+        headings = "".join(f"<th>{name}</th>" for name in ("support", "frequency", *texts))
         more = f"<p>and {len(self) - _PREVIEW:,} more</p>" if len(self) > _PREVIEW else ""
         return (
             f"<p><b>Lattice</b>: {html.escape(self._summary())}</p>"
-            f"<table><tr><th>support</th><th>frequency</th><th>pattern</th></tr>{rows}</table>{more}"
+            f"<table><tr>{headings}</tr>{rows}</table>{more}"
         )
 
     def _summary(self) -> str:
@@ -247,6 +342,18 @@ class Lattice:
             )
         return self.snapshot.folder or self.snapshot.file
 
+    def _trace(
+        self, answer: Callable[..., Answer], pattern: "PatternLike", options: dict[str, Any]
+    ) -> Answer:
+        """Follow one pattern through the histories."""
+        from parspade.queries.customers.listing import read_steps
+        from parspade.queries.customers.matcher import Limits
+
+        events, (limits,) = read_steps(self.view, pattern), split_keywords(options, Limits)
+        result = self._ask(lambda session: answer(session.view, events, limits))
+        self.view.explain_items([*(label for event in events for label in event), *limits.barred])
+        return result
+
     def _ask(self, question: Callable[[Session], Answer]) -> Answer:
         while True:
             session = self._session
@@ -257,9 +364,9 @@ class Lattice:
                     raise
 
 
-def _deliver(result: Result, count: bool) -> pa.Table | int:
+def _deliver(result: Result, count: bool, as_text: bool) -> pa.Table | int:
     if count:
         return len(result)
-    table = result.table()
+    table = result.table(as_text=as_text)
     result.report_cut()
     return table

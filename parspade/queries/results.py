@@ -44,9 +44,10 @@ class Result(ABC):
             stops.append(offset + (whole_number("limit", limit) or 0))
         return self._pages(offset, min(stops, default=None))
 
-    def table(self, offset: int = 0, limit: int | None = None) -> pa.Table:
+    def table(self, offset: int = 0, limit: int | None = None, as_text: bool = False) -> pa.Table:
         """All rows, or one page of them."""
-        return pa.Table.from_batches([to_record_batch(page) for page in self.batches(offset, limit)])
+        pages = self.batches(offset, limit)
+        return pa.Table.from_batches([to_record_batch(page, as_text) for page in pages])
 
     def report_cut(self) -> None:
         if self.top is not None and (total := self._total()) < self.top:
@@ -98,7 +99,7 @@ class PatternResult(Result):
 class TableResult(Result):
     """Rows that are already worked out."""
 
-    def __init__(self, columns: dict[str, pa.Array], noun: str, timestamps: bool) -> None:
+    def __init__(self, columns: Page, noun: str, timestamps: bool = False) -> None:
         self.columns = columns
         self.noun = noun
         self.timestamps = timestamps
@@ -109,7 +110,11 @@ class TableResult(Result):
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         stop = self._total() if stop is None else min(stop, self._total())
         for first in range(start, max(stop, start + 1), PAGE_ITEMS):
-            yield {name: rows[first : min(first + PAGE_ITEMS, stop)] for name, rows in self.columns.items()}
+            last = min(first + PAGE_ITEMS, stop)
+            yield {
+                name: rows.take(np.arange(first, last)) if isinstance(rows, Patterns) else rows[first:last]
+                for name, rows in self.columns.items()
+            }
 
 
 def pattern_page(patterns: Patterns, support: np.ndarray, customers: int) -> Page:
@@ -121,6 +126,12 @@ def pattern_page(patterns: Patterns, support: np.ndarray, customers: int) -> Pag
     } | readable(names=patterns)
 
 
+def optional(values: np.ndarray) -> pa.Array:
+    """Numbers, with null for NaN."""
+    buffers = [to_arrow(~np.isnan(values)).buffers()[1], to_arrow(values).buffers()[1]]
+    return pa.Array.from_buffers(pa.float64(), len(values), buffers)
+
+
 def readable(**columns: Patterns) -> Page:
     """The same patterns under their items' names, if the store has any."""
     return {
@@ -130,6 +141,11 @@ def readable(**columns: Patterns) -> Page:
     }
 
 
-def to_record_batch(page: Page) -> pa.RecordBatch:
-    columns = [column.to_arrow() if isinstance(column, Patterns) else column for column in page.values()]
+def to_record_batch(page: Page, as_text: bool = False) -> pa.RecordBatch:
+    def convert(patterns: Patterns) -> pa.Array:
+        from parspade.queries.formats.rendering import NOTATION, spell_out
+
+        return spell_out(patterns, NOTATION).cast(pa.string()) if as_text else patterns.to_arrow()
+
+    columns = [convert(column) if isinstance(column, Patterns) else column for column in page.values()]
     return pa.RecordBatch.from_arrays(columns, list(page))

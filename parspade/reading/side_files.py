@@ -1,28 +1,21 @@
-"""The small tables that options name: customer ids to forget, and a taxonomy."""
+"""The tables that options name: customer ids to forget, a taxonomy, and cohorts."""
 
 import csv
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from parspade.errors import InputError
-from parspade.model.labels import clean_labels
+from parspade.model.arrays import lists, offsets_of, texts_of, to_arrow, to_numpy
+from parspade.model.labels import OUTER_SPACE, clean_labels
 from parspade.reading.parsers.delimited import split_rows
 from parspade.reading.parsers.text_file import read_text
 
 _HEADER_SEARCH_ROWS = 20
-
-
-def _read_table(path: Path) -> list[tuple[int, list[str]]]:
-    """The line number and clean cells of each row that has any, under the delimiter that splits most rows."""
-    text, tables = read_text(path), []
-    for delimiter in [each for each in "\t;|," if each in text] or ",":
-        try:
-            tables.append([(line + 1, clean_labels(row)) for line, row in split_rows(text, delimiter, True)])
-        except csv.Error:
-            continue
-    if not tables:
-        raise InputError(f"{path}: A quote in it is not closed at the end of its field.")
-    best = max(tables, key=lambda rows: sum(len(row) > 1 for _, row in rows))
-    return [(line, row) for line, row in best if any(row)]
+_SAMPLE_CHARACTERS = 1 << 14
 
 
 def read_ids(path: Path) -> list[str]:
@@ -41,20 +34,66 @@ def read_ids(path: Path) -> list[str]:
 
 
 def read_pairs(path: Path, first: str, second: str) -> tuple[list[tuple[str, str]], bool]:
-    """The two columns with these names or else the only two, and whether a header may lead the pairs."""
-    rows, columns, width, start = _read_table(path), (0, 1), 2, 0
-    for number, (_, row) in enumerate(rows[:_HEADER_SEARCH_ROWS]):
-        names = [name.casefold() for name in row]
+    """Like `read_columns`, as the pairs that have both cells."""
+    left, right, may_have_header = read_columns(path, first, second)
+    pairs = zip(left.to_pylist(), right.to_pylist(), strict=True)
+    return [pair for pair in pairs if all(pair)], may_have_header
+
+
+def read_columns(path: Path, first: str, second: str) -> tuple[pa.Array, pa.Array, bool]:
+    """The two columns with these names or else the only two, and whether a header may lead them."""
+    lines, rows = _read_rows(path)
+    cells, start = clean_column(rows.values), to_numpy(rows.offsets)
+    filled = offsets_of(to_numpy(pc.binary_length(cells)) > 0)
+    used = np.flatnonzero(np.diff(filled[start]))
+    columns, width, named = (0, 1), 2, False
+    for number, row in enumerate(used[:_HEADER_SEARCH_ROWS]):
+        names = [name.casefold() for name in cells[start[row] : start[row + 1]].to_pylist()]
         if first in names and second in names:
-            columns, width, start = (names.index(first), names.index(second)), len(names), number + 1
+            columns, width, named = (names.index(first), names.index(second)), len(names), True
+            used = used[number + 1 :]
             break
-    for line, row in rows[start:]:
-        if any(row[width:]):
-            raise InputError(
-                f"{path}, line {line}: The row has more than its {first} and {second}. Quote labels that "
-                f"hold the delimiter, or name two of the columns {first!r} and {second!r} in a header."
-            )
-    pairs = [(row[columns[0]], row[columns[1]]) for _, row in rows[start:] if max(columns) < len(row)]
-    if 2 * len(pairs) <= len(rows) - start:
+    start, stop = start[used], start[used + 1]
+    for row in used[filled[stop] > filled[np.minimum(start + width, stop)]]:
+        raise InputError(
+            f"{path}, line {lines[row]}: The row has more than its {first} and {second}. Quote labels that "
+            f"hold the delimiter, or name two of the columns {first!r} and {second!r} in a header."
+        )
+    start = start[start + max(columns) < stop]
+    if 2 * len(start) <= len(used):
         raise InputError(f"{path} doesn't have the two columns {first} and {second}.")
-    return [pair for pair in pairs if all(pair)], start == 0
+    return cells.take(to_arrow(start + columns[0])), cells.take(to_arrow(start + columns[1])), not named
+
+
+def clean_column(cells: pa.Array) -> pa.LargeStringArray:
+    """`clean_labels` for a column of text."""
+    cells = pc.utf8_trim(cells.cast(pa.large_string()), OUTER_SPACE)
+    unusual = pc.invert(pc.string_is_ascii(cells))
+    if not unusual.true_count:
+        return cells
+    return pc.replace_with_mask(cells, unusual, texts_of(clean_labels(cells.filter(unusual).to_pylist())))
+
+
+def _read_rows(path: Path) -> tuple[np.ndarray, pa.ListArray]:
+    """The line number and cells of each row, under the delimiter that splits most of the first ones."""
+    text = read_text(path)
+    sample = text[:_SAMPLE_CHARACTERS]
+
+    def rows_split_by(delimiter: str) -> int:
+        count = 0
+        with suppress(csv.Error):  # another delimiter's quotes, or the sample's end
+            for _, row in split_rows(sample, delimiter, True):
+                count += len(row) > 1
+        return count
+
+    delimiter = max("\t;|,", key=rows_split_by)
+    if '"' not in text:  # a row for each of a million customers is then split at once
+        lines = pc.split_pattern(texts_of([text.replace("\r\n", "\n").replace("\r", "\n")]), "\n").values
+        return np.arange(len(lines)) + 1, pc.split_pattern(lines, delimiter)
+    try:
+        rows = list(split_rows(text, delimiter, True))
+    except csv.Error:
+        raise InputError(f"{path}: A quote in it is not closed at the end of its field.") from None
+    start = offsets_of(np.array([len(row) for _, row in rows], np.int64))
+    cells = texts_of([cell for _, row in rows for cell in row])
+    return np.array([line + 1 for line, _ in rows]), lists(start, cells)

@@ -28,7 +28,7 @@ def _find_items(
 @kernel(
     *(reads(int64), reads(int64)),
     *(reads(int64), reads(int64), reads(int32)),
-    *(reads(int64), reads(int64), reads(int32), reads(int64), reads(int64)),
+    *(reads(int64), reads(int64), reads(int32), reads(int64), reads(int64), reads(int64)),
     *(int64, int64, int64),
     *(writes(boolean), writes(int64)),
 )
@@ -43,6 +43,7 @@ def first_occurrences(
     event_item: np.ndarray,
     item_event: np.ndarray,
     event_time: np.ndarray,
+    barrier: np.ndarray,
     min_gap: int,
     max_gap: int,
     max_window: int,
@@ -52,7 +53,8 @@ def first_occurrences(
     """Test each (pattern, customer) pair. A step is one of a pattern's item sets.
 
     The events of the occurrences are appended to `events`, and their number is returned.
-    `events` needs room for every step of every pair.
+    `events` needs room for every step of every pair. The step before one at event `e` may be no
+    earlier than `barrier[e]`.
 
     Each step has a pointer to the earliest event that it may still take. A broken limit moves one
     pointer on, and none ever moves back, so the first occurrence found is earliest at every step.
@@ -84,7 +86,10 @@ def first_occurrences(
             if event < 0:
                 break
             events[here] = event
-            if step > 0 and event_time[event] - event_time[events[here - 1]] > max_gap:
+            if step > 0 and events[here - 1] < barrier[event]:
+                step -= 1
+                events[here - 1] = barrier[event]
+            elif step > 0 and event_time[event] - event_time[events[here - 1]] > max_gap:
                 step -= 1
                 events[here - 1] += 1
             elif event_time[event] - event_time[events[written]] > max_window:

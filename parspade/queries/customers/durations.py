@@ -25,9 +25,16 @@ def time_steps(matcher: Matcher, patterns: Patterns) -> Timing:
         sizes = events[found.pattern]
         steps.append(ranges(start[found.pattern], sizes - 1))
         ticks.append(np.diff(found.times)[ranges(offsets_of(sizes)[:-1], sizes - 1)])
-    step, durations = np.concatenate(steps), matcher.clock.spans(np.concatenate(ticks))
+    durations = matcher.clock.spans(np.concatenate(ticks))
+    return Timing(start, *quartiles_by_step(np.concatenate(steps), durations, start[-1]))
+
+
+def quartiles_by_step(
+    step: np.ndarray, durations: np.ndarray, steps: int
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """How many durations each step has, and their quartiles."""
     durations = durations[np.lexsort((durations, step))]
-    customers = np.bincount(step, minlength=start[-1])
+    customers = np.bincount(step, minlength=steps)
     seen = customers > 0
     first = offsets_of(customers)[:-1][seen]
 
@@ -39,4 +46,4 @@ def time_steps(matcher: Matcher, patterns: Patterns) -> Timing:
         values[seen] = below + (above - below) * (place % 1)
         return values
 
-    return Timing(start, customers, {"q1": quantile(0.25), "median": quantile(0.5), "q3": quantile(0.75)})
+    return customers, {"q1": quantile(0.25), "median": quantile(0.5), "q3": quantile(0.75)}

@@ -1,18 +1,19 @@
-"""The answers of `match`: a pattern's customers, its timing, and a matrix of many patterns' customers."""
+"""The answers of `match`: a pattern's customers, and its timing."""
 
+import shlex
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.errors import UsageError, import_extra
+from parspade.errors import UsageError
 from parspade.model.arrays import lists, offsets_of, texts_of, to_arrow, to_numpy
 from parspade.model.labels import several
 from parspade.model.notation import format_pattern, parse_pattern
 from parspade.queries.customers.durations import time_steps
-from parspade.queries.customers.matcher import Matcher
+from parspade.queries.customers.matcher import Limits, Matcher
 from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.query_options import item_labels
 from parspade.queries.results import TableResult
@@ -22,17 +23,9 @@ PatternLike = str | Iterable[Any]  # text, or a list of events
 Events = list[list[str]]
 
 
-class Features(NamedTuple):
-    """`matrix[c, p]` is 1 if `customers[c]` contains `patterns[p]`."""
-
-    matrix: Any  # scipy.sparse.csr_array
-    customers: pa.StringArray
-    patterns: pa.ListArray
-
-
 class MatchResult(TableResult):
-    def __init__(self, view: View, pattern: Events) -> None:
-        matcher = Matcher(view, "match")
+    def __init__(self, view: View, pattern: Events, limits: Limits) -> None:
+        matcher = Matcher(view, "match", limits)
         self.pattern = pattern
         blocks = list(matcher.occurrences(encode(view, [pattern])))
         ids = pa.concat_arrays(
@@ -46,10 +39,10 @@ class MatchResult(TableResult):
         super().__init__(columns, "customers", matcher.clock.is_timestamp)
 
 
-def timing_result(view: View, pattern: Events) -> TableResult:
+def timing_result(view: View, pattern: Events, limits: Limits) -> TableResult:
     if len(pattern) == 1:
         raise UsageError("--timing needs a pattern of two or more events, such as 'A -> B'.")
-    matcher = Matcher(view, "match")
+    matcher = Matcher(view, "match", limits)
     timing = time_steps(matcher, encode(view, [pattern]))
     events = texts_of([format_pattern([event]) for event in pattern]).cast(pa.string())
     columns = {
@@ -63,37 +56,6 @@ def timing_result(view: View, pattern: Events) -> TableResult:
     return TableResult(columns, "steps", matcher.clock.is_timestamp)
 
 
-def features(view: View, patterns: Any) -> Features:
-    """`patterns` is a table with the column `pattern`, such a column, a list of patterns or one as text."""
-    sparse = import_extra("scipy.sparse", "features")
-    matcher = Matcher(view, "A feature matrix")
-    if hasattr(patterns, "columns"):  # Arrow's tables, and data frames
-        if "pattern" not in getattr(patterns, "column_names", patterns.columns):
-            raise UsageError("The table has no column 'pattern'. Give the column that holds the patterns.")
-        patterns = patterns["pattern"]
-    if isinstance(patterns, pa.ChunkedArray):
-        patterns = patterns.combine_chunks()
-    if not _is_clean(patterns):
-        patterns = _to_arrow([read_pattern(pattern) for pattern in several(patterns)])
-    encoded = Patterns.from_arrow(patterns, view.vocabulary)
-    absent = patterns.flatten().flatten().filter(to_arrow(~view.occurs[encoded.item]))
-    view.explain_absent(absent.unique().to_pylist(), "patterns")
-    ids, rows, columns = [texts_of([])], [np.empty(0, np.int32)], [np.empty(0, np.int32)]
-    passed = 0
-    for histories in matcher.idlists.histories():
-        for found in matcher.search(histories, encoded):
-            rows.append((found.customer + passed).astype(np.int32))
-            columns.append(found.pattern.astype(np.int32))
-        ids.append(histories.customers)
-        passed += len(histories.customers)
-    customers = pa.concat_arrays(ids)
-    order = pc.sort_indices(customers)
-    row = np.argsort(to_numpy(order)).astype(np.int32)[np.concatenate(rows)]
-    ones = np.ones(len(row), np.int32)
-    matrix = sparse.csr_array((ones, (row, np.concatenate(columns))), shape=(passed, len(encoded)))
-    return Features(matrix, customers.take(order).cast(pa.string()), patterns)
-
-
 def read_pattern(pattern: object) -> Events:
     """A user's pattern, with clean and sorted labels."""
     if isinstance(pattern, pa.Scalar):
@@ -105,19 +67,31 @@ def read_pattern(pattern: object) -> Events:
     return events
 
 
+def read_steps(view: View, pattern: object) -> Events:
+    """Like `read_pattern`, but a rule or a negation is refused, unless the data has an item spelled so."""
+    events = read_pattern(pattern)
+    unknown = [
+        label for event in events for label in event if not view.occurs[view.stored_items.number(label)]
+    ]
+    for label in unknown:
+        if "=>" in label:
+            meant = pattern.replace("=>", "->") if isinstance(pattern, str) else "A -> B"
+            raise UsageError(f"A pattern's steps are joined by ->, and => is for rules. Write {meant!r}.")
+    for label in unknown:
+        if label.startswith("!"):
+            rest = [kept for event in events if (kept := [item for item in event if item != label])]
+            meant = shlex.join([format_pattern(rest) or "A -> B", "--without", label[1:].strip() or "X"])
+            raise UsageError(
+                f"The data has no item {label!r}. To allow no such item between the steps, write: {meant}"
+            )
+    return events
+
+
 def encode(view: View, patterns: list[Events]) -> Patterns:
-    return Patterns.from_arrow(_to_arrow(patterns), view.vocabulary)
+    return Patterns.from_arrow(patterns_to_arrow(patterns), view.vocabulary)
 
 
-def _is_clean(patterns: Any) -> bool:
-    """Whether this is a column like a query's, which needs no reading pattern by pattern."""
-    if not isinstance(patterns, pa.Array) or patterns.type != pa.list_(pa.list_(pa.string())):
-        return False
-    levels = (patterns, patterns.flatten())
-    return all(not level.null_count and to_numpy(level.value_lengths()).all() for level in levels)
-
-
-def _to_arrow(patterns: list[Events]) -> pa.ListArray:
+def patterns_to_arrow(patterns: list[Events]) -> pa.ListArray:
     def nest(groups: list[Any], values: pa.Array) -> pa.ListArray:
         return lists(offsets_of(np.fromiter(map(len, groups), np.int64)), values)
 

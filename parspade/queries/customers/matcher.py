@@ -1,16 +1,22 @@
-"""Which customers contain which patterns, from the idlists and under the store's time constraints."""
+"""Which customers contain which patterns, from the idlists and under limits on time."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from parspade.model.arrays import ascending, chunks, offsets_of, owners, ranges, texts_of
 from parspade.model.histories import Histories
+from parspade.model.settings import Constraints
 from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.patterns.vocabulary import UNKNOWN
+from parspade.queries.query_options import item_labels
 from parspade.queries.view import View
+
+if TYPE_CHECKING:
+    from parspade.store.idlists import Idlists
 
 ROWS_AT_ONCE = 1 << 16  # every pattern visits them, so they should stay in the cache
 STEPS_AT_ONCE = 1 << 20
@@ -25,12 +31,50 @@ class Occurrences(NamedTuple):
     times: np.ndarray  # ticks, one for each event of each pair's pattern
 
 
+@dataclass(frozen=True)
+class Limits:
+    """What a query asks of an occurrence. Each limit takes the place of the store's own."""
+
+    max_gap: object = None
+    max_window: object = None
+    gap_unit: str | None = None
+    without: object = None  # items that may not lie between two successive steps
+
+    @property
+    def barred(self) -> tuple[str, ...]:
+        return item_labels(self.without)
+
+    def over(self, stored: Constraints) -> Constraints:
+        if self.gap_unit not in (None, stored.gap_unit):
+            stored = Constraints(gap_unit=str(self.gap_unit))  # the store's limits are in the other unit
+        given: dict[str, Any] = {"max_gap": self.max_gap, "max_window": self.max_window}
+        given = {name: str(value).strip() for name, value in given.items() if value is not None}
+        return replace(time_limits(stored), **given)
+
+
+def time_limits(constraints: Constraints) -> Constraints:
+    """Only those that decide whether a customer contains a pattern."""
+    names = ("min_gap", "max_gap", "max_window", "gap_unit")
+    return Constraints(**{name: getattr(constraints, name) for name in names})
+
+
+AS_STORED = Limits()
+
+
+def read_places(idlists: "Idlists", block: int, places: np.ndarray) -> Histories:
+    from parspade.store.idlists import Copies
+
+    ids = idlists.blocks[block].customers(places)
+    return idlists.read(ids, [Copies(block, np.arange(len(places)), places)])
+
+
 class Matcher:
-    def __init__(self, view: View, purpose: str) -> None:
+    def __init__(self, view: View, purpose: str, limits: Limits = AS_STORED) -> None:
         self.view = view
         self.idlists = view.snapshot.idlists(purpose)
         self.clock = view.snapshot.manifest.clock
-        self.gaps = view.snapshot.manifest.constraints.gaps(self.clock)
+        self.gaps = limits.over(view.snapshot.manifest.constraints).gaps(self.clock)
+        self._barred = view.vocabulary.known(limits.barred)
         # Pairs of a stored item and the view's item that stands for it.
         self._stored: np.ndarray = np.arange(len(view.vocabulary), dtype=np.int32)
         self._viewed = self._stored
@@ -58,6 +102,9 @@ class Matcher:
         need_all = len(patterns) == 1 and not self.view.groups
         for histories in self.idlists.histories(sorted(set(items)), need_all):
             yield from self.search(histories, patterns)
+
+    def read(self, block: int, places: np.ndarray) -> Histories:
+        return read_places(self.idlists, block, places)
 
     def search(self, histories: Histories, patterns: Patterns) -> Iterator[Occurrences]:
         if not len(patterns):
@@ -88,6 +135,12 @@ class Matcher:
         item_event = owners(np.diff(event_start))
         places = np.arange(len(times)) if self.gaps.by_position else times
 
+        barrier = np.zeros(len(times) + 1, np.int64)  # the last event before each that has a barred item
+        if self._barred:
+            barring = item_event[np.isin(item, self._barred)]
+            barrier[barring + 1] = barring
+            np.maximum.accumulate(barrier, out=barrier)
+
         # A pattern is tried only on the customers that have its rarest item.
         holders = (item.astype(np.int64) << 32 | customer).take(ascending(item))
         holders = holders[np.diff(holders, prepend=-1) != 0]
@@ -104,7 +157,7 @@ class Matcher:
             written = first_occurrences(
                 *(tried, customers),
                 *(first_step, step_start, patterns.item),
-                *(first_event, event_start, item, item_event, places),
+                *(first_event, event_start, item, item_event, places, barrier),
                 *(self.gaps.min_gap, self.gaps.max_gap, self.gaps.max_window),
                 *(found, events),
             )

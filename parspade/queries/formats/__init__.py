@@ -62,12 +62,8 @@ def _write_parquet(batches: Iterator[Page], file: BinaryIO) -> None:
             writer.write_batch(to_record_batch(page))
 
 
-def _notation_labels(labels: Text) -> Text:
-    return rewrite(labels, notation.NEEDS_QUOTES, notation.quote)
-
-
 def _csv_labels(labels: Text) -> Text:
-    return pc.replace_substring(_notation_labels(labels), '"', '""')
+    return pc.replace_substring(rendering.notation_labels(labels), '"', '""')
 
 
 def _json_labels(labels: Text) -> Text:
@@ -78,7 +74,6 @@ def _spmf_labels(labels: Text) -> Text:
     return rewrite(labels, _SPMF_NEEDS_QUOTES, notation.quote)
 
 
-_NOTATION = Style(_notation_labels, notation.ITEM_SEPARATOR, notation.EVENT_SEPARATOR, "")
 _CSV = Style(_csv_labels, notation.ITEM_SEPARATOR, notation.EVENT_SEPARATOR, "")
 _JSON = Style(_json_labels, ", ", "], [", "")
 _SPMF = Style(_spmf_labels, " ", " -1 ", " -1")
@@ -169,7 +164,7 @@ def _table_cells(page: Page, timestamps: bool) -> dict[str, Text]:
     for name, column in page.items():
         write = duration if name in ("q1", "median", "q3") else plain
         if isinstance(column, Patterns):
-            patterns[name] = spell_out(column, _NOTATION)
+            patterns[name] = spell_out(column, rendering.NOTATION)
         elif pa.types.is_list(column.type):
             cells[name] = join_lists(column, write, notation.EVENT_SEPARATOR)
         elif name == "frequency":

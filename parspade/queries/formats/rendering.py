@@ -27,6 +27,13 @@ class Style:
     after_pattern: str
 
 
+def notation_labels(labels: Text) -> Text:
+    return rewrite(labels, notation.NEEDS_QUOTES, notation.quote)
+
+
+NOTATION = Style(notation_labels, notation.ITEM_SEPARATOR, notation.EVENT_SEPARATOR, "")
+
+
 def spell_out(patterns: Patterns, style: Style) -> Text:
     """Each item becomes its label and what follows it. A pattern's text is a run of those."""
     vocabulary = patterns.vocabulary

@@ -1,0 +1,1 @@
+"""Comparing cohorts of customers: which patterns differ between them, and how surely."""

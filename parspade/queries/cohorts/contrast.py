@@ -1,0 +1,151 @@
+"""A contrast from start to end: split the customers, mine them together, count by cohort, and test."""
+
+import logging
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+import pyarrow as pa
+
+from parspade.errors import import_extra
+from parspade.mining.derived import temporary_context
+from parspade.model.arrays import texts_of, to_arrow
+from parspade.queries.cohorts.population import Population
+from parspade.queries.cohorts.redundancy import Findings, telling
+from parspade.queries.cohorts.significance import fisher_log_p, holm, newcombe
+from parspade.queries.cohorts.splitting import Question, other_side, shared_customers, split
+from parspade.queries.patterns.ordering import standard_order
+from parspade.queries.patterns.spelling import lengths_of
+from parspade.queries.results import Page, TableResult, optional, readable
+from parspade.queries.view import View
+
+log = logging.getLogger(__name__)
+
+
+class ContrastResult(TableResult):
+    """`difference` is a pattern's rate in `cohort` less its rate among the other compared customers."""
+
+    def __init__(self, columns: Page, sizes: dict[str, int], tested: int, notes: list[str]) -> None:
+        super().__init__(columns, "patterns")
+        self.sizes = sizes  # of the cohorts
+        self.tested = tested
+        self.notes = notes  # the method, the verdict and any warnings, as they are logged
+
+    def report_cut(self) -> None:
+        """The notes have said why there are no more."""
+
+
+def contrast(stored: View, question: Question, n_jobs: int | None) -> ContrastResult:
+    import_extra("scipy", "features")
+    stored.snapshot.idlists("contrast")
+    views = [stored] if question.against is None else [stored, other_side(stored, question.against, n_jobs)]
+    shared = shared_customers(views)
+    with temporary_context(stored.snapshot, n_jobs) as context:
+        population = split(context, views, question)
+        threshold = question.filters.min_support or stored.snapshot.manifest.threshold
+        pooled, sizes = population.mine(threshold), population.sizes
+        view = stored if pooled is stored.snapshot else View(pooled)
+        view.explain_items(question.filters.labels)
+        nodes = np.flatnonzero(view.choose(replace(question.filters, min_support=threshold), None))
+        nodes = standard_order(view.tree, view.vocabulary, nodes)
+        counts = population.count(view.tree, nodes)
+        cohort, log_p = _test(counts, sizes)
+        found = Findings(nodes, counts, cohort)
+        weakness = -abs(_difference(found, sizes)) if shared else log_p
+        # Of patterns with the same customers, the longest says most.
+        order = np.lexsort((-lengths_of(view.tree, nodes), weakness))
+        found, p = found.take(order), np.exp(log_p[order])
+        p, adjusted = (np.full(len(p), np.nan),) * 2 if shared else (p, holm(p))
+        passing = np.flatnonzero(weakness[order] < 0 if shared else adjusted <= question.alpha)
+        if question.all:
+            rows = np.arange(len(nodes))[: question.top]
+        else:
+            bar = -NormalDist().inv_cdf(max(question.alpha / (2 * max(len(nodes), 1)), 1e-300))
+            rows = passing[telling(population, view, found.take(passing), bar, question.top)]
+        cohorts = dict(zip(population.names, sizes.tolist(), strict=True))
+        method = _method(cohorts, shared)
+        warnings = [] if question.cut_at else _unequal_lengths(population)
+
+    tested = f"{len(nodes):,} patterns with a support of at least {threshold.min_count(int(sizes.sum())):,}"
+    if shared:
+        verdict = f"Of {tested}, {len(passing):,} changed."
+    elif len(passing):
+        verdict = f"Of {tested} tested, {len(passing):,} passed --alpha {question.alpha:g}."
+    else:
+        verdict = f"No pattern passes --alpha {question.alpha:g}. Tested: {tested}."
+    if len(rows) < len(passing) and len(rows) != question.top:
+        verdict += f" Left out, as they only extend or echo a stronger one: {len(passing) - len(rows):,}."
+    log.info("%s", method)
+    log.log(logging.INFO if len(passing) else logging.WARNING, "%s", verdict)
+    for warning in warnings:
+        log.warning("%s", warning)
+    columns = _columns(view, population, found.take(rows), p[rows], adjusted[rows])
+    result = ContrastResult(columns, cohorts, len(nodes), [method, verdict, *warnings])
+    result.top = question.top
+    return result
+
+
+def _test(counts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cohort that stands out most, and the log of p. With two, that is always the first."""
+    support, tests = counts.sum(0), 1 if len(sizes) == 2 else len(sizes)
+    log_p = np.array([fisher_log_p(counts[each], support, sizes[each], sizes.sum()) for each in range(tests)])
+    return log_p.argmin(0), np.minimum(log_p.min(0) + np.log(tests), 0)
+
+
+def _sides(found: Findings, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The count and size of each pattern's cohort, and of the rest."""
+    inside, size = found.counts[found.cohort, np.arange(len(found.nodes))], sizes[found.cohort]
+    return inside, size, found.counts.sum(0) - inside, sizes.sum() - size
+
+
+def _difference(found: Findings, sizes: np.ndarray) -> np.ndarray:
+    inside, size, outside, rest = _sides(found, sizes)
+    return inside / size - outside / rest
+
+
+def _columns(
+    view: View, population: Population, found: Findings, p: np.ndarray, adjusted: np.ndarray
+) -> Page:
+    names, sizes, patterns = population.names, population.sizes, view.navigator.spell(found.nodes)
+    low, high = np.where(np.isnan(p), np.nan, newcombe(*_sides(found, sizes)))
+    return {
+        "pattern": patterns,
+        "support": to_arrow(found.counts.sum(0)),
+        "cohorts": pa.StructArray.from_arrays([*map(to_arrow, found.counts)], names),
+        "rates": pa.StructArray.from_arrays([*map(to_arrow, found.counts / sizes[:, None])], names),
+        "cohort": texts_of(names).take(to_arrow(found.cohort)).cast(pa.string()),
+        "difference": to_arrow(_difference(found, sizes)),
+        "low": optional(low),
+        "high": optional(high),
+        "p": optional(p),
+        "p_adjusted": optional(adjusted),
+    } | readable(names=patterns)
+
+
+def _method(cohorts: dict[str, int], shared: int) -> str:
+    compared = "Customers: " + ", ".join(f"{size:,} in {name!r}" for name, size in cohorts.items()) + "."
+    if shared:
+        return (
+            f"{compared} With {shared:,} on both sides, the sides are not independent, "
+            "so the changes come without p, largest first."
+        )
+    test = "" if len(cohorts) == 2 else f" of each cohort against the rest, its least p times {len(cohorts)}"
+    return (
+        f"{compared} Method: Fisher's exact test (two-sided){test}, adjusted by Holm's method for all "
+        "patterns tested. It assumes that customers are independent, and shows association, not cause."
+    )
+
+
+def _unequal_lengths(population: Population) -> list[str]:
+    """A warning, if the histories' mean lengths are far apart, or further than chance would put them."""
+    lengths = population.lengths()
+    means = np.array([each.mean() for each in lengths])
+    short, long = means.argmin(), means.argmax()
+    error = np.sqrt(sum(lengths[cohort].var() / len(lengths[cohort]) for cohort in (short, long)))
+    if means[long] - means[short] <= min(3 * error, means[short] / 4):
+        return []
+    return [
+        f"Histories differ in length: {means[long]:.1f} items on average in {population.names[long]!r}, and "
+        f"{means[short]:.1f} in {population.names[short]!r}. Longer ones contain more of every pattern, "
+        "which can pass for a difference. --cut-at ITEM ends them all at the same stage."
+    ]

@@ -1,0 +1,172 @@
+"""The compared customers: their histories as cut, cohort by cohort, and the patterns frequent among them."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from parspade.errors import ParspadeError
+from parspade.indexing.buckets import relabelled
+from parspade.indexing.numbering import names_in_order, number_items
+from parspade.model.settings import Threshold
+from parspade.model.tree import Tree, seed_tree
+from parspade.queries.customers.matcher import read_places, time_limits
+from parspade.queries.customers.membership import NO_COHORT, Membership
+from parspade.queries.view import View
+from parspade.search.completion import grow
+from parspade.search.guide import guide_to
+from parspade.search.merge import Growth
+from parspade.search.scheduler import Context, Search
+from parspade.store.block import Block, write_block
+from parspade.store.idlists import Idlists
+from parspade.store.lattice_file import Catalog
+from parspade.store.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+NEVER = np.iinfo(np.int64).max
+
+
+class Slice(NamedTuple):
+    """The customers of one block that are in one cohort."""
+
+    view: View
+    block: int
+    cohort: int
+    places: np.ndarray
+    ends: np.ndarray | None  # each history stops before this tick
+
+
+def first_times(context: Context, view: View, labels: tuple[str, ...]) -> list[np.ndarray]:
+    """For each history of each block, when it first has one of the items, or NEVER."""
+    idlists, items = view.snapshot.idlists("contrast"), view.vocabulary.known(labels)
+
+    def find(block: int) -> np.ndarray:
+        first = np.full(idlists.blocks[block].entry.customers, NEVER)
+        if items and len(places := idlists.places_with(block, items, need_all=False)):
+            histories = read_places(idlists, block, places)
+            rows = np.flatnonzero(np.isin(histories.item, items))
+            first[places] = histories.time[rows[rows.searchsorted(histories.start[:-1])]]
+        return first
+
+    return context.workspace.map(find, range(len(idlists.blocks)))
+
+
+def slices_of(view: View, members: Membership, ends: list[np.ndarray] | None, first: int = 0) -> list[Slice]:
+    """`first` is the number that the first of these cohorts has among all that are compared."""
+    slices = []
+    for block, cohorts in enumerate(members.blocks):
+        for cohort in np.flatnonzero(np.bincount(cohorts[cohorts != NO_COHORT])).tolist():
+            places = np.flatnonzero(cohorts == cohort).astype(np.int32)
+            slices.append(Slice(view, block, first + cohort, places, ends[block][places] if ends else None))
+    return slices
+
+
+@dataclass
+class Population:
+    """Each cohort gets temporary idlists of its own, once they are needed."""
+
+    context: Context
+    views: list[View]  # the store's, and that of the data that it is compared against
+    names: list[str]
+    slices: list[Slice]
+
+    def __post_init__(self) -> None:
+        self.sizes = np.zeros(len(self.names), np.int64)
+        for each in self.slices:
+            self.sizes[each.cohort] += len(each.places)
+        for name in (name for name, size in zip(self.names, self.sizes, strict=True) if not size):
+            raise ParspadeError(f"The cohort {name!r} has no customers, so there is nothing to compare.")
+        snapshots = [view.snapshot for view in self.views]
+        self._stored = snapshots[0]
+        self._labels, self._numbers = number_items(
+            [each.tree.labels for each in snapshots], self.context.constraints.ends_with
+        )
+        self._ids = np.arange(len(self._labels), dtype=np.int32)
+        clock = replace(self.context.clock, decimals=max(each.manifest.clock.decimals for each in snapshots))
+        self.context = replace(self.context, clock=clock)
+        self._blocks: dict[int, list[Block]] = {}
+        self._lengths: dict[int, np.ndarray] = {}
+
+    def idlists(self, *cohorts: int) -> Idlists:
+        """Customers whose histories are cut to nothing are in none."""
+        self._read([cohort for cohort in cohorts if cohort not in self._blocks], write=True)
+        blocks = [block for cohort in cohorts for block in self._blocks[cohort]]
+        return Idlists(blocks, self._ids, self.context.clock.decimals)
+
+    def lengths(self) -> list[np.ndarray]:
+        """For each cohort, the number of items in each history."""
+        cohorts = range(len(self.names))
+        self._read([cohort for cohort in cohorts if cohort not in self._lengths], write=False)
+        return [self._lengths[cohort] for cohort in cohorts]
+
+    def mine(self, threshold: Threshold) -> Snapshot:
+        """All of the customers as one store, without its idlists. The cohorts play no part."""
+        stored, customers = self._stored, int(self.sizes.sum())
+        min_count = threshold.min_count(customers)
+        if self._is_whole_store and min_count >= stored.tree.min_count:
+            return stored
+        idlists = self.idlists(*range(len(self.names)))
+        tree = grow(
+            self.context, idlists, seed_tree(self._labels, idlists.supports(), min_count, stored.tree.targets)
+        )
+        named = zip(self._numbers, (view.snapshot.item_names for view in self.views), strict=True)
+        manifest = replace(
+            stored.manifest, threshold=threshold, customers=customers, clock=self.context.clock
+        )
+        catalog = Catalog.of(self._ids, names_in_order(len(self._labels), *named))
+        return Snapshot(tree, catalog, manifest, opened_idlists=idlists)
+
+    def as_store(self, pooled: Snapshot, cohort: int) -> Snapshot:
+        return replace(pooled, opened_idlists=self.idlists(cohort))
+
+    def count(self, tree: Tree, nodes: np.ndarray) -> np.ndarray:
+        """`counts[c, n]` of cohort `c` contain `nodes[n]`. The largest cohort has what the others leave."""
+        counts, largest = np.zeros((len(self.names), len(nodes)), np.int64), int(self.sizes.argmax())
+        for cohort in range(len(self.names)):
+            if cohort != largest and len(nodes):
+                counts[cohort] = _supports(self.context, self.idlists(cohort), tree)[nodes]
+        counts[largest] = tree.support[nodes] - counts.sum(0)
+        return counts
+
+    @cached_property
+    def _is_whole_store(self) -> bool:
+        uncut = all(each.ends is None for each in self.slices)
+        return uncut and len(self.views) == 1 and self.sizes.sum() == self._stored.manifest.customers
+
+    def _read(self, cohorts: list[int], write: bool) -> None:
+        def read(some: Slice) -> tuple[np.ndarray, Block | None]:
+            idlists = some.view.snapshot.idlists("contrast")
+            histories = read_places(idlists, some.block, some.places)
+            if some.ends is not None:
+                histories = histories.where(histories.time < some.ends.repeat(np.diff(histories.start)))
+            lengths = np.diff(histories.start)
+            if not write or not lengths.any():
+                return lengths, None
+            histories, numbers = histories.without_empty(), self._numbers[self.views.index(some.view)]
+            if not np.array_equal(numbers, self._ids):
+                histories = relabelled(histories, np.arange(len(numbers)), numbers)
+            return lengths, write_block(self.context.folder, 0, histories, self._ids, idlists.decimals)
+
+        slices = [each for each in self.slices if each.cohort in cohorts]
+        done = list(zip(slices, self.context.workspace.map(read, slices), strict=True))
+        for cohort in cohorts:
+            own = [result for each, result in done if each.cohort == cohort]
+            self._lengths[cohort] = np.concatenate([lengths for lengths, _ in own])
+            if write:
+                self._blocks[cohort] = [block for _, block in own if block]
+
+
+def _supports(context: Context, idlists: Idlists, tree: Tree) -> np.ndarray:
+    """Each node's support in these idlists: its gain if they were added, as in Phase 1 of an update."""
+    items, holders, growth = len(tree.labels), idlists.supports(), Growth(tree)
+    context = replace(context, constraints=time_limits(context.constraints))
+    roots = np.flatnonzero(tree.frequent()[:items] & (holders > 0))
+    search = Search(context, idlists, guide_to(tree, context.workspace), tree.min_count, 1, minus_blocks=0)
+    for part in search.parts("count", roots, holders[roots]):
+        growth.add(part)
+    supports = growth.patched().support - tree.support
+    supports[:items] = holders
+    return supports

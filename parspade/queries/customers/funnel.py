@@ -1,0 +1,100 @@
+"""How many customers reach each step of a pattern, and how long they take."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from parspade.mining.derived import temporary_context
+from parspade.model.arrays import offsets_of, texts_of, to_arrow
+from parspade.queries.customers.durations import quartiles_by_step
+from parspade.queries.customers.listing import Events, encode, patterns_to_arrow
+from parspade.queries.customers.matcher import Limits, Matcher
+from parspade.queries.customers.membership import NO_COHORT, everyone, read_membership
+from parspade.queries.patterns.spelling import Patterns
+from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
+from parspade.queries.results import Page, TableResult, optional, readable
+from parspade.queries.view import View
+
+
+class FunnelResult(TableResult):
+    """A row for each cohort and step. A customer reaches a step by containing the pattern up to it."""
+
+    def __init__(
+        self, view: View, pattern: Events, limits: Limits, cohorts: Any = None, n_jobs: int | None = -1
+    ) -> None:
+        matcher, steps = Matcher(view, "funnel", limits), len(pattern)
+        idlists = matcher.idlists
+        members = everyone(idlists, "all") if cohorts is None else read_membership(idlists, cohorts)
+        prefixes = [pattern[: step + 1] for step in range(steps)]
+        encoded, sizes = encode(view, prefixes), members.sizes()
+
+        def trace(block: int) -> list[tuple[np.ndarray, np.ndarray]]:
+            cohort = members.blocks[block].astype(np.int64)
+            return [
+                (cohort[places] * steps + step, ticks)
+                for places, step, ticks in _arrivals(matcher, encoded, block, cohort != NO_COHORT)
+            ]
+
+        with temporary_context(view.snapshot, n_jobs) as context:
+            traced = context.workspace.map(trace, range(len(idlists.blocks)))
+        nothing = np.empty(0, np.int64)
+        row, ticks = map(
+            np.concatenate, zip((nothing, nothing), *(each for some in traced for each in some), strict=True)
+        )
+        reached = np.bincount(row, minlength=len(sizes) * steps).reshape(-1, steps)
+        later = row % steps > 0
+        _, quartiles = quartiles_by_step(row[later], matcher.clock.spans(ticks[later]), reached.size)
+
+        step = np.tile(np.arange(steps), len(sizes))
+        shown = _as_typed(view, prefixes).take(step)
+        columns: Page = {}
+        if cohorts is not None:
+            columns["cohort"] = texts_of([name for name in members.names for _ in pattern]).cast(pa.string())
+        with np.errstate(invalid="ignore"):
+            columns |= {
+                "step": to_arrow(step + 1),
+                "pattern": shown,
+                "customers": to_arrow(reached.ravel()),
+                "share": optional((reached / np.column_stack((sizes, reached[:, :-1]))).ravel()),
+                "frequency": optional((reached / sizes[:, None]).ravel()),
+            }
+        columns |= {name: optional(values) for name, values in quartiles.items()} | readable(names=shown)
+        super().__init__(columns, "steps", matcher.clock.is_timestamp)
+        self.sizes = dict(zip(members.names, sizes.tolist(), strict=True))
+
+
+def _arrivals(
+    matcher: Matcher, prefixes: Patterns, block: int, wanted: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The places that reach a step, that step, and the ticks since the one before."""
+
+    def holders(prefix: int) -> np.ndarray:
+        items = prefixes.item[prefixes.start[prefix] : prefixes.start[prefix + 1]]
+        if UNKNOWN in items:
+            return np.empty(0, np.int32)
+        places = matcher.idlists.places_with(block, items, need_all=True)
+        return places[wanted[places]]
+
+    # Most customers get no further than the first item, and its idlist answers for them.
+    first = int(prefixes.lengths[0] == 1)
+    if first:
+        places = holders(0)
+        yield places, np.zeros(len(places), np.int64), np.zeros(len(places), np.int64)
+    if first < len(prefixes) and len(places := holders(first)):
+        rest = prefixes.take(np.arange(first, len(prefixes)))
+        for found in matcher.search(matcher.read(block, places), rest):
+            step = found.pattern + first
+            last = offsets_of(step + 1)[1:] - 1
+            yield places[found.customer], step, found.times[last] - found.times[last - (step > 0)]
+
+
+def _as_typed(view: View, patterns: list[Events]) -> Patterns:
+    """Patterns that keep their labels even if the data lacks them."""
+    labels = sorted({label for event in patterns[-1] for label in event})
+    items, names = view.vocabulary, None
+    if items.names is not None:
+        numbers = zip(labels, map(items.number, labels), strict=True)
+        names = texts_of([text if n == UNKNOWN else items.readable.labels[n].as_py() for text, n in numbers])
+    return Patterns.from_arrow(patterns_to_arrow(patterns), Vocabulary(texts_of(labels), names=names))

@@ -1,0 +1,31 @@
+"""Reading another log the way that a store's own was read."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from parspade.mining.mine import MineRequest, mine_into
+from parspade.model.reports import Report
+from parspade.model.settings import Threshold
+from parspade.queries.customers.matcher import time_limits
+from parspade.reading.input_options import InputOptions
+from parspade.runtime.resources import temporary_parent
+from parspade.runtime.run import Run, RunOptions
+from parspade.store.manifest import Manifest
+from parspade.store.snapshot import Snapshot
+from parspade.store.writer import StoreWriter
+
+_UNREACHED = Threshold(2**31 - 1)
+
+
+def read_like(manifest: Manifest, source: Any, n_jobs: int | None = -1) -> Snapshot:
+    """Its idlists, with the store's limits on time and no patterns. They are kept nowhere."""
+    remembered = manifest.input_options
+    options = InputOptions(time_format=remembered.time_format or manifest.clock.date_order).over(remembered)
+    request = MineRequest(options, time_limits(manifest.constraints), _UNREACHED, None)
+    with (
+        tempfile.TemporaryDirectory(prefix="parspade-", dir=temporary_parent()) as folder,
+        StoreWriter.for_mining(Path(folder), False) as writer,
+        Run(RunOptions(n_jobs), Report()) as run,
+    ):
+        return mine_into(writer, source, request, run, keep=False)

@@ -1,0 +1,189 @@
+import random
+
+import numpy as np
+import oracle
+import pytest
+
+import parspade
+from parspade.errors import ParspadeError, UsageError
+from parspade.queries.cohorts import redundancy
+from parspade.queries.cohorts.significance import fisher_log_p, newcombe
+
+stats = pytest.importorskip("scipy.stats")
+
+GAPS = [{}, {}, {"max_gap": 3}, {"min_gap": 2, "max_window": 6}, {"max_gap": 2, "gap_unit": "events"}]
+SHAPES = [{}, {"max_length": 3}, {"max_event_size": 1}, {"ends_with": ["b", "c"]}]
+
+
+def first(history, items):
+    return min((time for time, event in history.items() if event & set(items)), default=np.inf)
+
+
+def before(history, end):
+    return {time: event for time, event in history.items() if time < end}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_contrast_equals_brute_force(seed, tmp_path, tuning):
+    tuning.block_entries = 120
+    rng = random.Random(seed)
+    database, gaps, shape = (
+        oracle.random_database(rng, 40, events=6, event_size=2),
+        rng.choice(GAPS),
+        rng.choice(SHAPES),
+    )
+    threshold = rng.choice([4, "12.5%"])
+    lattice = parspade.mine(oracle.as_table(database), threshold, store=tmp_path / "store", **gaps, **shape)
+    lattice.update(oracle.as_table({"c1": {20: {"A"}}}), forget="c2")
+    database["c1"][20] = {"A"}
+    del database["c2"]
+    options = {"cut_at": "e"} if seed % 2 and seed % 5 else {}
+    if seed % 5 < 3:
+        names = list(database)[seed % 5 * 3 :]
+        cohort = options["cohorts"] = {name: rng.choice("xyz" if seed % 3 == 0 else "xy") for name in names}
+    elif seed % 5 == 3:
+        options["outcome"] = "a"
+        cohort = {name: "outcome" if first(database[name], "a") < np.inf else "others" for name in database}
+    else:
+        other = {f"o{name}": each for name, each in oracle.random_database(rng, 25, "Zbcdef", 6, 2).items()}
+        options["against"] = oracle.as_table(other)
+        cohort, database = (
+            dict.fromkeys(database, "store") | dict.fromkeys(other, "against"),
+            database | other,
+        )
+    sides = {name: {} for name in cohort.values()}
+    for name in cohort:
+        outcome, cut = (first(database[name], options.get(option, "")) for option in ("outcome", "cut_at"))
+        if "cut_at" not in options or (cut < np.inf and cut <= outcome):
+            sides[cohort[name]][name] = before(database[name], min(outcome, cut))
+    pooled = {name: history for side in sides.values() for name, history in side.items()}
+    expected = oracle.mine(pooled, 4 if threshold == 4 else -(-len(pooled) // 8), **gaps, **shape)
+
+    table = lattice.contrast(all=True, **options)
+    assert oracle.as_dict(table) == expected
+    rows, adjusted = table.to_pylist(), 0
+    for number, row in enumerate(rows):
+        counts = {name: oracle.support(side, row["pattern"], **gaps) for name, side in sides.items()}
+        assert row["cohorts"] == counts
+        assert row["rates"] == {name: counts[name] / len(sides[name]) for name in sides}
+        adjusted = max(adjusted, min(1, row["p"] * (len(rows) - number)))
+        assert row["p_adjusted"] == pytest.approx(adjusted)
+        if number % 8 == 0:
+            tables = {
+                name: np.array(
+                    [[count, row["support"] - count], [len(sides[name]), len(pooled) - len(sides[name])]]
+                )
+                for name, count in counts.items()
+            }
+            p = min(stats.fisher_exact([has, size - has]).pvalue for has, size in tables.values())
+            assert row["p"] == pytest.approx(p if len(sides) == 2 else min(1, 3 * p))
+            assert row["difference"] == pytest.approx(np.subtract(*np.divide(*tables[row["cohort"]])))
+            assert row["low"] < row["difference"] < row["high"]
+
+
+@pytest.mark.parametrize(
+    ("size", "total"), [(1, 2), (5, 10), (3, 11), (9, 10), (500, 1000), (70, 3000), (400_000, 10**6)]
+)
+def test_p_is_scipys(size, total):
+    rng = np.random.default_rng(total)
+    support = rng.integers(0, min(total, 50_000) + 1, 80)
+    inside = rng.hypergeometric(size, total - size, support) + rng.integers(-9, 10, 80)
+    inside = inside.clip(np.maximum(0, support - total + size), np.minimum(support, size))
+    expected = [
+        stats.fisher_exact([[a, n - a], [size - a, total - size - n + a]]).pvalue
+        for a, n in zip(inside.tolist(), support.tolist(), strict=True)
+    ]
+    assert np.exp(fisher_log_p(inside, support, size, total)) == pytest.approx(expected, rel=1e-7, abs=0)
+
+
+def test_the_interval_is_built_from_wilsons():
+    ours, theirs = (stats.binomtest(*side).proportion_ci(method="wilson") for side in ((56, 70), (48, 80)))
+    low = 0.2 - np.hypot(0.8 - ours.low, theirs.high - 0.6)
+    high = 0.2 + np.hypot(ours.high - 0.8, 0.6 - theirs.low)
+    assert newcombe(56, 70, 48, 80) == pytest.approx((low, high))
+
+
+def planted(seed, patterns, customers=2000, items=20):
+    """Random histories. In the first half of them, each pattern is put into 30%."""
+    rng = random.Random(seed)
+    sequences = [[[f"i{rng.randrange(items)}"] for _ in range(rng.randint(6, 12))] for _ in range(customers)]
+    for sequence in sequences[: customers // 2]:
+        for pattern in patterns:
+            if rng.random() < 0.3:
+                for place, item in zip(
+                    sorted(rng.sample(range(len(sequence)), len(pattern))), pattern, strict=True
+                ):
+                    sequence[place] = [item]
+    return sequences, {
+        number + 1: "ill" if number < customers // 2 else "well" for number in range(customers)
+    }
+
+
+@pytest.mark.parametrize(
+    "patterns", [[["i1", "i2", "i3"]], [["x", "y", "z"]], [["i1", "i2", "i3"], ["i1", "i7", "i8"]]]
+)
+def test_planted_patterns_come_first_and_nearly_alone(patterns, monkeypatch):
+    monkeypatch.setattr(redundancy, "PAIRS_AT_ONCE", 3000)
+    sequences, cohorts = planted(1, patterns)
+    lattice = parspade.mine(sequences, "1%")
+    listed = lattice.contrast(cohorts=cohorts, as_text=True)["pattern"].to_pylist()
+    assert set(listed[: len(patterns)]) == {" -> ".join(pattern) for pattern in patterns}
+    assert len(listed) <= len(patterns) + 2
+    assert lattice.contrast(cohorts=cohorts, top=1, as_text=True)["pattern"].to_pylist() == listed[:1]
+
+
+def test_shuffled_cohorts_rarely_list_anything(caplog):
+    sequences, cohorts = planted(2, [["i1", "i2", "i3"]], customers=400)
+    lattice, rng, false = parspade.mine(sequences, "3%"), random.Random(0), 0
+    for _ in range(100):
+        shuffled = dict(zip(cohorts, rng.sample(list(cohorts.values()), len(cohorts)), strict=True))
+        false += lattice.contrast(cohorts=shuffled, count=True, n_jobs=1) > 0
+    assert false <= 5
+    assert f"No pattern passes --alpha 0.05. Tested: {len(lattice):,} patterns" in caplog.text
+
+
+def test_unequal_lengths_are_named_until_they_are_cut(caplog):
+    sequences = (
+        [[*"ab", "stop", "ill", *"ccc"]] * 20 + [[*"ab", "stop", *"ccc"]] * 20 + [["ill", "stop"], ["a"]]
+    )
+    lattice = parspade.mine([[[item] for item in each] for each in sequences], 5)
+    assert lattice.contrast(outcome="ill", count=True) == 1
+    assert "Histories differ in length" in caplog.text
+    caplog.clear()
+    result = lattice.select_contrast(outcome="ill", cut_at="stop")
+    assert (len(result), result.tested, result.sizes) == (0, 3, {"outcome": 20, "others": 20})
+    assert "never reach --cut-at: 1 " in caplog.text and "outcome before --cut-at: 1 " in caplog.text
+    assert "length" not in caplog.text
+
+
+def test_customers_on_both_sides_get_no_p(tmp_path):
+    def month(item, step):
+        return oracle.as_table({f"c{n}": {1: {"a"}, 2: {item if n % step else "c"}} for n in range(12)})
+
+    lattice = parspade.mine(month("b", 4), 3, store=tmp_path / "may")
+    old = parspade.mine(month("b", 2), 9, store=tmp_path / "april")
+    for against in (old, tmp_path / "april", month("b", 2)):
+        (row,) = lattice.contrast(against=against, include="b", as_text=True).to_pylist()
+        assert (row["pattern"], row["cohorts"]) == ("a -> b", {"store": 9, "against": 6})
+        assert (row["difference"], row["p"], row["p_adjusted"], row["low"]) == (0.25, None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({}, UsageError, "Give one of"),
+        ({"outcome": "a", "cohorts": {1: "x"}}, UsageError, "Give one of"),
+        ({"outcome": "a", "alpha": 0}, UsageError, "--alpha"),
+        ({"outcome": "a", "cut_at": "a"}, UsageError, "both"),
+        ({"outcome": "absent"}, ParspadeError, "'outcome' has no customers"),
+        ({"cohorts": {1: "x", 2: "x"}}, ParspadeError, "two or more cohorts"),
+    ],
+)
+def test_questions_without_an_answer(options, error, message):
+    with pytest.raises(error, match=message):
+        parspade.mine([["a", "b"], ["b"]], 1).contrast(**options)
+
+
+def test_histories_that_are_cut_to_nothing():
+    result = parspade.mine([["a", "ill"], ["a"]], 1).select_contrast(outcome="ill", cut_at="a", all=True)
+    assert (len(result.table()), result.sizes) == (0, {"outcome": 1, "others": 1})
