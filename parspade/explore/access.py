@@ -13,7 +13,8 @@ _LOCAL_HOSTS = ["127.0.0.1", "localhost"]
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+        "form-action 'self'; base-uri 'none'; frame-src 'self'; frame-ancestors 'self'; "
+        "require-trusted-types-for 'script'"
     ),
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -31,15 +32,15 @@ def protect(app: Flask, token: str) -> None:
         # Scripts and styles hold no data, and a browser can't attach the token to them.
         if request.routing_exception or request.endpoint == "static":
             return None
-        given = request.headers.get("Authorization", "").removeprefix("Bearer ") or request.values.get(
-            "token"
-        )
-        if secrets.compare_digest((given or "").encode(), token.encode()):
+        header = request.headers.get("Authorization", "")
+        given = header.removeprefix("Bearer").strip() or request.values.get("token", "")
+        if secrets.compare_digest(given.encode(), token.encode()):
             return None
         if request.endpoint == "page":
             # The refusal is the empty page. After a reload, it goes on with the token that it has kept.
             return app.send_static_file("index.html"), 403
-        abort(403, "This page needs its token. Open the full address that 'parspade explore' printed.")
+        fault = "The token is wrong, or from an earlier start." if given else "This page needs its token."
+        abort(403, f"{fault} Open the full address that 'parspade explore' printed.")
 
     @app.after_request
     def restrict_browser(response: Response) -> Response:

@@ -1,6 +1,7 @@
 """The page's routes. Answers are JSON, and errors are plain text."""
 
 import functools
+import itertools
 import logging
 from typing import Any
 
@@ -11,7 +12,7 @@ from parspade.errors import ParspadeError, UsageError
 from parspade.explore import download, items, overview, selection
 from parspade.explore.access import protect
 from parspade.explore.paging import page_of_rows
-from parspade.explore.question import Question
+from parspade.explore.question import Question, name_boxes
 from parspade.lattice import Lattice
 from parspade.queries.view import View
 
@@ -39,6 +40,10 @@ def create_app(lattice: Lattice, token: str) -> Flask:
     def page() -> Response:
         return app.send_static_file("index.html")
 
+    @app.get("/api/generation")
+    def get_generation() -> Answer:
+        return {"generation": generation()}
+
     @app.get("/api/overview")
     def get_overview() -> Answer:
         return overview_at(generation())
@@ -59,7 +64,7 @@ def create_app(lattice: Lattice, token: str) -> Flask:
 
     @app.get("/api/neighbours")
     def get_neighbours() -> Answer:
-        return selection.neighbours(lattice, current_view(), request.args.get("pattern", ""))
+        return selection.neighbours(current_view(), request.args.get("pattern", ""))
 
     @app.get("/api/customers")
     def get_customers() -> Answer:
@@ -73,15 +78,19 @@ def create_app(lattice: Lattice, token: str) -> Flask:
         if format not in download.MEDIA_TYPES:
             raise UsageError(f"The format must be one of {', '.join(download.MEDIA_TYPES)}, not {format!r}.")
         lattice.refresh()
+        chunks = download.stream(question.ask(lattice), format)
+        # Until the first bytes are sent, a failure can still be explained.
         return Response(
-            download.stream(question.ask(lattice), format),
+            itertools.chain([next(chunks, b"")], chunks),
             mimetype=download.MEDIA_TYPES[format],
             headers={"Content-Disposition": f"attachment; filename={question.view}.{format}"},
         )
 
     @app.errorhandler(ParspadeError)
     def explain(error: ParspadeError) -> Response:
-        return _refusal(str(error), 400 if isinstance(error, UsageError) else 409)
+        if isinstance(error, UsageError):
+            return _refusal(name_boxes(str(error)), 400)
+        return _refusal(str(error), 409)
 
     @app.errorhandler(OSError)
     def explain_file_error(error: OSError) -> Response:

@@ -2,22 +2,31 @@
 
 import os
 import shlex
+from typing import Any
 
 from parspade.explore.question import Question
+from parspade.model.labels import several
 
 
 def equivalent_command(question: Question, store: str) -> str:
     verb = "rules" if question.view == "rules" else "query"
-    words = ["parspade", verb, _quote(f"./{store}" if store.startswith("-") else store)]
-    for name, value in question.options.items():
+    return " ".join(["parspade", verb, quote_path(store), *as_options(question.options)])
+
+
+def as_options(keywords: dict[str, Any]) -> list[str]:
+    words = []
+    for name, value in keywords.items():
         option = "--" + name.replace("_", "-")
         if value is True:
             words.append(option)
         else:
             # Joined by "=", a label that starts with a dash can't pass for an option.
-            values = value if isinstance(value, list) else [value]
-            words += [f"{option}={_quote(str(each))}" for each in values]
-    return " ".join(words)
+            words += [f"{option}={_quote(str(each))}" for each in several(value)]
+    return words
+
+
+def quote_path(path: str) -> str:
+    return _quote(f"./{path}" if path.startswith("-") else path)
 
 
 def _quote(text: str) -> str:

@@ -1,11 +1,14 @@
 """What the page shows of a store as a whole."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from parspade.explore.command import as_options
 from parspade.lattice import Lattice
 from parspade.model.arrays import to_numpy
+from parspade.model.settings import Constraints
 
 _PLOT_POINTS = 240
 
@@ -19,6 +22,7 @@ def overview(lattice: Lattice) -> dict[str, Any]:
         "customers": lattice.customers,
         "patterns": len(lattice),
         "min_count": lattice.min_count,
+        "constraints": _constraints(manifest.constraints),
         "plot": _plot(lattice),
     }
 
@@ -26,6 +30,11 @@ def overview(lattice: Lattice) -> dict[str, Any]:
 def condensed_counts(lattice: Lattice) -> dict[str, int]:
     """Counting these also works out the lattice's links, so that the filter needn't wait for them."""
     return {kind: len(lattice.select(**{kind: True})) for kind in ("closed", "maximal")}
+
+
+def _constraints(limits: Constraints) -> list[str]:
+    defaults = asdict(Constraints())
+    return as_options({name: value for name, value in asdict(limits).items() if value != defaults[name]})
 
 
 def _plot(lattice: Lattice) -> list[list[int]]:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from parspade.errors import ParspadeError
+from parspade.explore import advice
 from parspade.explore.command import equivalent_command
 from parspade.explore.items import names_of
 from parspade.explore.question import Question
@@ -19,6 +21,10 @@ _COLUMNS = {
 
 
 def page_of_rows(lattice: Lattice, view: View, question: Question) -> dict[str, Any]:
+    threshold = Threshold.parse(question.options.get("min_support", lattice.min_count))
+    min_count = threshold.min_count(lattice.customers)
+    if min_count < lattice.min_count:
+        raise ParspadeError(advice.below_the_store(lattice, min_count))
     result = question.ask(lattice)
     count = len(result)
     pages = max(1, math.ceil(count / PAGE_SIZE))
@@ -31,15 +37,15 @@ def page_of_rows(lattice: Lattice, view: View, question: Question) -> dict[str, 
         pattern = row.get("pattern") or row["antecedent"] + row["consequent"]
         row["text"] = format_pattern(pattern)
         labels += [label for event in pattern for label in event]
-    threshold = Threshold.parse(question.options.get("min_support", lattice.min_count))
     return {
         "view": question.view,
         "count": count,
-        "min_count": threshold.min_count(lattice.customers),
+        "min_count": min_count,
         "page": page,
         "pages": pages,
         "offset": offset,
         "rows": rows,
+        "advice": None if count else advice.no_rows(lattice, question, min_count),
         "names": names_of(view, labels),
         "command": equivalent_command(question, str(lattice.path)),
     }

@@ -1,5 +1,6 @@
 """What the page asks for, read from a URL's parameters."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,16 @@ _OPTIONS = {
 }
 _ITEM_OPTIONS = ("include", "exclude", "then")
 _LONGEST_VALUE = 40
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+")
+# What the page calls the options that have a box.
+_BOXES = {
+    "min_support": "Minimum support",
+    "min_length": "Minimum length",
+    "max_length": "Maximum length",
+    "min_confidence": "Minimum confidence",
+    "min_lift": "Minimum lift",
+    "page": "Page",
+}
 
 
 @dataclass(frozen=True)
@@ -38,11 +49,13 @@ class Question:
             if name in _ITEM_OPTIONS:
                 options[name] = parameters.getlist(name)
             elif len(value) > _LONGEST_VALUE:
-                raise UsageError(f"The value of {name} is too long.")
+                raise UsageError(f"{_BOXES.get(name, name)} is too long.")
             elif name == "only":
                 if value not in ("closed", "maximal"):
                     raise UsageError(f"only must be 'closed' or 'maximal', not {value!r}.")
                 options[value] = True
+            elif name == "min_support":
+                options[name] = _ungrouped(value)
             else:
                 options[name] = _number(name, value) if name.endswith("_length") else value
         return cls(view, options, _number("page", parameters.get("page", "1")))
@@ -55,9 +68,18 @@ class Question:
         return (lattice.select_rules if self.view == "rules" else lattice.select)(**self.options)
 
 
+def name_boxes(message: str) -> str:
+    """A message for the command line, with the page's boxes in place of their options."""
+    return re.sub(r"(?<!\S)--([a-z-]+)", lambda flag: _BOXES.get(flag[1].replace("-", "_"), flag[0]), message)
+
+
+def _ungrouped(text: str) -> str:
+    """The page writes 1,000, so it reads that too."""
+    return re.sub(r"\D", "", text) if _GROUPED_DIGITS.fullmatch(text) else text
+
+
 def _number(name: str, text: str) -> int:
-    if not (text.isdecimal() and len(text) <= _LONGEST_VALUE and int(text) >= 1):
-        raise UsageError(
-            f"{name.replace('_', ' ').capitalize()} must be a whole number from 1, not {text!r}."
-        )
-    return int(text)
+    digits = _ungrouped(text)
+    if not (digits.isdecimal() and len(digits) <= _LONGEST_VALUE and int(digits) >= 1):
+        raise UsageError(f"{_BOXES[name]} must be a whole number from 1, not {text!r}.")
+    return int(digits)

@@ -17,10 +17,19 @@ from parspade.cli.main import commands
 from parspade.errors import LimitError, ParspadeError
 from parspade.explore import download
 from parspade.explore.app import create_app
+from parspade.model.notation import format_pattern, parse_pattern
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TOKEN = "the-token"
-ROUTES = ["overview", "condensed", "rows", "items", "neighbours?pattern=tea", "customers?pattern=tea"]
+ROUTES = [
+    "generation",
+    "overview",
+    "condensed",
+    "rows",
+    "items",
+    "neighbours?pattern=tea",
+    "customers?pattern=tea",
+]
 AWKWARD = ["--closed", "-x", "=ls", "it's $(echo a) `b`!", "red\x1b[31m1", "two\nlines é", "back\\slash"]
 
 
@@ -85,11 +94,12 @@ def test_the_token_is_not_passed_on(shop):
         ("view=border", 400, "'patterns' or 'rules'"),
         ("only=border", 400, "'closed' or 'maximal'"),
         ("min_length=two", 400, "whole number"),
-        ("min_length=3&max_length=2", 400, "is above"),
+        ("min_length=3&max_length=2", 400, "Minimum length 3 is above Maximum length 2"),
         ("page=0", 400, "whole number"),
         ("min_support=" + "9" * 50, 400, "too long"),
         ("min_support=1", 409, "parspade update"),
-        ("view=rules&min_confidence=2", 400, "from 0 to 1"),
+        ("view=rules&min_confidence=2", 400, "Minimum confidence must be a number from 0 to 1"),
+        ("min_support=0,250", 400, "not a minimum support"),
     ],
 )
 def test_bad_parameters_are_explained(client, parameters, status, message):
@@ -165,6 +175,97 @@ def test_neighbours_are_sorted_by_where_their_item_is():
         "within": [("a -> m -> b", "m", 1), ("a, x -> b", "x", 1)],
         "shorter": [("a", "b", 2), ("b", "a", 2)],
     }
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {},
+        {"max_gap": "10d"},
+        {"max_window": "20d"},
+        {"max_length": 2},
+        {"max_events": 2},
+        {"max_event_size": 1},
+        {"ends_with": ["milk", "jam"]},
+        {"ends_with": "cookies", "max_gap": "10d"},
+    ],
+    ids=str,
+)
+def test_each_frequent_neighbour_is_listed_or_said_not_to_be_mined(limits):
+    def supports(**limits):
+        rows = parspade.mine(EXAMPLES / "shop.csv", min_support=2, **limits).query().to_pylist()
+        return {format_pattern(row["pattern"]): row["support"] for row in rows}
+
+    def one_fewer(text):
+        events = parse_pattern(text)
+        for place, event in enumerate(events):
+            for item in event:
+                rest = [*events[:place], [other for other in event if other != item], *events[place + 1 :]]
+                yield format_pattern([each for each in rest if each])
+
+    client = client_of(parspade.mine(EXAMPLES / "shop.csv", min_support=2, **limits))
+    stored = supports(**limits)
+    frequent = supports(**{name: limits[name] for name in limits.keys() & {"max_gap", "max_window"}})
+    for text in frequent:
+        answer = client.get("/api/neighbours", query_string={"pattern": text}).json
+        assert answer["support"] == stored.get(text)
+        assert ("itself" in answer["unmined"]) == (text not in stored)
+        near = {place: set() for place in ("before", "after", "within")}
+        for other in (other for other in frequent if text in one_fewer(other)):
+            events, own = parse_pattern(other), parse_pattern(text)
+            ends = ["before"] * (events[1:] == own) + ["after"] * (events[:-1] == own)
+            for place in ends or ["within"]:
+                near[place].add(other)
+        near["shorter"] = set(one_fewer(text)) & frequent.keys()
+        for place, others in near.items():
+            listed = {link["text"]: link["support"] for link in answer[place]["links"]}
+            assert listed == {other: stored[other] for other in others & stored.keys()}
+            assert others <= stored.keys() or place in answer["unmined"]
+
+
+def test_search_goes_word_by_word_and_prefers_the_exact_spelling(tmp_path):
+    rows = [
+        "a,1,m,Manual",
+        "a,1,M,Manual",
+        "b,1,M,Manual",
+        "a,1,7,LUNCH BAG  BLACK (C++)",
+        "a,1,8,LUNCH BAG RED",
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["customer,time,item,name", *rows]))
+    client = client_of(parspade.mine(tmp_path / "log.csv", min_support=1, item_name="name"))
+    wanted = {"m": "mM", "M": "Mm", "lunch bag black": "7", "red  lunch": "8", "bag 8": "8", "(c++ \\é": ""}
+    for text, labels in (wanted | {"(c++": "7", "": "M78m"}).items():
+        found = client.get("/api/items", query_string={"search": text}).json["items"]
+        assert [item["label"] for item in found] == list(labels)
+    names = dict(client.get("/api/rows").json["names"])
+    assert (names["m"], names["M"], names["8"]) == ("Manual (m)", "Manual (M)", "LUNCH BAG RED")
+
+
+def test_a_count_may_be_written_as_the_page_writes_it(client):
+    answer = client.get("/api/rows?min_support=1,000").json
+    assert answer["min_count"] == 1000 and answer["command"].endswith("--min-support=1000")
+
+
+def test_advice_fits_the_case(shop, tmp_path):
+    def advice(lattice, parameters=""):
+        response = client_of(lattice).get(f"/api/rows?{parameters}")
+        return response.json["advice"] if response.is_json else response.text
+
+    def lone(lattice):
+        return parspade.open(shutil.copy(lattice.path / "lattice.arrow", tmp_path))
+
+    assert advice(shop) is None
+    assert advice(shop, "min_support=99") == "No pattern passes. Lower minimum support."
+    assert advice(shop, "view=rules&min_length=30") == "No rule passes. Remove a filter."
+    assert "Raise or clear Minimum support" in advice(shop, "min_support=1")
+    assert "parspade update" not in advice(lone(shop), "min_support=1")
+    empty = parspade.mine(EXAMPLES / "shop.csv", min_support=100, store=tmp_path / "empty")
+    assert f"parspade update {empty.path} --min-support" in advice(empty)
+    assert "can't be updated" in advice(lone(empty))
+    empty.update(expire_before="2030-01-01")
+    assert "no customers" in advice(empty)
+    short = parspade.mine(EXAMPLES / "shop.csv", min_support=2, max_length=1)
+    assert "weren't mined" in advice(short, "view=rules")
 
 
 def test_a_lone_lattice_lacks_only_the_customers(shop, client, tmp_path):

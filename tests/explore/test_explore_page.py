@@ -1,42 +1,22 @@
-"""The page in headless Chromium, against what the command line gives."""
+"""The page in a headless browser, against what the command line gives."""
 
 import contextlib
 import http.client
 import json
-import shlex
 import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
-import pytest
-from click.testing import CliRunner
-from playwright.sync_api import expect, sync_playwright
+from browsing import EXAMPLES, assert_shows, enter, pick, printed, run, settled, shown_rows
+from playwright.sync_api import expect
 
 import parspade
-from parspade.cli.main import commands
 from parspade.explore.paging import PAGE_SIZE
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-READ_ROWS = """rows => rows.map(row => [
-    [...row.querySelectorAll(".event")].map(event => [...event.children].map(item => item.textContent)),
-    Number(row.cells[1].textContent),
-])"""
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        pytest.skip("the page's tests need a browser, and no chromium or google-chrome is on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @contextlib.contextmanager
@@ -49,66 +29,6 @@ def serving(store):
             yield server
         finally:
             server.kill()
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    store = tmp_path_factory.mktemp("shop") / "store"
-    parspade.mine(EXAMPLES / "shop.csv", min_support=1, store=store)
-    return store
-
-
-@pytest.fixture(scope="module")
-def url(browser, shop):
-    with serving(shop) as server:
-        yield server.url
-
-
-@pytest.fixture
-def page(browser):
-    faults, requests = [], []
-    with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-    assert not faults
-    assert {urlsplit(request).hostname for request in requests} == {"127.0.0.1"}
-
-
-def run(*arguments):
-    done = CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.stdout_bytes
-
-
-def printed(*arguments):
-    return [json.loads(line) for line in run(*arguments, "--format", "jsonl").splitlines()]
-
-
-def shown_rows(page):
-    expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
-    return page.locator("tbody tr").evaluate_all(READ_ROWS)
-
-
-def assert_shows(page, *arguments):
-    """The table, its count and its command all agree with these arguments of the command line."""
-    rows = printed(*arguments)
-    wanted = [[row.get("pattern") or row["antecedent"] + row["consequent"], row["support"]] for row in rows]
-    assert rows and shown_rows(page) == wanted[:PAGE_SIZE]
-    assert page.inner_text("#count").split()[0] == f"{len(rows):,}"
-    assert printed(*shlex.split(page.text_content("#command"))[1:]) == rows
-
-
-def enter(page, selector, text):
-    page.fill(selector, text)
-    page.press(selector, "Enter")
-
-
-def pick(page, option, text):
-    enter(page, f"#{option}", text)
-    expect(page.locator(f"[data-option={option}] .chosen li")).to_have_count(1)
 
 
 def test_the_slider_by_mouse_and_keyboard(page, url, shop):
@@ -130,18 +50,16 @@ def test_the_slider_by_mouse_and_keyboard(page, url, shop):
     assert_shows(page, "query", shop)
 
 
-def test_moves_made_during_a_request_are_dropped_but_for_the_last(page, url, shop):
-    page.goto(url)
-    shown_rows(page)
-    held = []
-    page.route("**/api/rows?*", lambda route: held.append(route), times=1)
-    asked = []
-    page.on("request", lambda request: "/rows" in request.url and asked.append(urlsplit(request.url).query))
+def test_moves_made_during_a_request_are_dropped_but_for_the_last(page, site, shop):
+    page.goto(site.url)
+    settled(page)
+    site.awake.clear()
     for _ in range(4):
         page.press("#slider", "ArrowRight")
-    held[0].continue_()
+    site.awake.set()
     assert_shows(page, "query", shop, "--min-support", 5)
-    assert asked == ["min_support=2", "min_support=5"]
+    asked = [query for path, query in site.asked if query and path == "/api/rows"]
+    assert list(dict.fromkeys(asked)) == ["min_support=2", "min_support=5"]
 
 
 def test_filters_are_kept_in_the_url_and_downloaded(page, url, shop):
@@ -177,6 +95,11 @@ def test_paging_and_rules(page, url, shop):
     page.click("#next")
     second_page = printed("query", shop)[PAGE_SIZE : 2 * PAGE_SIZE]
     assert shown_rows(page) == [[row["pattern"], row["support"]] for row in second_page]
+    pages = -(-len(printed("query", shop)) // PAGE_SIZE)
+    expect(page.locator("#pages")).to_have_text(f"of {pages}")
+    enter(page, "#page", "1,000")
+    assert shown_rows(page)[-1][0] == printed("query", shop)[-1]["pattern"]
+    expect(page.locator("#page")).to_have_value(str(pages))
     page.check("[value=rules]")
     assert_shows(page, "rules", shop)
     enter(page, "[name=min_confidence]", "50%")
@@ -202,6 +125,7 @@ def test_selecting_by_keyboard_shows_neighbours_and_customers(page, url, shop):
     matches = printed("match", shop, pattern[0][0])
     expect(page.locator("#centre")).to_contain_text(f"{len(matches)} customers")
     expect(page.locator("#customers bdi")).to_have_text([row["customer"] for row in matches[:5]])
+    settled(page)
     while page.locator(".more").count():
         page.locator(".more").first.press("Enter")
     pairs = printed("query", shop, "--min-events", 2, "--max-length", 2)
@@ -223,7 +147,10 @@ def test_empty_and_error_states(page, url, shop):
     enter(page, "#min-support", "lots")
     expect(page.locator("#error")).to_contain_text("'lots' is not a minimum support")
     expect(page.locator("#download")).to_be_hidden()
+    page.fill("#exclude", "mil")
+    page.press("#exclude", "Escape")
     page.click("#reset")
+    expect(page.locator("#exclude")).to_have_value("")
     assert_shows(page, "query", shop)
 
 
@@ -233,38 +160,63 @@ def test_a_browser_without_the_token_is_refused(page, url):
     expect(page.locator("#workspace")).to_be_hidden()
 
 
-def test_markup_stays_text(page, tmp_path):
+def test_a_wrong_token_locks_out_only_its_own_tab(page, url, shop):
+    page.goto(url)
+    settled(page)
+    second = page.context.new_page()
+    second.goto(url + "x")
+    expect(second.locator("#trouble")).to_contain_text("token is wrong")
+    expect(second.locator("#workspace")).to_be_hidden()
+    page.bring_to_front()
+    page.reload()
+    assert_shows(page, "query", shop)
+
+
+def test_markup_stays_text(page, serve, tmp_path):
     log = tmp_path / "log.jsonl"
     events = [{"customer": MARKUP, "time": time, "item": MARKUP} for time in (1, 2)]
     log.write_text("".join(json.dumps(event) + "\n" for event in events))
-    store = parspade.mine(log, min_support=1, store=tmp_path / "<b>store").path
-    with serving(store) as server:
-        page.goto(server.url)
-        pick(page, "include", "<img")
-        assert_shows(page, "query", store, "--include", MARKUP)
-        page.click("#row-0")
-        for selector in (
-            "#centre .item",
-            "#after .item",
-            "#customers bdi",
-            ".chosen .item",
-            "[role=option] bdi",
-        ):
-            expect(page.locator(selector)).to_have_text(MARKUP)
-        assert page.locator("b, img[onerror]").count() == 0
+    store = parspade.mine(log, min_support=1, ends_with=MARKUP, store=tmp_path / "<b>store").path
+    page.goto(serve(store).url)
+    pick(page, "include", "<img")
+    assert_shows(page, "query", store, "--include", MARKUP)
+    page.click("#row-0")
+    for selector in ("#centre .item", "#after .item", "#customers bdi", ".chosen .item", "[role=option] bdi"):
+        expect(page.locator(selector)).to_have_text(MARKUP)
+    assert page.locator("b, img[onerror]").count() == 0
 
 
-def test_the_page_follows_an_update_and_notices_the_end(page, shop, tmp_path):
+def test_the_page_follows_an_update_in_place_and_notices_the_end(page, serve, shop, tmp_path):
     store = shutil.copytree(shop, tmp_path / "store")
-    with serving(store) as server:
-        page.goto(server.url + "&min_support=3&pattern=milk")
-        assert_shows(page, "query", store, "--min-support", 3)
-        expect(page.locator("#customers small")).to_have_text("5 of 8")
-        parspade.open(store).update(EXAMPLES / "shop-april.csv")
-        expect(page.locator("#totals")).to_contain_text("13 customers")
-        assert_shows(page, "query", store, "--min-support", 3)
-        expect(page.locator("#customers small")).to_have_text("5 of 9")
+    site = serve(store)
+    page.goto(site.url + "&min_support=2&pattern=milk")
+    assert_shows(page, "query", store, "--min-support", 2)
+    expect(page.locator("#customers small")).to_have_text("5 of 8")
+    page.click("#after .more")
+    page.locator("#scroller").evaluate("scroller => scroller.scrollTop = 100")
+    parspade.open(store).update(EXAMPLES / "shop-april.csv")
+    expect(page.locator("#totals")).to_contain_text("13 customers")
+    assert_shows(page, "query", store, "--min-support", 2)
+    expect(page.locator("#customers small")).to_have_text("5 of 9")
+    settled(page)
+    assert page.locator("#scroller").evaluate("scroller => scroller.scrollTop") == 100
+    assert page.locator("#after .more").count() == 0
+    site.stop()
     expect(page.locator("#trouble")).to_contain_text("doesn't answer")
+
+
+def test_a_store_with_a_gap_shows_it_and_every_neighbour(page, serve, tmp_path):
+    store = parspade.mine(EXAMPLES / "shop.csv", min_support=2, max_gap="10d", store=tmp_path / "store").path
+    page.goto(serve(store).url + "&pattern=tea -> cookies")
+    expect(page.locator("#constraints")).to_have_text("Mined with --max-gap=10d")
+    expect(page.locator("#within [data-pattern='tea -> milk -> cookies']")).to_contain_text("after tea")
+
+
+def test_what_was_not_mined_is_not_called_infrequent(page, serve, tmp_path):
+    store = parspade.mine(EXAMPLES / "shop.csv", min_support=2, max_length=2, store=tmp_path / "store").path
+    page.goto(serve(store).url + "&pattern=tea -> milk")
+    for place in ("before", "after", "within"):
+        expect(page.locator(f"#{place} li")).to_have_text("Patterns longer than 2 items weren't mined.")
 
 
 def test_the_server_is_local_guarded_and_quiet(shop):

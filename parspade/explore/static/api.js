@@ -1,34 +1,42 @@
 // Asking the server.
 
-// The token moves from the address to this origin's storage, so a copied URL doesn't carry it.
+import { released } from "./pointer.js";
+
+export const NO_ANSWER = "The server doesn't answer. Check that 'parspade explore' and any ssh forwarding still run.";
+
 const address = new URL(location);
-if (address.searchParams.has("token")) {
-  localStorage.setItem("token", address.searchParams.get("token"));
+let untried = address.searchParams.get("token");
+
+export const token = () => encodeURIComponent(untried ?? localStorage.getItem("token") ?? "");
+
+// The token moves from the address to this origin's storage, so a copied URL doesn't carry it.
+// All tabs share that storage, so only a token that the server has accepted goes there.
+function keepToken() {
+  localStorage.setItem("token", untried);
+  untried = null;
   address.searchParams.delete("token");
   history.replaceState(null, "", address);
 }
 
-export const token = () => encodeURIComponent(localStorage.getItem("token") ?? "");
-
-export async function get(route, parameters = "") {
-  const response = await fetch(`api/${route}?${new URLSearchParams(parameters)}`, {
-    headers: { Authorization: `Bearer ${token()}` },
-  }).catch(() => {
-    throw new Error("The server doesn't answer. Check that 'parspade explore' and any ssh forwarding still run.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+export async function get(route, parameters = "", signal = null) {
+  const headers = { Authorization: `Bearer ${token()}` };
+  const [accepted, text] = await fetch(`api/${route}?${new URLSearchParams(parameters)}`, { headers, signal })
+    .then(async (response) => [response.ok, await response.text()])
+    .catch(() => [false, NO_ANSWER]);
+  await released();
+  if (!accepted) throw new Error(text);
+  if (untried !== null) keepToken();
+  return JSON.parse(text);
 }
 
 // Returns a function that asks `route`. One request runs at a time, and of those made meanwhile only
 // the last is sent. Aborting wouldn't do: the server would still work through every one.
+// The function's promise is kept once the last answer is shown.
 export function latest(route, region, show, fail) {
   let waiting = null;
-  let running = false;
-  return async (parameters) => {
-    waiting = parameters;
-    if (running) return;
-    running = true;
+  let running = null;
+
+  async function run() {
     region.ariaBusy = "true";
     while (waiting !== null) {
       const sent = waiting;
@@ -37,7 +45,12 @@ export function latest(route, region, show, fail) {
         .then((answer) => show(answer, sent))
         .catch(fail);
     }
-    running = false;
+    running = null;
     region.ariaBusy = "false";
+  }
+
+  return (parameters) => {
+    waiting = parameters;
+    return (running ??= run());
   };
 }

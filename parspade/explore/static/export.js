@@ -1,26 +1,51 @@
 // Taking the view elsewhere: as a file, or as a command.
 
-import { token } from "./api.js";
+import { NO_ANSWER, token } from "./api.js";
 import { byId } from "./dom.js";
 import { question } from "./view.js";
 
 const form = byId("download");
+const frame = byId("download-frame");
 const copy = byId("copy");
+let command = null;
+let answered = null;
 
-// `command` is null if the view has no answer.
-export function showCommand(command) {
+// `text` is null if the view has no answer.
+export function showCommand(text) {
+  if (text !== command) copy.textContent = "Copy";
+  command = text;
   form.hidden = byId("equivalent").hidden = command === null;
   byId("command").textContent = command;
-  copy.textContent = "Copy";
+  complain("");
 }
 
+// A click can come before the answer for what was just typed. Exports wait for that.
+export const exportAfter = (promise) => (answered = promise);
+
+const complain = (message) => (byId("export-error").textContent = message);
+
 // The browser writes a form's answer straight to disk, where fetch would hold all of it in memory.
-form.addEventListener("submit", () => {
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  await answered;
+  if (command === null) return;
+  complain("");
   form.action = `api/download?${question()}`;
   form.elements.token.value = token();
+  form.submit();
+});
+
+// A file never loads in the form's frame, so what does is a refusal or the browser's own error page.
+frame.addEventListener("load", () => {
+  const page = frame.contentDocument;
+  if (page?.URL !== "about:blank") complain(`Nothing was downloaded. ${page?.body.textContent ?? NO_ANSWER}`);
 });
 
 copy.addEventListener("click", async () => {
-  await navigator.clipboard.writeText(byId("command").textContent);
-  copy.textContent = "Copied";
+  await answered;
+  if (command === null) return;
+  await navigator.clipboard.writeText(command).then(
+    () => (copy.textContent = "Copied"),
+    () => complain("The browser didn't allow copying. Select the command, and copy it by hand."),
+  );
 });

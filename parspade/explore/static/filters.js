@@ -2,7 +2,7 @@
 
 import { byId } from "./dom.js";
 import { createPicker } from "./picker.js";
-import { change, resetFilters, showsRules, view } from "./view.js";
+import { change, kind, resetFilters, view } from "./view.js";
 
 const inputs = document.querySelectorAll("#filters input[name], #min-support");
 const pickers = [...document.querySelectorAll(".picker")].map(createPicker);
@@ -10,7 +10,10 @@ const pickers = [...document.querySelectorAll(".picker")].map(createPicker);
 for (const input of inputs) {
   input.addEventListener("change", () => change({ [input.name]: input.value.trim() }));
 }
-byId("reset").addEventListener("click", resetFilters);
+byId("reset").addEventListener("click", () => {
+  for (const picker of pickers) picker.clearSearch();
+  resetFilters();
+});
 
 export function showFilters() {
   for (const input of inputs) {
@@ -18,8 +21,8 @@ export function showFilters() {
     if (input.type === "radio") input.checked = input.value === value;
     else input.value = value;
   }
-  byId("rule-filters").hidden = !showsRules();
+  byId("rule-filters").hidden = kind() !== "rules";
   showChosenItems();
 }
 
-export const showChosenItems = () => pickers.forEach((redraw) => redraw());
+export const showChosenItems = () => pickers.forEach((picker) => picker.showChosen());

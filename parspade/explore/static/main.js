@@ -1,17 +1,18 @@
 // Keeps the page in step with the view and with the store.
 
 import { get, latest } from "./api.js";
-import { byId } from "./dom.js";
-import { showCommand } from "./export.js";
+import { byId, element } from "./dom.js";
+import { exportAfter, showCommand } from "./export.js";
 import { showChosenItems, showFilters } from "./filters.js";
 import { counted, whole } from "./numbers.js";
 import { learnNames } from "./patterns.js";
 import { markAnswer, markNoAnswer, setStore } from "./plot.js";
 import { loadSelection } from "./selection.js";
-import { markSelection, showRows, showRowsError } from "./table.js";
-import { onChange, question, view } from "./view.js";
+import { markSelection, showRows, showRowsError, showWaiting } from "./table.js";
+import { kind, onChange, question, view } from "./view.js";
 
 const POLL_MILLISECONDS = 1500;
+const PATIENCE_MILLISECONDS = 3000;
 
 let store = null;
 let asked = {};
@@ -20,18 +21,21 @@ const askRows = latest(
   "rows",
   byId("results"),
   (answer, sent) => {
+    if (answer.view !== kind()) return;
     learnNames(answer.names);
     showChosenItems();
-    showRows(answer, store);
+    showRows(answer, sent);
     markAnswer(answer, sent === question());
     showCommand(answer.command);
   },
-  (error) => {
-    showRowsError(error);
-    markNoAnswer();
-    showCommand(null);
-  },
+  showNoAnswer,
 );
+
+function showNoAnswer(error) {
+  showRowsError(error);
+  markNoAnswer();
+  showCommand(null);
+}
 
 const askCondensed = latest(
   "condensed",
@@ -41,8 +45,12 @@ const askCondensed = latest(
 );
 
 function load() {
-  const wanted = { rows: question(), pattern: view.get("pattern") };
-  if (wanted.rows !== asked.rows) askRows(wanted.rows);
+  const wanted = { kind: kind(), rows: question(), pattern: view.get("pattern") };
+  if (wanted.kind !== asked.kind) {
+    showWaiting();
+    showCommand(null);
+  }
+  if (wanted.rows !== asked.rows) exportAfter(askRows(wanted.rows));
   if (wanted.pattern !== asked.pattern) loadSelection();
   asked = wanted;
   markSelection();
@@ -55,10 +63,15 @@ function showStore(overview) {
   byId("store").textContent = store.store;
   byId("totals").textContent = `${counted(store.customers, "customer")} · ${counted(store.patterns, "pattern")}`;
   byId("condensed").textContent = "";
+  byId("constraints").hidden = !store.constraints.length;
+  byId("constraints").replaceChildren(
+    "Mined with",
+    ...store.constraints.flatMap((option) => [" ", element("code", {}, option)]),
+  );
   byId("updated").textContent = `Updated ${time}`;
   byId("workspace").hidden = false;
   setStore(store);
-  asked = {};
+  asked = { kind: asked.kind };
   load();
   askCondensed("");
 }
@@ -66,13 +79,15 @@ function showStore(overview) {
 async function followStore() {
   const trouble = byId("trouble");
   try {
-    const overview = await get("overview");
+    // Only this request has a time limit: it is quick whatever the store, where a query may not be.
+    const { generation } = await get("generation", "", AbortSignal.timeout(PATIENCE_MILLISECONDS));
     // After trouble, the table may hold an error that no longer applies.
-    if (overview.generation !== store?.generation || !trouble.hidden) showStore(overview);
+    if (generation !== store?.generation || !trouble.hidden) showStore(await get("overview"));
     trouble.hidden = true;
   } catch (error) {
     if (trouble.textContent !== error.message) trouble.textContent = error.message;
     trouble.hidden = false;
+    if (byId("results").ariaBusy === "true") showNoAnswer(error);
   }
   setTimeout(followStore, POLL_MILLISECONDS);
 }

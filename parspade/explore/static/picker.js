@@ -6,7 +6,6 @@ import { whole } from "./numbers.js";
 import { drawItem, learnNames } from "./patterns.js";
 import { change, view } from "./view.js";
 
-// Returns the function that redraws the chosen items.
 export function createPicker(container) {
   const option = container.dataset.option;
   const list = element("ul", { id: `${option}-list`, role: "listbox", "aria-label": "Items", tabindex: -1 });
@@ -32,8 +31,7 @@ export function createPicker(container) {
 
   function search() {
     setOpen(true);
-    const finished = ask({ search: input.value });
-    searching ??= finished.then(() => (searching = null));
+    searching = ask({ search: input.value });
   }
 
   function setOpen(open) {
@@ -43,7 +41,6 @@ export function createPicker(container) {
   }
 
   function showMatches({ items, count }) {
-    learnNames(items.map(({ label, name }) => [label, name]));
     const more = count > items.length ? `${whole(count - items.length)} more. Type to narrow them.` : "";
     showList(items, count ? more : "No item matches.");
   }
@@ -58,10 +55,10 @@ export function createPicker(container) {
   function drawMatch({ label, name, support }, place) {
     return element(
       "li",
-      { id: `${option}-${place}`, role: "option", click: () => choose(label) },
-      drawItem(label),
-      name === label ? "" : element("bdi", { class: "quiet label" }, label),
+      { id: `${option}-${place}`, role: "option", click: () => choose({ label, name }) },
+      element("bdi", { class: "item" }, name),
       element("span", { class: "number quiet" }, whole(support)),
+      name === label ? "" : element("small", {}, element("bdi", {}, label)),
     );
   }
 
@@ -73,9 +70,14 @@ export function createPicker(container) {
     list.children[active].scrollIntoView({ block: "nearest" });
   }
 
-  function choose(label) {
+  function clearSearch() {
     input.value = "";
     setOpen(false);
+  }
+
+  function choose({ label, name }) {
+    clearSearch();
+    learnNames([[label, name]]);
     change({ [option]: [...new Set([...view.getAll(option), label])] });
   }
 
@@ -101,12 +103,12 @@ export function createPicker(container) {
     } else if (event.key === "Enter" && !popup.hidden) {
       // A quick typist gets here while the list still shows the matches for fewer letters.
       await searching;
-      if (found.length) choose(found[active].label);
+      if (found.length) choose(found[active]);
     }
   });
 
   let drawn = "";
-  return () => {
+  function showChosen() {
     const chips = view.getAll(option).map((label) => {
       const button = element("button", { "aria-label": `Remove ${label}`, click: () => remove(label) }, "×");
       return element("li", {}, drawItem(label), button);
@@ -115,5 +117,7 @@ export function createPicker(container) {
     const content = JSON.stringify(chips.map((chip) => chip.firstChild.title));
     if (content !== drawn) chosen.replaceChildren(...chips);
     drawn = content;
-  };
+  }
+
+  return { showChosen, clearSearch };
 }

@@ -73,7 +73,7 @@ for (const ending of ["change", "pointerup", "keyup", "blur"]) slider.addEventLi
 new ResizeObserver(() => store && draw()).observe(plot);
 
 function draw() {
-  byId("key-point").hidden = !shown;
+  byId("key-point").style.visibility = shown ? "" : "hidden";
   if (!store.plot.length) return plot.replaceChildren();
   const { left, top } = MARGIN;
   const right = plot.clientWidth - MARGIN.right;

@@ -5,13 +5,16 @@ import { byId, element } from "./dom.js";
 import { counted, percent, whole } from "./numbers.js";
 import { drawPattern, learnNames, nameOf } from "./patterns.js";
 import { focusTable } from "./table.js";
-import { change, view } from "./view.js";
+import { change, onChange, view } from "./view.js";
 
 const FIRST_SHOWN = 4;
 
 const panel = byId("selection");
 const neighbours = byId("neighbours");
 const customers = byId("customers");
+
+let selected = null;
+const expanded = new Set(); // the lists that are shown in full
 
 const failIn = (region) => (error) =>
   region.replaceChildren(element("p", { class: "placeholder error", role: "alert" }, error.message));
@@ -21,8 +24,15 @@ const askCustomers = latest("customers", customers, showCustomers, failIn(custom
 export function loadSelection() {
   const pattern = view.get("pattern");
   panel.hidden = !pattern;
+  // An update of the store loads the same pattern again, and leaves the reader in place.
+  if (pattern !== selected) {
+    if (!selected) neighbours.replaceChildren();
+    customers.replaceChildren();
+    expanded.clear();
+    byId("details").scrollTop = 0;
+  }
+  selected = pattern;
   if (!pattern) return;
-  customers.replaceChildren();
   askNeighbours({ pattern });
   askCustomers({ pattern });
 }
@@ -38,18 +48,18 @@ function showNeighbours(answer) {
       "p",
       { class: "quiet" },
       support === null
-        ? "Not a frequent pattern of this store."
+        ? (answer.unmined.itself ?? "Not a frequent pattern of this store.")
         : `${counted(support, "customer")}, ${percent(support / answer.customers)} of all`,
     ),
   );
+  const worthShowing = (place) => answer[place].count || answer.unmined[place];
   neighbours.replaceChildren(
     drawGroup(answer, "before", "Comes before it"),
     centre,
     drawGroup(answer, "after", "Comes after it"),
-    answer.within.count ? drawGroup(answer, "within", "Comes inside it") : "",
-    answer.shorter.count ? drawGroup(answer, "shorter", "One item fewer") : "",
+    worthShowing("within") ? drawGroup(answer, "within", "Comes inside it") : "",
+    worthShowing("shorter") ? drawGroup(answer, "shorter", "One item fewer") : "",
   );
-  byId("details").scrollTop = 0;
 }
 
 // Words for where a neighbour's item is, if its group's title doesn't say.
@@ -58,29 +68,32 @@ function whereabouts(pattern, place, { item, event, alone }) {
   if (place === "shorter") return repeats([item]) ? `left out of event ${event + 1}` : "left out";
   if (place !== "within") return "";
   const beside = alone ? event - 1 : event;
-  const named = repeats(pattern[beside]) ? `event ${beside + 1}` : pattern[beside].map(nameOf).join(", ");
-  return `${alone ? "after" : "with"} ${named}`;
+  const labels = pattern[beside];
+  if (labels.length > 1 || repeats(labels)) return `${alone ? "after" : "in"} event ${beside + 1}`;
+  return `${alone ? "after" : "with"} ${nameOf(labels[0])}`;
 }
 
 function drawGroup(answer, place, title) {
   const { count, links } = answer[place];
-  const entries = links.map((link) => drawLink(link, whereabouts(answer.pattern, place, link), answer.support));
-  const list = element("ul", {}, ...entries.slice(0, FIRST_SHOWN));
+  const entries = links.map((link) => drawLink(link, whereabouts(answer.pattern, place, link), place, answer.support));
+  const remark = answer.unmined[place] ?? (count ? "" : "Nothing frequent");
+  const list = element("ul", {}, ...entries, remark && element("li", { class: "quiet none" }, remark));
   const heading = element("h3", {}, title);
-  if (!count) list.append(element("li", { class: "quiet none" }, "Nothing frequent"));
-  if (count > FIRST_SHOWN) {
-    const click = () => {
-      list.append(...entries.slice(FIRST_SHOWN));
-      more.replaceWith(element("small", {}, count > links.length ? `first ${links.length} of ${whole(count)}` : ""));
-      entries[FIRST_SHOWN].firstChild.focus();
-    };
-    const more = element("button", { class: "more", click }, `${whole(count - FIRST_SHOWN)} more`);
-    heading.append(more);
-  }
+  const cut = element("small", {}, count > links.length ? `first ${links.length} of ${whole(count)}` : "");
+  const rest = expanded.has(place) ? [] : entries.slice(FIRST_SHOWN);
+  for (const entry of rest) entry.remove();
+  const click = () => {
+    expanded.add(place);
+    entries[FIRST_SHOWN - 1].after(...rest);
+    more.replaceWith(cut);
+    rest[0].firstChild.focus();
+  };
+  const more = element("button", { class: "more", click }, `${whole(count - FIRST_SHOWN)} more`);
+  heading.append(rest.length ? more : cut);
   return element("section", { id: place }, heading, list);
 }
 
-function drawLink(link, where, selectedSupport) {
+function drawLink(link, where, place, selectedSupport) {
   const click = () => {
     byId("selection-title").focus();
     change({ pattern: link.text });
@@ -88,13 +101,12 @@ function drawLink(link, where, selectedSupport) {
   const button = element(
     "button",
     { "data-pattern": link.text, title: link.text, click },
-    drawPattern([[link.item]]),
-    element("small", {}, where),
+    element("span", { class: "difference" }, drawPattern([[link.item]]), element("small", {}, where)),
     element("span", { class: "number support" }, whole(link.support)),
   );
   if (selectedSupport) {
-    // The longer pattern's support over the shorter one's.
-    const share = Math.min(link.support / selectedSupport, selectedSupport / link.support);
+    // The longer pattern's support over the shorter one's. Under a maximum gap, that can pass 100%.
+    const share = place === "shorter" ? selectedSupport / link.support : link.support / selectedSupport;
     const meter = element("span", { class: "meter" });
     meter.style.setProperty("--share", share);
     button.append(meter, element("span", { class: "number quiet" }, percent(share)));
@@ -126,5 +138,11 @@ function deselect() {
   change({ pattern: "" });
 }
 
+// In a narrow window, the panel is below the table.
+onChange(({ pattern }) => {
+  if (!pattern) return;
+  panel.hidden = false;
+  panel.scrollIntoView();
+});
 byId("deselect").addEventListener("click", deselect);
 addEventListener("keydown", (event) => event.key === "Escape" && !panel.hidden && deselect());

@@ -3,6 +3,7 @@
 import { byId, element } from "./dom.js";
 import { counted, percent, twoPlaces, whole } from "./numbers.js";
 import { drawPattern } from "./patterns.js";
+import { showPager } from "./pager.js";
 import { change, view } from "./view.js";
 
 const COLUMNS = {
@@ -12,36 +13,36 @@ const COLUMNS = {
 
 const table = byId("table");
 const body = table.tBodies[0];
-let shown = null;
+let shown = null; // the question that the rows answer
 
-export function showRows(answer, store) {
-  const { count, offset, rows } = answer;
+export function showRows(answer, question) {
+  const { count, rows } = answer;
   const noun = answer.view === "rules" ? "rule" : "pattern";
   const focused = table.contains(document.activeElement) && document.activeElement.id;
-  shown = answer;
   byId("count").textContent = counted(count, noun);
-  byId("range").textContent = `${whole(offset + 1)}–${whole(offset + rows.length)}`;
-  // A disabled button would drop the focus.
-  byId("previous").ariaDisabled = answer.page === 1;
-  byId("next").ariaDisabled = answer.page === answer.pages;
+  showPager(answer);
   byId("notices").replaceChildren(...answer.notices.map((notice) => element("li", {}, notice)));
-  byId("empty").textContent = store.patterns
-    ? `No ${noun} passes these filters. Lower the support, or remove a filter.`
-    : "This store has no frequent patterns. Lower its threshold with 'parspade update --min-support'.";
+  byId("empty").textContent = answer.advice;
   table.tHead.replaceChildren(drawHeadings(answer.view));
   body.replaceChildren(...rows.map((row, place) => drawRow(row, place, COLUMNS[answer.view])));
-  byId("scroller").scrollTop = 0;
+  // An update of the store answers the same question again, and leaves the reader in place.
+  if (question !== shown) byId("scroller").scrollTop = 0;
+  shown = question;
   showOnly(count ? "table" : "empty");
   markSelection();
-  if (focused) byId(focused)?.focus();
+  if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
-export function showRowsError(error) {
-  byId("count").textContent = "No answer";
-  byId("error").textContent = error.message;
+export const showRowsError = (error) => showInstead("No answer", "error", error.message);
+
+export const showWaiting = () => showInstead("Working…", "empty", "");
+
+function showInstead(heading, state, message) {
+  byId("count").textContent = heading;
+  byId(state).textContent = message;
   byId("notices").replaceChildren();
   body.replaceChildren();
-  showOnly("error");
+  showOnly(state);
 }
 
 export function markSelection() {
@@ -83,14 +84,6 @@ function drawRow(row, place, columns) {
     ...Object.entries(columns).map(([name, format]) => element("td", { class: "number" }, format(row[name]))),
   );
 }
-
-function turnPage(step) {
-  const page = shown.page + step;
-  if (page >= 1 && page <= shown.pages) change({ page: page === 1 ? "" : page });
-}
-
-byId("previous").addEventListener("click", () => turnPage(-1));
-byId("next").addEventListener("click", () => turnPage(1));
 
 body.addEventListener("keydown", (event) => {
   const row = event.target.closest("tr");

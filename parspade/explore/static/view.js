@@ -14,7 +14,7 @@ export let view = fromAddress();
 
 export const onChange = (listener) => listeners.push(listener);
 
-const announce = () => listeners.forEach((listener) => listener());
+const announce = (values = {}) => listeners.forEach((listener) => listener(values));
 
 // A value is a string, a list of them, or "" for the default. A change that isn't `settled` is part
 // of a drag or of typing, and gets no entry in the browser's history.
@@ -27,7 +27,7 @@ export function change(values, { settled = true } = {}) {
     for (const each of wanted) view.append(name, each);
   }
   if (settled) settle();
-  announce();
+  announce(values);
 }
 
 export function settle() {
@@ -38,11 +38,11 @@ export function resetFilters() {
   change(Object.fromEntries([...PATTERN_FILTERS, ...RULE_FILTERS].map((name) => [name, ""])));
 }
 
-export const showsRules = () => view.get("view") === "rules";
+export const kind = () => view.get("view") || "patterns";
 
 // The part of the view that decides the table's rows.
 export function question() {
-  const names = ["view", "page", ...PATTERN_FILTERS, ...(showsRules() ? RULE_FILTERS : [])];
+  const names = ["view", "page", ...PATTERN_FILTERS, ...(kind() === "rules" ? RULE_FILTERS : [])];
   return new URLSearchParams([...view].filter(([name]) => names.includes(name))).toString();
 }
 
