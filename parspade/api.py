@@ -12,15 +12,11 @@ from parspade.model.keywords import split_keywords, whole_number
 from parspade.model.labels import clean_labels, several
 from parspade.model.reports import Report
 from parspade.model.settings import Constraints, Threshold
-from parspade.reading.files import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.resources import temporary_parent
 from parspade.runtime.run import Run, RunOptions, StrPath
 from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
-
-# From this much text on, workers start while it is read. Other files count four times.
-_LARGE_INPUT_BYTES = 64 << 20
 
 
 def open(store: StrPath) -> Lattice:
@@ -84,20 +80,9 @@ def mine(
             StoreWriter.for_mining(Path(folder if store is None else store), overwrite)
         )
         stack.enter_context(run)
-        if _is_large(source):
-            run.start_workers()
-        # The slow imports come now, so that the workers start meanwhile.
         from parspade.mining.mine import MineRequest, mine_into
 
         request = MineRequest(input_options, constraints, threshold, top)
         snapshot = mine_into(writer, source, request, run, keep=store is not None)
     report.finish()
     return Lattice(snapshot, report)
-
-
-def _is_large(source: Any) -> bool:
-    sizes = [
-        file.stat().st_size * (1 if file.suffix in (".csv", ".tsv", ".txt", ".spmf", ".jsonl") else 4)
-        for file in regular_files(source) or ()
-    ]
-    return sum(sizes) >= _LARGE_INPUT_BYTES

@@ -1,84 +1,123 @@
 """Cutting customers into buckets of a block's size, by the hashes of their ids, and sorting their rows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from parspade.kernels.index import count_values, partition_rows, scatter_rows, sort_histories
-from parspade.model.arrays import offsets_of, ranges, to_arrow
-from parspade.model.histories import Chunk, Histories
+from parspade.kernels.hashes import hash_labels
+from parspade.kernels.index import scatter_runs, sort_histories
+from parspade.model.arrays import joined, offsets_of, ranges, text_array, to_arrow
+from parspade.model.histories import Histories
+from parspade.reading.chunks import PREFIX_BITS
+from parspade.reading.columns.dictionary import Dictionary
+from parspade.reading.event_log import EventLog
+from parspade.runtime.bundle import Parcel
 from parspade.runtime.workspace import Workspace
 
-BYTES_PER_ROW = 32  # while a bucket is sorted and encoded
-_SLICE_ROWS = 1 << 18
+BYTES_PER_ROW = 40  # while a bucket is sorted and encoded
+
+
+class Runs(NamedTuple):
+    """The rows `start[run]:start[run + 1]` are those of `customer[run]`, in any order."""
+
+    customer: np.ndarray  # int32
+    start: np.ndarray  # int32
+    time: np.ndarray
+    item: np.ndarray  # int32 indexes into `numbers`
+    numbers: np.ndarray  # int32
+
+
+class Bucket(NamedTuple):
+    customers: pa.LargeStringArray  # in hash order
+    hashes: np.ndarray
+    runs: list[Runs]  # from each chunk that has some of them, in the order read
+    others: np.ndarray  # where the further ids that were asked for are among the customers
 
 
 class Buckets:
+    """Small enough to go along with each task."""
+
     def __init__(
         self,
-        customers: pa.LargeStringArray,
-        hashes: np.ndarray,
-        chunks: Sequence[Chunk],
+        events: EventLog | None,
+        numbers: np.ndarray,
         rows: int,
         workspace: Workspace,
         block_entries: int,
     ) -> None:
-        """Group the chunks' rows by bucket, in place. The histories will have about `rows` rows in all."""
-        self._customers, self.order = customers, np.argsort(hashes)
+        """`numbers` are those of the log's items. The histories will have about `rows` rows in all."""
+        chunks, codes = (events.chunks, events.item_codes) if events else ([], [])
         size = min(block_entries, workspace.memory // 6 // BYTES_PER_ROW)
-        count = max(1, min(-(-max(rows, len(hashes)) // size), len(hashes)))
-        self.bytes_each = BYTES_PER_ROW * rows // count
-        self._bounds = np.arange(count + 1) * len(hashes) // count
-        place = np.empty(len(hashes), np.int64)
-        for bucket in range(count):
-            members = self.members(bucket)
-            place[members] = (bucket << 32) + np.arange(len(members))
-
-        def group(chunk: Chunk) -> tuple[Chunk, np.ndarray]:
-            bounds, grouped = np.zeros(count + 2, np.int64), [np.empty_like(column) for column in chunk]
-            partition_rows(*chunk, place, bounds, *grouped)
-            for column, values in zip(chunk, grouped, strict=True):
-                column[:] = values
-            return chunk, bounds
-
-        slices = [
-            Chunk(customer[at : at + _SLICE_ROWS], time[at : at + _SLICE_ROWS], item[at : at + _SLICE_ROWS])
-            for customer, time, item in chunks
-            for at in range(0, len(customer), _SLICE_ROWS)
-        ]
-        self._slices = workspace.map(group, slices, 16 * _SLICE_ROWS)
+        count = min(max(1, -(-rows // size)), 1 << PREFIX_BITS)
+        count += count % 2 * (count > 1)  # so that two cores get even shares, whatever -j is
+        self.bytes_each, self._workspace = BYTES_PER_ROW * rows // count, workspace
+        self._prefixes = (np.arange(count + 1) << PREFIX_BITS) // count
+        self._chunks = [(chunk.parcel, f"time {next(iter(chunk.decimals))}") for chunk in chunks]
+        self._first_items = offsets_of(np.array([len(each) for each in codes], np.int64))
+        all_numbers = np.append(numbers, [0, 0]).astype(np.int32)[
+            joined(codes, np.int32)
+        ]  # no row has a code below 0
+        self._numbers: Parcel = workspace.parcel("items", {"numbers": all_numbers})
 
     def __len__(self) -> int:
-        return len(self._bounds) - 1
+        return len(self._prefixes) - 1
 
-    def members(self, bucket: int) -> np.ndarray:
-        """The bucket's customers, in hash order."""
-        return self.order[self._bounds[bucket] : self._bounds[bucket + 1]]
+    def hash_range(self, bucket: int) -> tuple[int, int]:
+        """Its first and last hash."""
+        first, stop = (int(prefix) << 64 - PREFIX_BITS for prefix in self._prefixes[bucket : bucket + 2])
+        return first, stop - 1
 
-    def customers(self, bucket: int) -> pa.LargeStringArray:
-        return self._customers.take(to_arrow(self.members(bucket)))
+    def gather(self, bucket: int, others: Sequence[pa.LargeStringArray] = ()) -> Bucket:
+        """The bucket's rows. `others` are further ids in its range, which need not have any."""
+        ids, found = list(others), []
+        lowest, highest = np.uint16(self._prefixes[bucket]), np.uint16(self._prefixes[bucket + 1] - 1)
+        for number, (parcel, time) in enumerate(self._chunks):
+            arrays = parcel.arrays
+            first, stop = (
+                arrays["prefix"].searchsorted(lowest),
+                arrays["prefix"].searchsorted(highest, "right"),
+            )
+            if first < stop:
+                ids.append(
+                    text_array(arrays["id_bytes"], arrays["id_start"][first : stop + 1].astype(np.int64))
+                )
+                numbers = self._numbers["numbers"][self._first_items[number] : self._first_items[number + 1]]
+                found.append((arrays["start"][first : stop + 1], arrays[time], arrays["item"], numbers))
+        dictionary, spelled = (
+            Dictionary(self._workspace, "the ids of one block"),
+            pa.concat_arrays([_NO_IDS, *ids]),
+        )
+        dictionary.encode_texts(spelled, codes := np.empty(len(spelled), np.int32))
+        hashes = hash_labels(customers := dictionary.close())
+        order, place = hashes.argsort(), np.empty(len(hashes), np.int32)
+        place[order] = np.arange(len(order))
+        given = sum(map(len, others))
+        codes, *parts = np.split(
+            place.take(codes),
+            given + offsets_of(np.array([len(each[0]) - 1 for each in found], np.int64))[:-1],
+        )
+        runs = [Runs(customer, *rest) for customer, rest in zip(parts, found, strict=True)]
+        return Bucket(customers.take(to_arrow(order)), hashes.take(order), runs, codes)
 
-    def rows(self, bucket: int) -> list[Chunk]:
-        """Its rows, with customers numbered within the bucket."""
-        spans = ((chunk, slice(bounds[bucket], bounds[bucket + 1])) for chunk, bounds in self._slices)
-        return [Chunk(customer[span], time[span], item[span]) for (customer, time, item), span in spans]
+
+_NO_IDS = text_array(b"", np.zeros(1, np.int64))
 
 
-def sort_rows(
-    customers: pa.LargeStringArray, chunks: Sequence[Chunk], numbers: np.ndarray, old: Histories | None = None
-) -> Histories:
-    """The histories that loose rows make, with items renumbered, on top of the same customers' `old` ones."""
-    sizes = np.zeros(len(customers), np.int64) if old is None else np.diff(old.start)
-    for customer, _, _ in chunks:
-        count_values(customer, sizes)
-    start = offsets_of(sizes)
+def runs_of(histories: Histories, numbers: np.ndarray) -> Runs:
+    customer = np.arange(len(histories.customers), dtype=np.int32)
+    return Runs(customer, histories.start.astype(np.int32), histories.time, histories.item, numbers)
+
+
+def sort_rows(customers: pa.LargeStringArray, runs: Sequence[Runs]) -> Histories:
+    """The histories that some runs make."""
+    customer = joined([each.customer for each in runs], np.int32)
+    sizes = joined([each.start[1:] - each.start[:-1] for each in runs], np.int32)
+    start = offsets_of(np.bincount(customer, sizes, len(customers)).astype(np.int64))
     cursors, time, item = start[:-1].copy(), np.empty(start[-1], np.int64), np.empty(start[-1], np.int32)
-    if old is not None:
-        unchanged = np.arange(old.item.max(initial=0) + 1, dtype=np.int32)
-        scatter_rows(old.owners(), old.time, old.item, unchanged, cursors, time, item)
-    for chunk in chunks:
-        scatter_rows(*chunk, numbers, cursors, time, item)
+    for each in runs:
+        scatter_runs(*each, cursors, time, item)
     sort_histories(start, time, item)
     return Histories(customers, start, time[: start[-1]], item[: start[-1]])
 
@@ -86,9 +125,12 @@ def sort_rows(
 def relabelled(histories: Histories, sources: np.ndarray, targets: np.ndarray) -> Histories:
     """Each item becomes the targets that it is paired with, which may be none or several."""
     counts = np.bincount(sources, minlength=histories.item.max(initial=0) + 1)
-    rows = Chunk(histories.owners(), histories.time, histories.item)
     if not (counts == 1).all():
-        copies = counts[rows.item]
-        pairs = ranges(offsets_of(counts)[rows.item], copies).astype(np.int32)
-        rows = Chunk(rows.customer.repeat(copies), rows.time.repeat(copies), pairs)
-    return sort_rows(histories.customers, [rows], targets[sources.argsort(kind="stable")].astype(np.int32))
+        copies = counts[histories.item]
+        pairs = ranges(offsets_of(counts)[histories.item], copies).astype(np.int32)
+        histories = Histories(
+            histories.customers, offsets_of(copies)[histories.start], histories.time.repeat(copies), pairs
+        )
+    return sort_rows(
+        histories.customers, [runs_of(histories, targets[sources.argsort(kind="stable")].astype(np.int32))]
+    )

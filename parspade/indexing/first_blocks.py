@@ -1,6 +1,8 @@
 """Indexing a mine's rows."""
 
 import logging
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ from parspade.indexing.buckets import Buckets, sort_rows
 from parspade.indexing.numbering import names_in_order, number_items, without_unused_items
 from parspade.model.tree import Tree, seed_tree
 from parspade.reading.event_log import EventLog
+from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import Block, write_block
 from parspade.store.idlists import Idlists
@@ -22,24 +25,25 @@ def index_log(
     events: EventLog,
     targets: tuple[str, ...],
     writer: StoreWriter,
+    run: Run,
     workspace: Workspace,
-    block_entries: int,
     keep: bool,
 ) -> tuple[Idlists, Tree, Catalog]:
     """The idlists, and a lattice of the items alone."""
     labels, (numbers,) = number_items([events.items], targets)
     ids, decimals = np.arange(len(labels), dtype=np.int32), events.clock.decimals
-    buckets = Buckets(
-        events.customers, events.customer_hashes, events.chunks, events.rows, workspace, block_entries
-    )
+    buckets = Buckets(events, numbers, events.rows, workspace, run.tuning.block_entries)
 
-    def write(bucket: int) -> Block:
-        histories = sort_rows(buckets.customers(bucket), buckets.rows(bucket), numbers).without_empty()
-        block = write_block(writer.blocks_folder, bucket + 1, histories, ids, decimals)
-        writer.sync_soon(block.path) if keep else workspace.count_file(block.entry.size)
-        return block
+    def written(_: int, block: Block | None) -> None:
+        if block:
+            writer.sync_soon(block.path) if keep else workspace.count_file(block.entry.size)
 
-    blocks = workspace.map(write, range(len(buckets)), buckets.bytes_each)
+    tasks = [
+        partial(_index_bucket, buckets, bucket, writer.blocks_folder, len(ids), decimals)
+        for bucket in range(len(buckets))
+    ]
+    blocks = [block for block in run.map("index", tasks, buckets.bytes_each, each=written) if block]
+    del buckets, tasks
     events.chunks.clear()
     pa.default_memory_pool().release_unused()
     seed = seed_tree(labels, Idlists(blocks, ids, decimals).supports(), 1, len(targets))
@@ -49,3 +53,11 @@ def index_log(
     names = names_in_order(len(labels), (numbers, events.item_names))
     seed, catalog = without_unused_items(seed, Catalog.of(ids, names))
     return Idlists(blocks, catalog.ids, decimals), seed, catalog
+
+
+def _index_bucket(buckets: Buckets, number: int, folder: Path, items: int, decimals: int) -> Block | None:
+    bucket = buckets.gather(number)
+    histories = sort_rows(bucket.customers, bucket.runs).without_empty()
+    if not len(histories.item):
+        return None
+    return write_block(folder, number + 1, histories, np.arange(items, dtype=np.int32), decimals)

@@ -1,18 +1,21 @@
 """Applying a change to the idlists: the affected customers' new histories replace their old ones."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from parspade.indexing.buckets import Buckets, sort_rows
+from parspade.indexing.buckets import Buckets, runs_of, sort_rows
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.index import count_supports, mark_changes
-from parspade.model.arrays import texts_of, to_numpy
+from parspade.model.arrays import to_arrow
 from parspade.model.histories import Histories
 from parspade.reading.event_log import EventLog
+from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import Block, write_block
 from parspade.store.idlists import Copies, Idlists
@@ -22,7 +25,7 @@ from parspade.store.writer import StoreWriter
 class Change(NamedTuple):
     events: EventLog | None
     numbers: np.ndarray  # of the events' items
-    forget: list[str]
+    forget: pa.LargeStringArray
     cutoff: int | None  # the first tick that is kept
     expires: bool  # whether the cutoff has moved, so that stored events may lie before it
 
@@ -37,6 +40,7 @@ class Applied:
     new_sides: list[Block] = field(default_factory=list)
     old_sides: list[Block] = field(default_factory=list)
     side_entries: int = 0  # idlist entries of both sides
+    too_large: int = 0  # buckets by which mining afresh seems quicker
     rows_removed: int = 0
     affected: int = 0
     customer_gain: int = 0
@@ -50,68 +54,84 @@ class Applied:
         return self
 
 
-class Increment:
-    def __init__(
-        self, idlists: Idlists, change: Change, writer: StoreWriter, workspace: Workspace, block_entries: int
-    ) -> None:
-        self._idlists, self._change, self._writer, self._workspace = idlists, change, writer, workspace
-        events = change.events
-        customers = events.customers if events else texts_of([])
-        hashes = events.customer_hashes if events else np.empty(0, np.uint64)
-        self._forget = np.zeros(len(customers), np.bool_)
-        if change.forget or change.expires:
-            # The increment's customers come first, so its rows' numbers stay valid.
-            encoded = pa.concat_arrays(
-                [customers, texts_of(change.forget), *self._expiring()]
-            ).dictionary_encode()
-            self._forget = np.zeros(len(encoded.dictionary), np.bool_)
-            self._forget[to_numpy(encoded.indices)[len(customers) :][: len(change.forget)]] = True
-            customers, hashes = encoded.dictionary, hash_labels(encoded.dictionary)
-        stored = sum(block.entry.entries for block in idlists.blocks)
-        per_customer = stored / max(1, sum(block.entry.customers for block in idlists.blocks))
-        # Old and new histories are in memory together.
-        rows = (events.rows if events else 0) + 2 * min(stored, int(per_customer * len(customers)))
-        self._hashes = hashes
-        self._buckets = Buckets(
-            customers, hashes, events.chunks if events else [], rows, workspace, block_entries
-        )
+Judge = Callable[[Applied, int], bool]  # given what one bucket gave, and the number of buckets
 
-    def sample(self) -> tuple[Applied, int]:
-        """Apply the first bucket, which is a random sample. Also says how many there are."""
-        self._first = self._apply_bucket(0)
-        return self._first[0], len(self._buckets)
 
-    def finish(self, with_sides: bool) -> Applied:
-        """Write the other new histories, and Phase 1's sides if they are wanted."""
+def apply_change(
+    idlists: Idlists,
+    change: Change,
+    writer: StoreWriter,
+    run: Run,
+    workspace: Workspace,
+    judge: Judge,
+    keep_sides: bool,
+) -> Applied:
+    """Write the new histories and, unless the change is too large for that, Phase 1's sides.
 
-        def apply(bucket: int) -> Applied:
-            applied, sides = self._apply_bucket(bucket) if bucket else self._first
-            if with_sides and sides:
-                applied.new_sides, applied.old_sides = ([self._write_side(*side)] for side in sides)
-            return applied
+    Each bucket is a random sample of the change, and `judge` says from one whether it is too large.
+    """
+    events, blocks = change.events, idlists.blocks
+    customers = len(change.forget) + sum(
+        len(_expiring(idlists, change, number)) for number in range(len(blocks))
+    )
+    customers += sum(chunk.customers for chunk in events.chunks) if events else 0
+    stored = sum(block.entry.entries for block in blocks)
+    per_customer = stored / max(1, sum(block.entry.customers for block in blocks))
+    # Old and new histories are in memory together.
+    rows = max(customers, (events.rows if events else 0) + 2 * min(stored, int(per_customer * customers)))
+    buckets = Buckets(events, change.numbers, rows, workspace, run.tuning.block_entries)
+    folders, first_serial = (writer.blocks_folder, writer.work_folder), writer.next_serial(len(buckets))
+    increment = _Increment(
+        idlists, change._replace(events=None), buckets, *folders, first_serial, judge, keep_sides
+    )
 
-        parts = self._workspace.map(apply, range(len(self._buckets)), self._buckets.bytes_each)
-        return functools.reduce(Applied.__iadd__, parts)
+    def written(_: int, applied: Applied) -> None:
+        for block in applied.blocks:
+            writer.sync_soon(block.path)
 
-    def _expiring(self) -> list[pa.LargeStringArray]:
-        cutoff, idlists, ids = self._change.cutoff, self._idlists, []
-        for number, block in enumerate(idlists.blocks if self._change.expires and cutoff is not None else []):
-            assert cutoff is not None
-            first_kept = -(-cutoff // 10 ** (idlists.decimals - block.entry.decimals))
-            if block.entry.ticks[0] < first_kept:
-                ids.append(
-                    block.customers(
-                        np.flatnonzero((block.first_times() < first_kept) & ~idlists.replaced[number])
-                    )
-                )
-        return ids
+    tasks = [functools.partial(increment.apply, bucket) for bucket in range(len(buckets))]
+    return functools.reduce(Applied.__iadd__, run.map("index", tasks, buckets.bytes_each, each=written))
 
-    def _apply_bucket(self, bucket: int) -> tuple[Applied, list[tuple[Histories, np.ndarray]]]:
-        applied = Applied(np.zeros(len(self._idlists.item_ids), np.int64))
-        idlists, change, writer = self._idlists, self._change, self._writer
-        members, customers = self._buckets.members(bucket), self._buckets.customers(bucket)
-        forget, current = self._forget[members], []
-        for number, wanted, places in idlists.find(customers, self._hashes[members]):
+
+def _expiring(idlists: Idlists, change: Change, number: int) -> np.ndarray:
+    """The places of a block's histories that begin before the cutoff."""
+    block = idlists.blocks[number]
+    if change.expires and change.cutoff is not None:
+        first_kept = -(-change.cutoff // 10 ** (idlists.decimals - block.entry.decimals))
+        if block.entry.ticks[0] < first_kept:
+            return np.flatnonzero((block.first_times() < first_kept) & ~idlists.replaced[number])
+    return np.empty(0, np.intp)
+
+
+class _Increment(NamedTuple):
+    idlists: Idlists
+    change: Change
+    buckets: Buckets
+    blocks_folder: Path
+    work_folder: Path
+    first_serial: int
+    judge: Judge
+    keep_sides: bool
+
+    def _named(self, bucket: int) -> list[pa.LargeStringArray]:
+        """The bucket's customers that are to be forgotten, and then those that have events to expire."""
+        (first, last), forget = self.buckets.hash_range(bucket), self.change.forget
+        hashes = hash_labels(forget)
+        named = [forget.filter(to_arrow((hashes >= first) & (hashes <= last)))] if len(forget) else [forget]
+        for number, block in enumerate(self.idlists.blocks if self.change.expires else ()):
+            if block.entry.hashes[0] <= last and block.entry.hashes[1] >= first:
+                places = _expiring(self.idlists, self.change, number)
+                hashes = block["id_hashes"][places]
+                named.append(block.customers(places[(hashes >= first) & (hashes <= last)]))
+        return named
+
+    def apply(self, bucket: int) -> Applied:
+        idlists, change, named = self.idlists, self.change, self._named(bucket)
+        applied, current = Applied(np.zeros(len(idlists.item_ids), np.int64)), []
+        customers, hashes, runs, others = self.buckets.gather(bucket, named)
+        forget = np.zeros(len(customers), np.bool_)
+        forget[others[: len(named[0])]] = True
+        for number, wanted, places in idlists.find(customers, hashes):
             if forget[wanted].any():
                 applied.purge.add(idlists.blocks[number].entry.serial)
                 applied.forgotten.update(
@@ -120,7 +140,7 @@ class Increment:
             live = ~idlists.replaced[number][places]
             current.append(Copies(number, wanted[live], places[live]))
         old = idlists.read(customers, current)
-        new = sort_rows(customers, self._buckets.rows(bucket), change.numbers, old)
+        new = sort_rows(customers, [runs_of(old, np.arange(len(idlists.item_ids), dtype=np.int32)), *runs])
         rows_with_old = len(new.item)
         if change.cutoff is not None:
             new = new.where(new.time >= change.cutoff)
@@ -133,7 +153,7 @@ class Increment:
         mark_changes(*old[1:], old_marks, *new[1:], new_marks, stamps, changed.view(np.uint8))
         applied.affected = int(changed.sum())
         if applied.affected == 0:
-            return applied, []
+            return applied
         for side, marks, sign in ((new, new_marks, 1), (old, old_marks, -1)):
             stamps[:] = -1
             applied.side_entries += count_supports(side.start, side.item, marks, sign, stamps, applied.gains)
@@ -146,10 +166,13 @@ class Increment:
         stored = new if changed.all() else new.where(changed[new.owners()])
         replaced = np.concatenate([np.empty(0, np.int64), *replaces])
         content = stored.without_empty(), idlists.item_ids, idlists.decimals, replaced
-        applied.blocks.append(write_block(writer.blocks_folder, writer.next_serial(), *content))
-        writer.sync_soon(applied.blocks[0].path)
-        return applied, [(new, new_marks), (old, old_marks)]
+        applied.blocks.append(write_block(self.blocks_folder, self.first_serial + bucket, *content))
+        applied.too_large = self.judge(applied, len(self.buckets))
+        if self.keep_sides or not applied.too_large:
+            applied.new_sides.append(self._write_side(new, new_marks))
+            applied.old_sides.append(self._write_side(old, old_marks))
+        return applied
 
     def _write_side(self, side: Histories, marks: np.ndarray) -> Block:
-        idlists, folder = self._idlists, self._writer.work_folder
-        return write_block(folder, 0, side.without_empty(), idlists.item_ids, idlists.decimals, indexed=marks)
+        item_ids, decimals = self.idlists.item_ids, self.idlists.decimals
+        return write_block(self.work_folder, 0, side.without_empty(), item_ids, decimals, indexed=marks)

@@ -5,6 +5,7 @@ from pathlib import Path
 import xxhash
 
 from parspade.errors import StoreError
+from parspade.runtime.run import Run
 from parspade.store.idlists import Idlists
 from parspade.store.lattice_file import read_lattice, write_lattice
 from parspade.store.snapshot import Snapshot
@@ -20,8 +21,8 @@ def fingerprint(files: list[Path], *settings: object) -> str:
     return xxhash.xxh3_128_hexdigest(repr((VERSION, states, settings)).encode(errors="surrogateescape"))
 
 
-def save_start(writer: StoreWriter, name: str, start: Snapshot) -> None:
-    write_lattice(writer.work_folder / f"start-{name}.arrow", start.tree, start.catalog, start.manifest)
+def save_start(writer: StoreWriter, name: str, start: Snapshot, run: Run) -> None:
+    write_lattice(writer.work_folder / f"start-{name}.arrow", start.tree, start.catalog, start.manifest, run)
     writer.keep_unfinished = True
 
 
@@ -33,7 +34,6 @@ def load_start(writer: StoreWriter, name: str) -> Snapshot | None:
         idlists.check()
     except (StoreError, FileNotFoundError):
         return None
-    writer.resume()
     for block in idlists.blocks:
         writer.sync_soon(block.path)
     return Snapshot(tree, catalog, manifest, opened_idlists=idlists)

@@ -1,12 +1,13 @@
 """A mine from start to end: input, idlists, search, store."""
 
 import logging
+import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from parspade.errors import InputError, LimitError
+from parspade.errors import InputError, LimitError, UsageError
 from parspade.indexing.first_blocks import index_log
 from parspade.mining.checkpoint import fingerprint, load_start, save_start
 from parspade.mining.top import grow_top
@@ -15,6 +16,7 @@ from parspade.model.tree import reseeded
 from parspade.reading.event_log import EventLog, read_events
 from parspade.reading.files import regular_files
 from parspade.reading.input_options import InputOptions
+from parspade.reading.receipts import Receipts
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.completion import grow
@@ -41,24 +43,37 @@ def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, 
     files = regular_files(source) if keep else None
     name = fingerprint(files, request) if files else None
     start = load_start(writer, name) if name else None
-    if start:
+    # With --scratch, the user wants no rows in the store's folder that needn't be there.
+    folder = writer.work_folder if name and not run.options.scratch else None
+    receipts = Receipts(workspace, folder, name or "", run.tuning.reading_at_risk_seconds)
+    if start or receipts:
         run.report.resumed = True
         log.info("Resuming the unfinished mine of the same input.")
+        writer.resume()
     else:
         writer.begin()
-        start = _index(_read(source, request, run, workspace), request, writer, run, workspace, keep)
+    if not start:
+        try:
+            start = _index(
+                _read(source, request, run, workspace, receipts), request, writer, run, workspace, keep
+            )
+        finally:
+            writer.keep_unfinished = bool(receipts) and not isinstance(
+                sys.exception(), InputError | UsageError
+            )
         if name:
-            save_start(writer, name, start)
+            save_start(writer, name, start, run)
+        receipts.clear()
     mined = _search(start, request, writer, run, workspace)
     if not keep:
         return mined
     with run.stage("write"):
-        return writer.commit(mined.tree, mined.catalog, mined.manifest)
+        return writer.commit(mined.tree, mined.catalog, mined.manifest, run)
 
 
-def _read(source: Any, request: MineRequest, run: Run, workspace: Workspace) -> EventLog:
+def _read(source: Any, request: MineRequest, run: Run, workspace: Workspace, receipts: Receipts) -> EventLog:
     with run.stage("read"):
-        events = read_events(source, request.options, workspace)
+        events = read_events(source, request.options, run, workspace, receipts=receipts)
     run.report.rows, run.report.skipped_rows = events.rows, events.skipped_rows
     if events.rows == 0:
         files, options = regular_files(source), request.options
@@ -74,7 +89,7 @@ def _index(
 ) -> Snapshot:
     targets, threshold = request.constraints.ends_with, request.threshold or Threshold(1)
     with run.stage("index"):
-        idlists, seed, catalog = index_log(events, targets, writer, workspace, run.tuning.block_entries, keep)
+        idlists, seed, catalog = index_log(events, targets, writer, run, workspace, keep)
     customers = sum(block.entry.customers for block in idlists.blocks)
     manifest = Manifest(
         threshold=threshold,

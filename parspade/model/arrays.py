@@ -20,7 +20,7 @@ def to_numpy(array: pa.Array, dtype: type | None = None) -> np.ndarray:
     return np.frombuffer(data, kind, len(array), array.offset * kind.itemsize if data else 0)
 
 
-def text_array(data: np.ndarray | bytes, offsets: np.ndarray) -> pa.LargeStringArray:
+def text_array(data: np.ndarray | bytes | memoryview, offsets: np.ndarray) -> pa.LargeStringArray:
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
 
@@ -45,6 +45,11 @@ def optional_texts_of(texts: Sequence[str | None]) -> pa.LargeStringArray:
     present = to_arrow(np.array([text is not None for text in texts], np.bool_))
     buffers = [present.buffers()[1], *texts_of([text or "" for text in texts]).buffers()[1:]]
     return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
+
+
+def joined(parts: Sequence[np.ndarray], dtype: type) -> np.ndarray:
+    """Like np.concatenate, but there may be no parts, and a lone one isn't copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:

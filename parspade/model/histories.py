@@ -1,4 +1,4 @@
-"""Rows in memory: loose, or as customers' whole histories."""
+"""Whole histories of some customers, in memory."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.model.arrays import offsets_of, to_arrow
-
-
-class Chunk(NamedTuple):
-    """Rows in any order, which may repeat."""
-
-    customer: np.ndarray  # int32 indexes into a list of customers
-    time: np.ndarray  # int64 ticks
-    item: np.ndarray  # int32 indexes into a list of items
 
 
 class Histories(NamedTuple):

@@ -31,6 +31,7 @@ class Report:
     # Wall time by phase, in the order run, and "total".
     seconds: dict[str, float] = field(default_factory=dict)
     tasks: list[TaskRecord] = field(default_factory=list, repr=False)
+    disk_seconds: float = field(default=0.0, repr=False)  # of the commit, spent waiting for it
     began: float = field(default_factory=time.time, repr=False)
 
     @contextmanager
@@ -38,6 +39,12 @@ class Report:
         start = time.perf_counter()
         yield
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+
+    @contextmanager
+    def waiting_for_disk(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.disk_seconds += time.perf_counter() - start
 
     def finish(self) -> None:
         self.seconds["total"] = time.time() - self.began

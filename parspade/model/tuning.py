@@ -9,16 +9,18 @@ class Tuning:
     dense_ratio: int = 24
     floor_share: float = 0.8  # of the minimum count; border nodes from there up are stored
     block_entries: int = 1_000_000  # no more than the customers that a block can number
+    piece_bytes: int = 4 << 20  # the least text that is worth a task
     # A task's budget, in units of work (roughly nanoseconds): while workers may starve, and otherwise.
     short_task: int = 30_000_000
     long_task: int = 250_000_000
     # A later task must repeat the way down to the classes that it takes over. Do this many times that first.
     work_per_approach: int = 6
-    # Workers are started for a search that seems to have this long to go, or has run this long.
-    worth_starting_seconds: float = 1.5
-    worth_sharing_seconds: float = 0.03  # and they get one that has run this long
+    # Worker processes take over from threads if a search seems to have this long to go, or has run this long.
+    worth_starting_seconds: float = 3.0
+    worth_sharing_seconds: float = 0.03  # one thread searches alone for this long
     patience_seconds: float = 0  # how long to wait for them, instead of searching meanwhile
     checkpoint_seconds: float = 1.0
+    reading_at_risk_seconds: float = 10.0  # what is read after this long is saved, so that a mine can resume
     spill_nodes: int = 50_000  # a task that finds this many writes them to a file itself
     # An update mines afresh if it seems to cost this many searches, unless its Phase 1 is a trifle.
     remine_ratio: float = 1.15

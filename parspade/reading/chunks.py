@@ -1,19 +1,31 @@
-"""Rows as they are held between reading them and cleaning their labels."""
+"""Rows as they pass from the tasks that read them to those that index them.
 
-import threading
+Each chunk numbers its own customers and items, so reading shares nothing. Its rows are grouped by customer,
+in the order of the ids' hashes, so the rows of any bucket are one slice of it.
+"""
+
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from parspade.model.clock import NUMBER
-from parspade.reading.columns.dictionary import Dictionary
-from parspade.reading.times.calendar_text import ONLY_READING
+from parspade.kernels.hashes import hash_labels
+from parspade.kernels.read import digest_rows, group_rows
+from parspade.model.arrays import owners, text_array, text_buffers, to_arrow
+from parspade.reading.columns.cleaning import LabelFacts
 from parspade.reading.times.decimals import Ticks
+from parspade.runtime.bundle import Parcel
 from parspade.runtime.workspace import Workspace
 
-_SLAB_BYTES = 32 << 20
+PREFIX_BITS = 16
+_ODD_CONSTANT = 0x9E3779B97F4A7C15
+
+
+def prefixes_of(hashes: np.ndarray) -> np.ndarray:
+    return (hashes >> np.uint64(64 - PREFIX_BITS)).astype(np.uint16)
 
 
 class Witness(NamedTuple):
@@ -23,70 +35,111 @@ class Witness(NamedTuple):
     place: Callable[[], str]
 
 
-@dataclass(eq=False)
-class RawChunk:
-    customer: np.ndarray  # codes in `customer_labels` or, without it, ordinals of the input's sequences
-    item: np.ndarray
+class Rows(NamedTuple):
+    """A chunk's content, while a task works on it. Each customer's rows are in the order read."""
+
+    customers: pa.LargeStringArray | None  # None for sequences, which get their ids once all are counted
+    customer: np.ndarray  # int32 index into `customers`, or the sequence's place in the chunk
     readings: dict[str, Ticks]  # the times, in each --time-format that suits them
-    customer_labels: Dictionary | None
-    item_labels: Dictionary
+    codes: dict[str, np.ndarray]  # int32 indexes into the chunk's labels: "item", and maybe "name"
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        readings = {name: ticks.take(rows) for name, ticks in self.readings.items()}
+        return Rows(
+            self.customers,
+            self.customer[rows],
+            readings,
+            {name: codes[rows] for name, codes in self.codes.items()},
+        )
+
+    def hashes(self, first_sequence: int = 0) -> np.ndarray:
+        """One for each customer. That of a sequence depends on its place in its batch."""
+        if self.customers is not None:
+            return hash_labels(self.customers)
+        return (first_sequence + np.arange(self.customer.max(initial=0) + 1)).astype(
+            np.uint64
+        ) * _ODD_CONSTANT
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """The facts are small, and all that the main process needs."""
+
+    parcel: Parcel
+    labels: dict[str, pa.LargeStringArray]  # clean and distinct, for each of the rows' codes
+    kind: str  # of its times
     witness: Witness
-    kind: str = NUMBER
-    names: np.ndarray | None = None  # raw codes of items and their names, and how often they met: 3 x pairs
-    name_labels: Dictionary | None = None
+    ids: LabelFacts = field(default_factory=LabelFacts)
+    sequences: int = 0
+    size: int = 0  # in rows
+    customers: int = 0  # with ids
+    decimals: dict[str, int] = field(default_factory=dict)  # the most, in each reading
+    magnitudes: dict[str, Fraction] = field(default_factory=dict)
+    digest: int | None = None  # known if there is one reading on one scale, and it has ids
+    name_counts: np.ndarray | None = None  # codes of items and their names, and how often they met: 3 x pairs
 
     @property
-    def time(self) -> Ticks:
-        """Once the reading is settled."""
-        return self.readings[ONLY_READING]
+    def readings(self) -> dict[str, Ticks]:
+        arrays = self.parcel.arrays
+        return {
+            name: Ticks(arrays[f"time {name}"], arrays.get(f"decimals {name}", most))
+            for name, most in self.decimals.items()
+        }
 
-    def keep(self, mask: np.ndarray) -> None:
-        self.customer, self.item = _compacted(self.customer, mask), _compacted(self.item, mask)
-        values, decimals = self.time
-        decimals = decimals if isinstance(decimals, int) else _compacted(decimals, mask)
-        self.readings = {ONLY_READING: Ticks(_compacted(values, mask), decimals)}
+    def rows(self) -> Rows:
+        arrays, codes = self.parcel.arrays, {name: self.parcel[name] for name in self.labels}
+        if "customer" in arrays:
+            return Rows(None, arrays["customer"], self.readings, codes)
+        customers = text_array(arrays["id_bytes"], arrays["id_start"].astype(np.int64))
+        return Rows(customers, owners(np.diff(arrays["start"])).astype(np.int32), self.readings, codes)
+
+    def holding(self, rows: Rows, workspace: Workspace, with_digest: bool = True) -> "Chunk":
+        """This chunk with other rows."""
+        arrays, digest, name_counts = {"customer": rows.customer}, None, None
+        readings, codes, (ticks, *others) = rows.readings, rows.codes, rows.readings.values()
+        if rows.customers is not None:
+            hashes = rows.hashes()
+            if with_digest and not others and isinstance(ticks.decimals, int):
+                digest = self.digest_of(rows, ticks.values, hashes)
+            arrays, order = _grouped(rows.customers, rows.customer, prefixes_of(hashes))
+            readings = {name: ticks.take(order) for name, ticks in readings.items()}
+            codes = {name: values.take(order) for name, values in codes.items()}
+        for name, (values, decimals) in readings.items():
+            arrays |= {f"time {name}": values} | (
+                {} if isinstance(decimals, int) else {f"decimals {name}": decimals}
+            )
+        if "name" in codes:
+            pairs, counts = np.unique(
+                codes["item"].astype(np.int64) << 32 | codes["name"], return_counts=True
+            )
+            name_counts = np.stack([pairs >> 32, pairs & 0xFFFFFFFF, counts])
+        return replace(
+            self,
+            parcel=workspace.parcel("chunk", arrays | codes),
+            size=len(rows.customer),
+            customers=0 if rows.customers is None else len(rows.customers),
+            decimals={name: ticks.most_decimals for name, ticks in readings.items()},
+            magnitudes={name: ticks.magnitude() for name, ticks in readings.items()},
+            digest=digest,
+            name_counts=name_counts,
+        )
+
+    def digest_of(self, rows: Rows, times: np.ndarray, hashes: np.ndarray) -> int:
+        return digest_rows(rows.customer, times, rows.codes["item"], hashes, hash_labels(self.labels["item"]))
 
 
-def _compacted(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    kept = values[mask]
-    values[: len(kept)] = kept
-    return values[: len(kept)]
-
-
-@dataclass(eq=False)
-class Input:
-    """One file or frame. Threads only append to its lists."""
-
-    name: str
-    rows: list[RawChunk] = field(default_factory=list)
-    skipped: list[int] = field(default_factory=list)  # counts of rows that lack a customer, time or item
-    filtered: list[int] = field(default_factory=list)  # and of those that options leave out
-    sequences: int = 0  # customers without ids
-
-
-class Slabs:
-    """Long-lived arrays, cut from a few large ones that the workspace may put on disk."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._lock = threading.Lock()
-        self._free = np.empty(0, np.uint8)
-        self.total_bytes = 0
-
-    def array(self, length: int, dtype: type) -> np.ndarray:
-        size = length * np.dtype(dtype).itemsize
-        padded = -(-size // 8) * 8
-        with self._lock:
-            if padded > len(self._free):
-                slab_bytes = min(
-                    4 * max(self.total_bytes, padded), _SLAB_BYTES, self._workspace.memory // 64 * 8
-                )
-                self._free = self._workspace.array(max(padded, slab_bytes), np.uint8)
-            taken, self._free = self._free[:size], self._free[padded:]
-            self.total_bytes += padded
-        return taken.view(dtype)
-
-    def copy(self, values: np.ndarray) -> np.ndarray:
-        held = self.array(len(values), values.dtype.type)
-        held[:] = values
-        return held
+def _grouped(
+    customers: pa.LargeStringArray, customer: np.ndarray, prefixes: np.ndarray
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The arrays that describe the customers, and the order of the rows."""
+    by_prefix = prefixes.argsort(kind="stable")
+    start, order = np.empty(len(customers) + 1, np.int32), np.empty(len(customer), np.int32)
+    group_rows(customer, by_prefix, np.zeros(len(customers), np.int32), start, order)
+    id_bytes, id_start = text_buffers(customers.take(to_arrow(by_prefix)))
+    id_start = id_start.astype(np.int32) if len(id_bytes) < 2**31 else id_start
+    return {
+        "prefix": prefixes.take(by_prefix),
+        "id_bytes": id_bytes,
+        "id_start": id_start,
+        "start": start,
+    }, order

@@ -1,9 +1,9 @@
-"""Reading a source into an `EventLog`."""
+"""Reading a source into an `EventLog`. Tasks read; only their labels and facts are reconciled here."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,37 +11,36 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.kernels.hashes import hash_labels
-from parspade.kernels.read import relabel_rows
-from parspade.model.arrays import to_arrow, to_numpy
+from parspade.model.arrays import offsets_of, to_arrow, to_numpy
 from parspade.model.clock import Clock
-from parspade.model.histories import Chunk
 from parspade.model.remembered import Remembered
-from parspade.reading.chunks import Input, RawChunk
+from parspade.reading.chunks import Chunk
 from parspade.reading.columns import cells
-from parspade.reading.columns.cleaning import IGNORED, CleanLabels
-from parspade.reading.continuity import options_to_remember, refuse_reformatted_ids, warn_of_differences
+from parspade.reading.columns.cleaning import LabelColumn, LabelFacts, find_doubtful, find_empty
+from parspade.reading.columns.encoder import BYTES_PER_ROW
+from parspade.reading.continuity import options_to_remember, warn_of_differences
+from parspade.reading.files import FileFinder
 from parspade.reading.input_options import InputOptions
-from parspade.reading.sources import SourceReader
-from parspade.reading.threads import run_tasks
-from parspade.reading.times.reconciling import apply_bucket, settle_reading, settle_scale, warn_of_coded_dates
+from parspade.reading.receipts import Receipts
+from parspade.reading.settling import IGNORED, MISSING, Decisions, number_sequences, settle
+from parspade.reading.sources import Batch, BatchReader, find_batches
+from parspade.reading.times.reconciling import chosen, settle_reading, settle_scale, warn_of_coded_dates
+from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_ODD_CONSTANT = 0x9E3779B97F4A7C15
-_ROWS_PER_THREAD = 1 << 18
+Codes = dict[Chunk, np.ndarray]  # for each of a chunk's own labels, its index in the log's, or below 0
 
 
 @dataclass
 class EventLog:
-    """Labels are distinct and clean, in no set order. Some may belong to no row."""
+    """Items are distinct and clean, in no set order. Some may belong to no row."""
 
-    customers: pa.LargeStringArray
-    customer_hashes: np.ndarray
     items: pa.LargeStringArray
     item_names: pa.LargeStringArray | None  # null where unknown
-    chunks: list[Chunk]
+    chunks: list[Chunk]  # in the order read, with final ids and times
+    item_codes: list[np.ndarray]  # for each chunk, the indexes of its items in `items`
     clock: Clock
     remembered: Remembered  # for the store, and `InputOptions.over`
     batches: list[str]  # digests of the inputs that gave rows
@@ -54,11 +53,13 @@ class EventLog:
 def read_events(
     source: Any,
     options: InputOptions,
+    run: Run,
     workspace: Workspace,
     *,
     clock: Clock | None = None,
     last_number: int = 0,
     applied: Collection[str] = (),
+    receipts: Receipts | None = None,
 ) -> EventLog:
     """Read paths, frames or nested lists.
 
@@ -66,144 +67,183 @@ def read_events(
     inputs whose digests are in `applied` are left out.
     """
     with ExitStack() as cleanup:
-        reader = SourceReader(options, workspace, clock, cleanup)
-        reader.read(source)
-        everything = _all_rows(reader.inputs)
-        settled = settle_reading(everything, clock)
+        reader = BatchReader(options, clock.date_order if clock else None, clock is not None, run, workspace)
+        batches = find_batches(source, FileFinder(workspace.scratch, cleanup))
+        reader.read(batches, Receipts(workspace) if receipts is None else receipts)
+        filled = [chunk for batch in batches for chunk in batch.chunks if chunk.size]
+        settled, reading = settle_reading(filled, clock)
         if reader.columns and clock is None:
-            warn_of_coded_dates(everything, reader.columns[0].names["time"])
-        if options.time_bucket is not None and everything:
-            apply_bucket(everything, settled, options.time_bucket)
+            warn_of_coded_dates(filled, reading, reader.columns[0].names["time"])
+        settled = settle_scale(filled, reading, settled, workspace)
+        del filled
 
-        customers = reader.encoder.customers.clean(options.remembered.text_ids)
-        items = reader.encoder.items.clean(options.remembered.text_items)
-        refuse_reformatted_ids(customers, options)
-        _ignore(items, options.ignore_item, warn=clock is None)
-        hashes = hash_labels(customers.labels)
-        digests = _relabel(reader.inputs, customers, hashes, items, workspace.threads)
-        repeated = [each for each, digest in digests.items() if digest in applied]
-        inputs = [each for each in reader.inputs if each not in repeated]
+    ids = _combined([chunk.ids for batch in batches for chunk in batch.chunks], options.remembered.text_ids)
+    items, item_codes, has_text = _merge_labels(batches, "item", options.remembered.text_items, workspace)
+    _ignore(items, item_codes, options.ignore_item, warn=clock is None)
+    decisions = Decisions(reading, settled.decimals, ids.has_text)
+    _settle(batches, decisions, item_codes, run, workspace)
+    repeated = [batch for batch in batches if batch.digest in applied]
+    kept = [batch for batch in batches if batch.digest not in applied]
 
-        if customers.largest_number > last_number:
-            # Rounded up, since the number goes into the lattice file and an id must not.
-            last_number = 10 ** len(str(customers.largest_number))
-        labels, hashes, last_number = _number_sequences(inputs, customers.labels, hashes, last_number)
-        kept = _all_rows(inputs)
-        settled = settle_scale(kept, settled, workspace)
-    warn_of_differences(reader, options, is_increment=clock is not None)
+    if ids.largest_number > last_number:
+        # Rounded up, since the number goes into the lattice file and an id must not.
+        last_number = 10 ** len(str(ids.largest_number))
+    item_names = _item_names(kept, len(items), item_codes, workspace)
+    chunks = [chunk for batch in kept for chunk in batch.chunks]
+    numbered, last_number = _with_ids(chunks, last_number, run, workspace)
+    named = [any(extract.item_names for extract in batch.extracts) for batch in batches if _is_spmf(batch)]
+    warn_of_differences(reader.columns, named, options, is_increment=clock is not None)
     return EventLog(
-        customers=labels,
-        customer_hashes=hashes,
-        items=items.labels,
-        item_names=_item_names(kept, items, reader.encoder.names.clean(has_text=False)),
-        chunks=[Chunk(rows.customer, rows.time.values, rows.item) for rows in kept],
+        items=items,
+        item_names=item_names,
+        chunks=[chunk for chunk in numbered if chunk.size],
+        item_codes=[item_codes[chunk] for chunk in chunks if chunk.size],
         clock=settled,
-        remembered=options_to_remember(reader, options, customers, items),
-        batches=list(dict.fromkeys(digests[each] for each in inputs if each in digests)),
-        repeated=[each.name for each in repeated],
-        rows=sum(len(rows.item) for rows in kept),
-        skipped_rows=_report_dropped(inputs),
+        remembered=options_to_remember(reader.columns, any(named), options, ids, has_text),
+        batches=list(dict.fromkeys(batch.digest for batch in kept if batch.digest)),
+        repeated=[batch.name for batch in repeated],
+        rows=sum(chunk.size for chunk in chunks),
+        skipped_rows=_report_dropped(kept),
         last_number=last_number,
     )
 
 
-def _all_rows(inputs: list[Input]) -> list[RawChunk]:
-    return [rows for each in inputs for rows in each.rows if len(rows.item)]
+def _is_spmf(batch: Batch) -> bool:
+    return any(extract.item_names is not None for extract in batch.extracts)
 
 
-def _ignore(items: CleanLabels, ignored: tuple[str, ...], warn: bool) -> None:
+def _combined(facts: Sequence[LabelFacts], had_text: bool) -> LabelFacts:
+    """Also gives the first notices, which other chunks would only repeat."""
+    for notice in next((each.notices for each in facts if each.notices), ()):
+        log.warning("%s", notice)
+    return LabelFacts(
+        has_text=had_text or any(each.has_text for each in facts),
+        has_points=any(each.has_points for each in facts),
+        largest_number=max((each.largest_number for each in facts), default=0),
+    )
+
+
+def _merge_labels(
+    batches: list[Batch], code: str, had_text: bool, workspace: Workspace
+) -> tuple[pa.LargeStringArray, Codes, bool]:
+    """One list of the chunks' labels, their codes in it, and whether some is text."""
+    column, chunks = LabelColumn(workspace, f"{code}s"), []
+    for batch in batches:
+        renaming = {old: new for extract in batch.extracts for old, new in (extract.item_names or {}).items()}
+        for chunk in (chunk for chunk in batch.chunks if code in chunk.labels):
+            if renaming:
+                renamed = LabelColumn(workspace, "items")
+                renamed.add(
+                    cells.from_texts([renaming.get(label, label) for label in chunk.labels[code].to_pylist()])
+                )
+                labels, places, _ = renamed.clean()
+                chunk.labels[code] = labels.take(to_arrow(places))
+            column.add(chunk.labels[code])
+            chunks.append(chunk)
+    labels, codes, facts = column.clean()
+    has_text = _combined([facts], had_text).has_text
+    missing = find_empty(labels) | (find_doubtful(labels) & (not has_text))
+    if missing.any():
+        codes = np.where(missing, MISSING, np.cumsum(~missing, dtype=np.int32) - 1)[codes]
+        labels = labels.filter(to_arrow(~missing))
+    ends = np.cumsum([len(chunk.labels[code]) for chunk in chunks], dtype=np.int64)
+    return labels, dict(zip(chunks, np.split(codes, ends[:-1]), strict=False)), has_text
+
+
+def _ignore(items: pa.LargeStringArray, item_codes: Codes, ignored: tuple[str, ...], warn: bool) -> None:
     if not ignored:
         return
-    found = cells.among(items.labels, ignored)
-    for codes in items.codes.values():
+    found = cells.among(items, ignored)
+    for codes in item_codes.values():
         codes[np.isin(codes, np.flatnonzero(found))] = IGNORED
     if warn:
-        for label in sorted(set(ignored) - set(items.labels.filter(to_arrow(found)).to_pylist())):
+        for label in sorted(set(ignored) - set(items.filter(to_arrow(found)).to_pylist())):
             log.warning("--ignore-item %r matches no item.", label)
 
 
-def _relabel(
-    inputs: list[Input], customers: CleanLabels, customer_hashes: np.ndarray, items: CleanLabels, threads: int
-) -> dict[Input, str]:
-    """Give rows the codes of clean labels, drop those without, and return the digest of each input with rows.
+def _settle(
+    batches: list[Batch], decisions: Decisions, item_codes: Codes, run: Run, workspace: Workspace
+) -> None:
+    """Go over the chunks again that don't agree with the decisions yet, and find each batch's digest.
 
-    A digest takes times on the input's own scale, and a sequence's ordinal in place of its number.
+    A digest takes times on the batch's own scale, and a sequence's place in the batch for its id.
     """
-    item_hashes = hash_labels(items.labels)
-    ordinals = np.arange(max((each.sequences for each in inputs), default=0), dtype=np.int32)
-    ordinal_hashes = ordinals.astype(np.uint64) * _ODD_CONSTANT
-    scales = {each: max((rows.time.most_decimals for rows in each.rows), default=0) for each in inputs}
-    sums: dict[Input, list[int]] = {each: [] for each in inputs}
-
-    def relabel(source: Input, rows: RawChunk) -> None:
-        times = rows.time.values
-        if not isinstance(rows.time.decimals, int) or rows.time.decimals != scales[source]:
-            times = rows.time.wrapped(scales[source])
-        labels = rows.customer_labels
-        codes, hashes = (
-            (ordinals, ordinal_hashes) if labels is None else (customers.codes[labels], customer_hashes)
+    scales, sums, pending, tasks = {}, dict.fromkeys(batches, 0), [], []
+    for batch in batches:
+        scales[batch] = max(
+            (chosen(chunk.decimals, decisions.reading) for chunk in batch.chunks if chunk.size), default=0
         )
-        kept, total = relabel_rows(
-            rows.customer, times, rows.item, codes, items.codes[rows.item_labels], hashes, item_hashes
-        )
-        sums[source].append(int(total))
-        if kept < len(times):
-            ignored = int(np.count_nonzero(rows.item == IGNORED))
-            source.filtered.append(ignored)
-            source.skipped.append(len(times) - kept - ignored)
-            rows.keep((rows.customer >= 0) & (rows.item >= 0))
+        firsts = offsets_of(np.array([chunk.sequences for chunk in batch.chunks], np.int64)).tolist()
+        for place, chunk in enumerate(batch.chunks):
+            if chunk.digest is not None and decisions.hold_for(chunk, item_codes[chunk]):
+                sums[batch] += chunk.digest
+            elif chunk.size:
+                pending.append((batch, place))
+                tasks.append(
+                    partial(
+                        settle, chunk, decisions, item_codes[chunk], scales[batch], firsts[place], workspace
+                    )
+                )
 
-    count = sum(len(rows.item) for rows in _all_rows(inputs))
-    tasks = (partial(relabel, each, rows) for each in inputs for rows in _all_rows([each]))
-    run_tasks(tasks, min(threads, 1 + count // _ROWS_PER_THREAD))
-    return {each: f"{(sum(sums[each]) + scales[each]) % 2**64:016x}" for each in inputs if _all_rows([each])}
+    def take_in(number: int, settled: tuple[Chunk | None, int, int]) -> None:
+        (batch, place), (chunk, digest, ignored) = pending[number], settled
+        sums[batch] += digest
+        if chunk:
+            batch.extracts[0].filtered += ignored
+            batch.extracts[0].skipped += batch.chunks[place].size - chunk.size - ignored
+            item_codes[chunk] = item_codes.pop(batch.chunks[place])
+            batch.chunks[place], tasks[number] = chunk, partial(tuple)  # frees the old rows
+
+    largest = max((batch.chunks[place].size for batch, place in pending), default=0)
+    run.map("read", tasks, largest * BYTES_PER_ROW, each=take_in)
+    for batch in batches:
+        if any(chunk.size for chunk in batch.chunks):
+            batch.digest = f"{(sums[batch] + scales[batch]) % 2**64:016x}"
 
 
-def _number_sequences(
-    inputs: list[Input], labels: pa.LargeStringArray, hashes: np.ndarray, last_number: int
-) -> tuple[pa.LargeStringArray, np.ndarray, int]:
-    """Add an id for each customer that has none."""
-    count = 0
-    for each in inputs:
-        if each.sequences and len(labels) + count:
-            for rows in each.rows:
-                rows.customer += len(labels) + count
-        count += each.sequences
-    if not count:
-        return labels, hashes, last_number
-    numbers = np.arange(last_number + 1, last_number + count + 1, dtype=np.int64)
-    added = to_arrow(numbers).cast(pa.large_string())
-    hashes = np.concatenate([hashes, hash_labels(added)])
-    return pa.concat_arrays([labels, added]), hashes, last_number + count
+def _with_ids(
+    chunks: list[Chunk], last_number: int, run: Run, workspace: Workspace
+) -> tuple[list[Chunk], int]:
+    """Number the customers that have no id."""
+    firsts = (
+        last_number + 1 + offsets_of(np.array([chunk.sequences for chunk in chunks], np.int64))
+    ).tolist()
+    pending = [place for place, chunk in enumerate(chunks) if chunk.sequences and chunk.size]
+    tasks = [partial(number_sequences, chunks[place], firsts[place], workspace) for place in pending]
+    largest = max((chunks[place].size for place in pending), default=0)
+    numbered = dict(zip(pending, run.map("read", tasks, largest * BYTES_PER_ROW), strict=True))
+    return [numbered.get(place, chunk) for place, chunk in enumerate(chunks)], firsts[-1] - 1
 
 
 def _item_names(
-    batches: list[RawChunk], items: CleanLabels, names: CleanLabels
+    batches: list[Batch], count: int, item_codes: Codes, workspace: Workspace
 ) -> pa.LargeStringArray | None:
     """Each item's most frequent name and, of equally frequent ones, the first by code point."""
-    found = []
-    for rows in batches:
-        if rows.names is not None and rows.name_labels is not None:
-            item, name, count = rows.names.reshape(3, -1)
-            found.append(
-                np.stack([items.codes[rows.item_labels][item], names.codes[rows.name_labels][name], count])
-            )
-    if not found:
+    if not any("name" in chunk.labels for batch in batches for chunk in batch.chunks):
         return None
+    names, name_codes, _ = _merge_labels(
+        [replace(batch, extracts=[]) for batch in batches], "name", False, workspace
+    )
+    found = [
+        np.stack([item_codes[chunk][counts[0]], codes[counts[1]], counts[2]])
+        for chunk, codes in name_codes.items()
+        if (counts := chunk.name_counts) is not None
+    ]
     triples = np.concatenate(found, axis=1).astype(np.int64)
-    item, name, count = triples[:, (triples >= 0).all(axis=0)]
+    item, name, times_met = triples[:, (triples >= 0).all(axis=0)]
     pairs, inverse = np.unique(item << 32 | name, return_inverse=True)
     item, name = pairs >> 32, pairs & 0xFFFFFFFF
-    rank = to_numpy(pc.rank(names.labels), np.int64)
-    order = np.lexsort((rank[name], -np.bincount(inverse, count), item))
+    rank = to_numpy(pc.rank(names), np.int64)
+    order = np.lexsort((rank[name], -np.bincount(inverse, times_met), item))
     best = order[np.unique(item[order], return_index=True)[1]]
-    chosen = np.full(len(items.labels), len(names.labels))
-    chosen[item[best]] = name[best]
-    return pa.concat_arrays([names.labels, pa.nulls(1, pa.large_string())]).take(to_arrow(chosen))
+    picked = np.full(count, len(names))
+    picked[item[best]] = name[best]
+    return pa.concat_arrays([names, pa.nulls(1, pa.large_string())]).take(to_arrow(picked))
 
 
-def _report_dropped(inputs: list[Input]) -> int:
-    skipped, filtered = sum(sum(each.skipped) for each in inputs), sum(sum(each.filtered) for each in inputs)
+def _report_dropped(batches: list[Batch]) -> int:
+    extracts = [extract for batch in batches for extract in batch.extracts]
+    skipped, filtered = sum(each.skipped for each in extracts), sum(each.filtered for each in extracts)
     if skipped:
         rows = "1 row that lacks" if skipped == 1 else f"{skipped:,} rows that lack"
         log.warning("Skipped %s a customer, a time or an item.", rows)

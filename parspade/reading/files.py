@@ -42,6 +42,16 @@ class File:
     partition: dict[str, str | None] = field(default_factory=dict)  # from folders named column=value
     compression: str | None = None
     binary_format: str | None = None
+    size: int = 0  # when it was found; what is appended later waits for the next run
+    in_order: bool = False  # it turned out that it can't be read in parts
+
+    @property
+    def text_size(self) -> int:
+        """A guess at its size as plain text."""
+        return self.size * (4 if self.compression or self.binary_format else 1)
+
+    def changed(self) -> InputError:
+        return InputError(f"{self.name} changed while it was read. Run again once it is complete.")
 
     @property
     def format_by_name(self) -> str | None:
@@ -99,7 +109,7 @@ class FileFinder:
     def identify(self, file: File) -> None:
         """Fill in what the first bytes say. A compressed binary file is unpacked, as its reader must seek."""
         with file.reporting_damage():
-            magic = _magic(file)
+            file.path, file.size, magic = file.path.absolute(), file.path.stat().st_size, _magic(file)
             file.compression = _by_prefix(magic[4:] if magic.startswith(b"BZh") else magic, _COMPRESSIONS)
             if file.compression == "zip":
                 with zipfile.ZipFile(file.path) as archive:

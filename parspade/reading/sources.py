@@ -1,218 +1,158 @@
-"""Handing each input of a source to the reader for its format."""
+"""Finding the batches of a source, and reading them as tasks."""
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from parspade.errors import InputError, UsageError
-from parspade.model.arrays import to_arrow
-from parspade.model.clock import Clock
-from parspade.reading.chunks import Input
-from parspade.reading.columns import cells
-from parspade.reading.columns.conditions import Condition
-from parspade.reading.columns.encoder import Encoder
-from parspade.reading.columns.roles import ColumnChooser, Columns
+from parspade.errors import UsageError
+from parspade.reading.chunks import Chunk
+from parspade.reading.columns.encoder import BYTES_PER_ROW, Encoder, Extract, most_chunk_rows
+from parspade.reading.columns.roles import Columns
 from parspade.reading.files import File, FileFinder
 from parspade.reading.input_options import InputOptions
-from parspade.reading.parsers import cspade
-from parspade.reading.parsers.columnar import read_arrow, read_frame, read_parquet
-from parspade.reading.parsers.delimited import read_delimited
-from parspade.reading.parsers.excerpts import Excerpt, Piece, Table
-from parspade.reading.parsers.json_lines import read_json, read_records
-from parspade.reading.parsers.sequences import SpmfReader, looks_like_spmf, read_lists
-from parspade.reading.parsers.text_file import TextFile
-from parspade.reading.parsers.workbooks import read_workbook
-from parspade.reading.threads import Task, run_tasks
-from parspade.reading.times.any_column import TimeParser
+from parspade.reading.parsers.dispatch import Dispatcher, Feed
+from parspade.reading.parsers.text_file import NotSplittable
+from parspade.reading.receipts import Receipts
+from parspade.runtime.run import Run
+from parspade.runtime.runner import Ticket
+from parspade.runtime.tasks import OutOfReach, is_remote
 from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_BYTES_PER_THREAD = 96 << 20  # of the workspace's memory, most of which is for other things
+# Each bucket takes a slice of each chunk, so pieces grow with the input, and their number doesn't.
+_PIECES = 256
+_TEXT_BYTES_PER_ROW = 14
 
 
-class SourceReader:
-    def __init__(
-        self, options: InputOptions, workspace: Workspace, clock: Clock | None, cleanup: ExitStack
-    ) -> None:
-        self.conditions = [Condition.parse(text) for text in options.where if text.strip()]
-        parser = TimeParser(options.time_format, clock.date_order if clock else None)
-        self.encoder = Encoder(workspace, parser, self.conditions)
-        self.inputs: list[Input] = []
-        self.columns: list[Columns] = []  # one for each different choice
-        self.spmf_readers: list[SpmfReader] = []
-        self.remembered_tests = options.remembered.where
-        self._options = options
-        self._workspace = workspace
-        self._is_increment = clock is not None
-        self._chooser = ColumnChooser(options, self.conditions)
-        self._finder = FileFinder(workspace.scratch, cleanup)
+@dataclass(eq=False)
+class Batch:
+    """One file, frame or list, and what was read of it, in its order."""
 
-    def read(self, source: Any) -> None:
-        threads = min(self._workspace.threads, max(1, self._workspace.memory // _BYTES_PER_THREAD))
-        run_tasks(self._tasks(source), threads)
-        for reader in self.spmf_readers:
-            reader.finish()
-        if self.encoder.slabs.total_bytes > _BYTES_PER_THREAD:
-            pa.default_memory_pool().release_unused()
+    name: str
+    content: File | list[Any] | Any
+    extracts: list[Extract] = field(default_factory=list)
+    chunks: list[Chunk] = field(default_factory=list)
+    digest: str | None = None  # of its rows, if it has any
 
-    def _tasks(self, source: Any) -> Iterator[Task]:
-        if _is_single(source):
-            source = [source]
-        elif isinstance(source, bytes | dict) or hasattr(source, "read") or not isinstance(source, Iterable):
-            raise UsageError(
-                f"{type(source).__name__} is not a source of events. Give a path, a list of paths, "
-                "a data frame, or a list of sequences such as [[['a', 'b'], ['c']], ...]."
-            )
-        parts = list(source)
-        if not all(map(_is_single, parts)):
-            yield from self._list_tasks(parts)
-            return
-        # All paths are looked up first, so that a typing error in the last doesn't wait for the others.
-        found = [each for part in parts for each in (self._finder.find(part) if _is_path(part) else [part])]
-        for each in found:
-            if isinstance(each, File):
-                yield from self._file_tasks(each)
-            else:
-                frame = self._add_input("The data frame")
-                yield from self._table_tasks(read_frame(each, frame.name), frame)
 
-    def _add_input(self, name: str) -> Input:
-        self.inputs.append(Input(name))
-        return self.inputs[-1]
-
-    def _list_tasks(self, values: list[Any]) -> Iterator[Task]:
-        source = self._add_input("The list")
-        if hasattr(values[0], "_asdict"):
-            values = [each._asdict() if hasattr(each, "_asdict") else each for each in values]
-        if isinstance(values[0], dict):
-            yield from self._table_tasks(read_records(values, source.name), source)
-        else:
-            self._check_column_options(source)
-            read_lists(values, source, self.encoder.items)
-
-    def _file_tasks(self, file: File) -> Iterator[Task]:
-        source = self._add_input(file.name)
-        self._finder.identify(file)
-        given = self._options.input_format
-        kind = given or file.binary_format
-        if file.binary_format not in (None, kind):
-            raise InputError(f"{file.name} is in the {file.binary_format} format, not {given}.")
-        if file.binary_format is None:
-            text = TextFile(file, self._options)
-            if not text.head or text.head.isspace():
-                if not self._is_increment and not file.partition:
-                    raise InputError(f"{file.name} is empty.")
-                return
-            kind = kind or self._text_format(text, file)
-        if kind == "spmf":
-            self._check_column_options(source)
-            self.spmf_readers.append(SpmfReader(text, source, self.encoder.items, self.encoder.slabs))
-            yield from self.spmf_readers[-1].tasks()
-        elif kind == "cspade":
-            self._check_column_options(source, has_time_text=True)
-            columns = Columns(0, (1,), 2, None, (), cspade.HEADER)
-            for piece in cspade.read_cspade(text).pieces(columns.needed):
-                yield partial(self._encode, piece, columns, source, {})
-        else:
-            if kind == "xlsx":
-                tables = read_workbook(file, self._chooser)
-            elif kind in ("parquet", "arrow"):
-                tables = [read_parquet(file) if kind == "parquet" else read_arrow(file)]
-            else:
-                tables = [
-                    read_json(text) if kind == "jsonl" else read_delimited(text, self._options, self._chooser)
-                ]
-            for table in tables:
-                yield from self._table_tasks(table, source, file.partition)
-
-    def _text_format(self, text: TextFile, file: File) -> str:
-        lines = [words for line in text.first_lines(8) if (words := line.split())]
-        named = file.format_by_name
-        if lines[0][0].startswith((b"{", b"[{", b"[]")) or lines[0] == [b"["]:
-            return "jsonl"
-        content = [words for words in lines if not words[0].startswith((b"#", b"%", b"@"))]
-        if not content:
-            lines = [words for line in text.first_lines(10**6) if (words := line.split())]
-            content = [words for words in lines if not words[0].startswith((b"#", b"%", b"@"))][:8]
-        if lines[0][0].startswith((b"@CONVERTED", b"@ITEM")) or (content and looks_like_spmf(content)):
-            return "spmf"
-        if named is None and content and cspade.looks_like_cspade(content):
-            return "cspade"
-        remembered = self._options.remembered.input_format
-        if named is None and remembered in ("spmf", "cspade") and not self._has_header(lines):
-            return remembered
-        return named or "csv"
-
-    def _has_header(self, lines: list[list[bytes]]) -> bool:
-        return any(set(b",;|") & set(b"".join(words)) for words in lines[:1]) or any(
-            self._chooser.likeness([word.decode(errors="replace") for word in words]) == 3
-            for words in lines[:1]
+def find_batches(source: Any, finder: FileFinder) -> list[Batch]:
+    """All paths are looked up first, so that a typing error in the last doesn't wait for the others."""
+    if _is_single(source):
+        source = [source]
+    elif isinstance(source, bytes | dict) or hasattr(source, "read") or not isinstance(source, Iterable):
+        raise UsageError(
+            f"{type(source).__name__} is not a source of events. Give a path, a list of paths, "
+            "a data frame, or a list of sequences such as [[['a', 'b'], ['c']], ...]."
         )
+    parts = list(source)
+    if not all(map(_is_single, parts)):
+        return [Batch("The list", parts)]
+    found = [each for part in parts for each in (finder.find(part) if _is_path(part) else [part])]
+    for file in (each for each in found if isinstance(each, File)):
+        finder.identify(file)
+    return [Batch(each.name if isinstance(each, File) else "The data frame", each) for each in found]
 
-    def _check_column_options(self, source: Input, has_time_text: bool = False) -> None:
-        options = self._options
-        given = [
-            name for name in ("customer", "time", "item", "item_name") if getattr(options, name) is not None
-        ]
-        if self.conditions and list(options.where) != self.remembered_tests:
-            raise UsageError(f"{source.name} has no columns, so --where can't apply to it.")
-        if not has_time_text and options.time_format not in (None, options.remembered.time_format):
-            given.append("time_format")
-        if given:
-            log.warning(
-                "%s has no columns, so --%s doesn't apply to it.", source.name, given[0].replace("_", "-")
-            )
 
-    def _table_tasks(
-        self, table: Table, source: Input, partition: dict[str, str | None] | None = None
-    ) -> Iterator[Task]:
-        if not table.header:
-            return
-        constants = {name: value for name, value in (partition or {}).items() if name not in table.header}
-        columns = self._chooser.choose([*table.header, *constants], source.name)
-        self._announce(columns, source)
-        added = {
-            at: value
-            for at, value in enumerate(constants.values(), len(table.header))
-            if at in columns.needed
-        }
-        stored = [at for at in columns.needed if at not in added]
-        if not stored:
-            raise InputError(f"{source.name}: None of the chosen columns is in the file itself.")
-        for piece in table.pieces(stored):
-            yield partial(self._encode, piece, columns, source, added)
+class BatchReader:
+    def __init__(
+        self,
+        options: InputOptions,
+        date_order: str | None,
+        is_increment: bool,
+        run: Run,
+        workspace: Workspace,
+    ) -> None:
+        self._run, self._workspace, self._dispatcher = run, workspace, Dispatcher(options, is_increment)
+        self._new_encoder = partial(Encoder, options, date_order, workspace)
+        self._new_encoder()  # refuses bad options, even if there are no rows
+        self.columns: list[Columns] = []  # one for each different choice
 
-    def _announce(self, columns: Columns, source: Input) -> None:
+    def read(self, batches: list[Batch], receipts: Receipts) -> None:
+        files = [batch.content for batch in batches if isinstance(batch.content, File)]
+        while True:
+            try:
+                return self._read(batches, sum(file.text_size for file in files), receipts)
+            except NotSplittable as error:
+                for file in files:
+                    file.in_order |= file.name == str(error)
+
+    def _read(self, batches: list[Batch], total: int, receipts: Receipts) -> None:
+        run, most = self._run, most_chunk_rows(self._workspace) * _TEXT_BYTES_PER_ROW
+        piece_bytes = max(1, min(max(total // _PIECES, run.tuning.piece_bytes), most))
+        planned: list[tuple[Batch, str, float]] = []  # with its name among receipts, and its share of all
+        done = 0.0
+
+        def tickets() -> Iterator[Ticket]:
+            for number, batch in enumerate(batches):
+                file = batch.content if isinstance(batch.content, File) else None
+                # Only one task can unpack a file. If that must be this thread, others parse what it gives.
+                whole = file and (
+                    file.text_size <= piece_bytes
+                    or (file.compression and (run.on_cluster or file.text_size * run.width <= total))
+                )
+                share = piece_bytes / file.text_size if file and not whole else 1.0
+                feeds = partial(self._dispatcher.feeds, batch.content, batch.name, share)
+                for place, feed in enumerate([Feed(partial(_feed_all, feeds), True)] if whole else feeds()):
+                    name = f"{number}-{place}-{share}-{file and file.in_order}"
+                    planned.append((batch, name, share * file.text_size / max(total, 1) if file else 0))
+                    task = partial(_extract, self._new_encoder, feed.run, _state(file.path) if file else None)
+                    yield receipts.ticket(name) or Ticket(task, portable=feed.portable)
+
+        def take_in(place: int, extract: Extract) -> float | None:
+            nonlocal done
+            _, name, share = planned[place]
+            receipts.keep(name, extract)
+            done += share * bool(extract.chunks)
+            return min(done, 1) or None
+
+        extracts = run.map(
+            "read", tickets(), piece_bytes // _TEXT_BYTES_PER_ROW * BYTES_PER_ROW, each=take_in
+        )
+        for (batch, _, _), extract in zip(planned, extracts, strict=True):
+            batch.extracts.append(extract)
+            batch.chunks += extract.chunks
+            extract.chunks = []
+            for columns in extract.columns:
+                self._announce(columns, batch.name)
+
+    def _announce(self, columns: Columns, batch: str) -> None:
         if any(columns.names == earlier.names for earlier in self.columns):
             return
         chosen = ", ".join(f"{role} = {name}" for role, name in columns.names.items())
         if self.columns:
-            log.warning("%s has other columns than the input before it: %s.", source.name, chosen)
+            log.warning("%s has other columns than the input before it: %s.", batch, chosen)
         else:
             log.info("Columns: %s.", chosen)
         for role, name in columns.replaced.items():
-            used = columns.names[role]
-            log.warning("%s lacks the store's %s column %r, so %r is used.", source.name, role, name, used)
+            log.warning(
+                "%s lacks the store's %s column %r, so %r is used.", batch, role, name, columns.names[role]
+            )
         self.columns.append(columns)
 
-    def _encode(
-        self, piece: Piece, columns: Columns, source: Input, constants: dict[int, str | None]
-    ) -> None:
-        for excerpt in piece:
-            if constants:
-                first = to_arrow(np.zeros(len(excerpt.columns[0]), np.int32))
-                repeated: list[pa.Array] = [
-                    cells.from_texts([value]).take(first) for value in constants.values()
-                ]
-                excerpt = Excerpt([*excerpt.columns, *repeated], excerpt.locate)
-            self.encoder.encode(excerpt, columns, source)
+
+def _feed_all(feeds: Callable[[], Iterable[Feed]], encoder: Encoder) -> None:
+    for feed in feeds():
+        feed.run(encoder)
+
+
+def _extract(
+    new_encoder: Callable[[], Encoder], feed: Callable[[Encoder], None], state: tuple[Path, int, int] | None
+) -> Extract:
+    if state and is_remote() and not (state[0].exists() and _state(state[0]) == state):
+        raise OutOfReach
+    feed(encoder := new_encoder())
+    return encoder.finish()
+
+
+def _state(path: Path) -> tuple[Path, int, int]:
+    """Tells a file from another machine's file of the same name."""
+    status = path.stat()
+    return path, status.st_size, status.st_mtime_ns
 
 
 def _is_path(source: object) -> bool:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from parspade.errors import UsageError, WorkerError, import_extra
 from parspade.version import VERSION
 
@@ -23,6 +25,8 @@ _LOST = "The Dask scheduler went away or cancelled a task. Run the same command 
 
 
 class DaskPool:
+    remote = True
+
     def __init__(self, client: Any, address: str | None, scheduler_file: Path | None) -> None:
         self._distributed = import_extra("distributed", "cluster")
         self._owns_client = client is None
@@ -65,7 +69,9 @@ class DaskPool:
             return task(*values)
 
         self._require_scheduler()
-        future = self._client.submit(parspade_task, pickle.dumps((function, arguments)), VERSION, pure=False)
+        future = self._client.submit(
+            parspade_task, cloudpickle.dumps((function, arguments)), VERSION, pure=False
+        )
         self._submitted.add(future)
         # Not `get_executor()`: its futures never end if fetching a finished result fails.
         fetch = self._client.gather(future, asynchronous=True)

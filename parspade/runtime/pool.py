@@ -20,6 +20,8 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 class Pool(Protocol):
+    remote: bool
+
     def size(self) -> int: ...
 
     def ready(self, seconds: float = 0) -> bool:
@@ -34,6 +36,8 @@ class Pool(Protocol):
 
 
 class LocalPool:
+    remote = False
+
     def __init__(self, workers: int, warm_up: str) -> None:
         """`warm_up` names a module whose `warm_up()` each worker calls, while this process goes on."""
         self._workers, self._warm_up = workers, warm_up

@@ -3,11 +3,11 @@
 import logging
 import os
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Sized
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 
@@ -19,6 +19,7 @@ from parspade.model.settings import DEFAULT_MAX_PATTERNS
 from parspade.model.tuning import Tuning
 from parspade.runtime.pool import LocalPool, Pool, take_idle_pool
 from parspade.runtime.resources import is_in_memory, parse_size, resolve_jobs, usable_memory
+from parspade.runtime.runner import Listed, Runner, Ticket
 from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ _TASK_MODULE = "parspade.search.worker"
 _UNITS = ("read", "index", "walk", "arrange")  # that every run needs
 DEFAULT_TUNING = Tuning()
 
+Result = TypeVar("Result")
 StrPath = str | os.PathLike[str]
 # The phase, the guessed share of it that is done (None if unknown), and the patterns found.
 Progress = Callable[[str, float | None, int], None]
@@ -87,6 +89,7 @@ class Run:
         self.threads = report.jobs = resolve_jobs(options.n_jobs)
         self.workers, self.data_bytes = self._share_memory(1 if self.on_cluster else self.threads)
         self.pool: Pool | None = None
+        self.runner = Runner(report, options.rehearse_for)
 
     def __enter__(self) -> Self:
         cache.prepare(_UNITS, self.threads, lambda done: self.show("compile", done))
@@ -102,6 +105,7 @@ class Run:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         _arrow_threads.restore()
+        self.runner.close()
         if self.pool:
             self.pool.release(failed=failure is not None)
 
@@ -110,9 +114,53 @@ class Run:
         if self.pool is None and self.workers > 1:
             self.pool = LocalPool(self.workers - 1, _TASK_MODULE)
 
-    def workspace(self, default_scratch: Path) -> Workspace:
-        scratch = Path(self.options.scratch or default_scratch).absolute()
-        return Workspace(scratch, self.data_bytes, self.threads, is_in_memory(scratch))
+    def workspace(self, folder: Path) -> Workspace:
+        scratch = Path(self.options.scratch or folder).absolute()
+        return Workspace(
+            scratch,
+            self.data_bytes,
+            self.threads,
+            is_in_memory(scratch),
+            folder.absolute() if self.on_cluster else None,
+        )
+
+    def map(
+        self,
+        stage: str,
+        tasks: Iterable[Callable[[], Result] | Ticket],
+        bytes_each: int = 1,
+        *,
+        portable: bool = True,
+        each: Callable[[int, Result], float | None] | None = None,
+    ) -> list[Result]:
+        """Run independent tasks on the cluster, or on as many threads as cores and memory allow.
+
+        `each` gets a task's place and result as soon as it ends, and may return the share of the stage that
+        is done. Of several failures, the earliest task's is raised.
+        """
+        count, results = len(tasks) if isinstance(tasks, Sized) else None, {}
+        cores = max(1, min(self.threads, count or self.threads, self.data_bytes // 3 // max(bytes_each, 1)))
+        source = Listed(iter(tasks), self.pool if self.on_cluster and portable else None)
+        with closing(self.runner.run(stage, source, cores)) as tickets:
+            for ticket in tickets:
+                if ticket.error:
+                    source.errors[ticket.key] = ticket.error
+                else:
+                    results[ticket.key] = ticket.value
+                    done = each(ticket.key, ticket.value) if each else None
+                    self.show(stage, len(results) / count if count and done is None else done)
+                if source.errors and all(place in results for place in range(min(source.errors))):
+                    break
+        if source.errors:
+            raise source.errors[min(source.errors)]
+        return [results[place] for place in range(len(results))]
+
+    @property
+    def width(self) -> int:
+        """How many workers to cut a stage's work for."""
+        return self.options.rehearse_for or (
+            self.pool.size() if self.pool and self.on_cluster else self.threads
+        )
 
     def stage(self, name: str) -> AbstractContextManager[None]:
         self.show(name)

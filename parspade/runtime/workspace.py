@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from parspade.errors import LimitError
+from parspade.runtime.bundle import Parcel, map_file, read_bundle, write_bundle
 
 _ALWAYS_PRIVATE_BYTES = 1 << 20
 
@@ -24,11 +25,19 @@ Result = TypeVar("Result")
 class Workspace:
     """Hands out large arrays: private while they fit in `memory`, mapped scratch files after that."""
 
-    def __init__(self, scratch: Path, memory: int, threads: int = 1, scratch_in_memory: bool = False) -> None:
+    def __init__(
+        self,
+        scratch: Path,
+        memory: int,
+        threads: int = 1,
+        scratch_in_memory: bool = False,
+        shared: Path | None = None,
+    ) -> None:
         self.scratch = scratch
         self.memory = memory  # bytes for data, after the interpreters' own needs
         self.threads = threads
         self.scratch_in_memory = scratch_in_memory
+        self.shared = shared  # where parcels go if other machines, or a later run, must find them
         self._held = 0
         self._lock = threading.RLock()
 
@@ -51,6 +60,26 @@ class Workspace:
                 os.posix_fallocate(file.fileno(), 0, size)
             file.truncate(size)
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
+
+    def parcel(self, name: str, arrays: dict[str, np.ndarray]) -> Parcel:
+        """Keep arrays for later tasks."""
+        if self.shared:
+            return Parcel.saved(self.shared, name, arrays)
+        size = sum(array.nbytes for array in arrays.values())
+        with self._lock:
+            if self._held + size <= self.memory // 2:
+                self._hold(size)
+                weakref.finalize(parcel := Parcel(arrays), self._hold, -size)
+                return parcel
+        if self.scratch_in_memory:
+            raise self._nowhere_to_spill(self._held + size)
+        # A mapping outlives its file's name, so not even a killed run leaves the data behind.
+        with tempfile.NamedTemporaryFile(dir=self.scratch) as file:
+            write_bundle(Path(file.name), arrays)
+            return Parcel(read_bundle(map_file(Path(file.name))))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Workspace, (self.shared or self.scratch, self.memory, 1, False, self.shared)
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], bytes_each: int = 1

@@ -8,9 +8,9 @@ import xxhash
 
 from parspade.model.arrays import offsets_of
 from parspade.model.layouts import NODE_FIELDS
+from parspade.runtime.bundle import read_sealed, seal_of, sealed_path, write_sealed
 from parspade.search.merge import Finding, Growth
 from parspade.search.worker import NODES_NAME
-from parspade.store.bundle import read_sealed, seal_of, sealed_path, write_sealed
 
 _MOST_UNSAVED_NODES = 2_000_000
 # A long run saves less often, so that it doesn't end up with more files than it can map.

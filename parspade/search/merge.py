@@ -23,9 +23,9 @@ from parspade.model.layouts import (
     UNCHANGED,
 )
 from parspade.model.tree import ROOT, Tree
+from parspade.runtime.bundle import map_file, read_bundle
 from parspade.runtime.workspace import Workspace
 from parspade.search.worker import Part
-from parspade.store.bundle import map_file, read_bundle
 
 _NODES_PER_THREAD = 1 << 17
 _CACHED_NODES = 1 << 14

@@ -24,7 +24,6 @@ class Planned:
     task: Task
     weight: float  # its guessed share of the whole search
     after: int | None = None
-    deaths: int = 0
 
 
 class Plan:
@@ -68,13 +67,6 @@ class Plan:
         )
         planned.task = planned.task._replace(budget=budget, spill_nodes=spill_nodes)
         return planned
-
-    def spare(self, workers: int) -> int:
-        """How many tasks may be handed out ahead without leaving a worker idle at the end."""
-        return 1 + workers // 8 if self._waiting() > 2 * workers else 0
-
-    def put_back(self, planned: Planned) -> None:
-        self._queue.appendleft(planned)
 
     def finish(self, planned: Planned, part: Part, number: int, workers: int) -> None:
         """Queue what the task left. The nodes of `part.deferred` must have their final numbers."""

@@ -3,26 +3,25 @@
 import secrets
 import time
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from parspade.errors import WorkerError
 from parspade.model.clock import Clock
-from parspade.model.reports import TaskRecord
 from parspade.model.settings import Constraints
+from parspade.runtime.bundle import write_bundle
 from parspade.runtime.pool import Pool
 from parspade.runtime.run import Run
+from parspade.runtime.runner import Ticket
 from parspade.runtime.workspace import Workspace
-from parspade.search.plan import Plan, Planned
-from parspade.search.worker import Job, Part, Walker, run_on_worker, walk_rules, warm_up
-from parspade.store.bundle import write_bundle
+from parspade.search.plan import Plan
+from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, walk_rules
 from parspade.store.idlists import Idlists
 
-_MOST_DEATHS = 3
-# Started workers get a search at once if it is to read this many.
+# A search is shared at once if it is to read this many.
 _WORTH_SHARING_HISTORIES = 300_000
 
 
@@ -49,6 +48,8 @@ class Search:
     ) -> None:
         """With `minus_blocks`, this is Phase 1, and that many of the last blocks hold old histories."""
         self._context, self._idlists, self._shared = context, idlists, shared
+        self._walkers: list[Walker] = []  # idle ones, of this process's threads
+        self._pool: Pool | None = None
         run, workspace, name = context.run, context.workspace, secrets.token_hex(8)
         self._job = Job(
             name=name,
@@ -75,82 +76,71 @@ class Search:
         """
         if len(roots) == 0:
             return
-        run, report = self._context.run, self._context.run.report
+        run = self._context.run
         plan = Plan(
             roots, histories.astype(np.float64) ** 1.5 + 1, len(self._shared["item_flags"]), run.tuning
         )
-        warm_up()
-        for planned, part, workers in self._execute(plan, int(histories.sum())):
-            yield part
-            number, patterns = len(report.tasks), patterns + part.patterns
-            plan.finish(planned, part, number, workers)
-            times = part.start - report.began, part.end - report.began
-            report.tasks.append(TaskRecord(number, phase, planned.after, part.worker, *times))
-            run.show(phase, plan.done, patterns)
+        self._plan, self._began, self._histories, self._running = (
+            plan,
+            time.monotonic(),
+            int(histories.sum()),
+            0,
+        )
+        with closing(run.runner.run(phase, self, run.workers)) as tickets:
+            for ticket in tickets:
+                if ticket.error:
+                    raise ticket.error
+                part, self._running = ticket.value, self._running - 1
+                yield part
+                patterns += part.patterns
+                plan.finish(ticket.key, part, ticket.number, self._workers)
+                run.show(phase, plan.done, patterns)
+        self._job.shared_file.unlink(missing_ok=True)
 
-    def _execute(self, plan: Plan, histories: int) -> Iterator[tuple[Planned, Part, int]]:
-        """Work alone until other workers are worth having and ready."""
-        run, began = self._context.run, time.monotonic()
-        walker = None if run.on_cluster else self.new_walker()
-        if walker and run.options.rehearse_for:
-            yield from _rehearse(plan, walker, run.options.rehearse_for)
-        while plan and walker:
-            elapsed = time.monotonic() - began
-            left = elapsed * (1 - plan.done) / max(plan.done, 0.01) if elapsed > 0.2 else 0
+    def pool(self) -> Pool | None:
+        """Threads search until worker processes are worth having, and ready."""
+        run, elapsed, done = self._context.run, time.monotonic() - self._began, self._plan.done
+        if self._pool is None:
+            left = elapsed * (1 - done) / max(done, 0.01) if elapsed > 0.2 else 0
             if max(elapsed, left) >= run.tuning.worth_starting_seconds:
                 run.start_workers()
-            large = elapsed >= run.tuning.worth_sharing_seconds or histories > _WORTH_SHARING_HISTORIES
-            if run.pool and large and run.pool.ready(run.tuning.patience_seconds):
-                break
-            planned = plan.take(1, short=run.workers > 1)
-            yield planned, walker.run(planned.task), 1
-        if plan:
-            assert run.pool is not None
-            write_bundle(self._job.shared_file, self._shared | {"item_ids": self._idlists.item_ids})
-            yield from self._share(plan, run.pool, walker)
-            self._job.shared_file.unlink()
+            if run.pool and (
+                run.on_cluster or (self._is_large() and run.pool.ready(run.tuning.patience_seconds))
+            ):
+                write_bundle(self._job.shared_file, self._shared | {"item_ids": self._idlists.item_ids})
+                self._pool = run.pool
+                self._walkers.clear()
+        return self._pool
 
-    def _share(self, plan: Plan, pool: Pool, walker: Walker | None) -> Iterator[tuple[Planned, Part, int]]:
-        """Keep the pool busy and, given a walker, a thread of this process too."""
-        report = self._context.run.report
-        running: dict[Future[Part], Planned] = {}
-        own: Future[Part] | None = None
-        with ThreadPoolExecutor(1) as thread:
-            while plan or running:
-                workers = pool.size() + (walker is not None)
-                report.workers = max(report.workers, workers)
-                # A cluster is slow to hand tasks over, so a few wait in line while they are plenty.
-                places = pool.size() + (0 if walker else plan.spare(workers))
-                while plan and len(running) - (own in running) < places:
-                    planned = plan.take(workers)
-                    running[pool.submit(run_on_worker, self._job, planned.task)] = planned
-                if plan and walker and own not in running:
-                    planned = plan.take(workers)
-                    own = thread.submit(walker.run, planned.task)
-                    running[own] = planned
-                for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                    planned = running.pop(future)
-                    if future is own or not pool.should_retry(future):
-                        yield planned, future.result(), workers
-                        continue
-                    planned.deaths += 1
-                    if planned.deaths == _MOST_DEATHS:
-                        raise WorkerError(
-                            f"A worker was killed {planned.deaths} times on the same task. The system may be "
-                            "out of memory: lower -j, or give --memory-limit."
-                        )
-                    plan.put_back(planned)
+    def take(self, workers: int) -> Ticket | None:
+        alone = self._pool is None and not self._is_large()
+        if not self._plan or (alone and self._running):
+            return None
+        self._workers, self._running = 1 if alone else workers, self._running + 1
+        planned = self._plan.take(self._workers, short=alone and workers > 1)
+        return Ticket(_Walking(self, planned.task), planned, planned.after)
+
+    def _is_large(self) -> bool:
+        run, elapsed = self._context.run, time.monotonic() - self._began
+        long = elapsed >= run.tuning.worth_sharing_seconds or run.options.rehearse_for is not None
+        return long or self._histories > _WORTH_SHARING_HISTORIES
 
 
-def _rehearse(plan: Plan, walker: Walker, workers: int) -> Iterator[tuple[Planned, Part, int]]:
-    """Run the tasks one by one, but hand them out and take them back when that many workers would."""
-    running: list[tuple[float, Planned, Part]] = []
-    clock = 0.0
-    while plan or running:
-        while plan and len(running) < workers:
-            planned = plan.take(workers)
-            part = walker.run(planned.task)
-            running.append((clock + part.end - part.start, planned, part))
-        running.sort(key=lambda task: -task[0])
-        clock, planned, part = running.pop()
-        yield planned, part, workers
+@dataclass
+class _Walking:
+    """A task that uses this process's mappings here, and goes to other processes as paths."""
+
+    search: Search
+    task: Task
+
+    def __call__(self) -> Part:
+        try:
+            walker = self.search._walkers.pop()
+        except IndexError:
+            walker = self.search.new_walker()
+        part = walker.run(self.task)
+        self.search._walkers.append(walker)
+        return part
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return partial, (run_on_worker, self.search._job, self.task)

@@ -17,9 +17,9 @@ from parspade.model.clock import Clock
 from parspade.model.layouts import PADDING
 from parspade.model.settings import Constraints
 from parspade.model.tuning import Tuning
+from parspade.runtime.bundle import map_file, read_bundle, write_sealed
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import Block
-from parspade.store.bundle import map_file, read_bundle, write_sealed
 from parspade.store.idlists import Idlists
 from parspade.store.manifest import BlockEntry
 

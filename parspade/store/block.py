@@ -13,7 +13,7 @@ from parspade.kernels.index import encode_histories, index_histories
 from parspade.model.arrays import offsets_of, text_array, text_buffers, to_arrow
 from parspade.model.histories import Histories
 from parspade.model.layouts import ENTRY_PADDING, MAX_HISTORIES
-from parspade.store.bundle import map_file, read_bundle, write_bundle
+from parspade.runtime.bundle import map_file, read_bundle, write_bundle
 from parspade.store.manifest import BlockEntry
 
 MAX_ENTRIES = 2**31 - 1 - 2 * ENTRY_PADDING
@@ -57,6 +57,9 @@ class Block:
         if _hash(*(block[name] for name in _DIRECTORY)) != entry.directory_checksum:
             raise block.damaged()
         return block
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Block.open, (self.path, self.entry, self.trusted)
 
     def __getitem__(self, name: str) -> np.ndarray:
         offset, length = self.entry.layout[name]

@@ -50,6 +50,9 @@ class Idlists:
     def open(cls, folder: Path, entries: list[BlockEntry], item_ids: np.ndarray, decimals: int) -> "Idlists":
         return cls([Block.open(folder / entry.name, entry) for entry in entries], item_ids, decimals)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Idlists, (self.blocks, self.item_ids, self.decimals)
+
     @cached_property
     def replaced(self) -> list[np.ndarray]:
         masks = [np.zeros(block.entry.customers, np.bool_) for block in self.blocks]

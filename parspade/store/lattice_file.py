@@ -1,11 +1,13 @@
 """lattice.arrow: the nodes as one Arrow record batch, with the manifest and a checksum in its schema."""
 
 import base64
+import io
 import json
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +17,18 @@ from parspade.errors import DamagedStoreError, NewerStoreError
 from parspade.model.arrays import optional_texts_of, to_arrow, to_numpy
 from parspade.model.layouts import COLUMNS
 from parspade.model.tree import Tree
-from parspade.store.bundle import map_file, write_batch
-from parspade.store.manifest import Manifest
+from parspade.runtime.bundle import map_file, start_flushing
+from parspade.store.manifest import FORMAT_VERSION, Manifest
+
+if TYPE_CHECKING:
+    from parspade.runtime.run import Run
 
 LATTICE_NAME = "lattice.arrow"
-FORMAT_VERSION = 1
 
 # JSON escapes control codes, so nothing else in the schema can hold this mark.
 _CHECKSUM_MARK = b"\x01xxh3:"
 _CHECKSUM_DIGITS = 16
+_CHECKED_BYTES = 4 << 20  # each stretch of the file has its own hash, so that tasks can share the work
 _COPIED_BYTES = 16 << 20  # a copy is safe from someone writing over the file; a mapping is quicker
 
 
@@ -50,7 +55,7 @@ class Catalog:
         return None if listed is None else optional_texts_of(listed)
 
 
-def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest) -> None:
+def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest, run: "Run") -> None:
     columns = {name: to_arrow(column) for name, column in tree.columns.items()}
     columns["item"] = pa.DictionaryArray.from_arrays(columns["item"], tree.labels, safe=False)
     metadata = {
@@ -62,13 +67,54 @@ def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest) 
         "parspade.item_ids": catalog.encoded_ids,
         "parspade.item_names": catalog.encoded_names,
     }
-    write_batch(
-        path, pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns), metadata=metadata)
+    batch, recorder = (
+        pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns), metadata=metadata),
+        _Recorder(),
     )
-    checksum, places = _checksum(map_file(path))
-    with path.open("r+b") as file:
-        for place in places:
-            os.pwrite(file.fileno(), checksum, place)
+    with pa.ipc.new_file(recorder, batch.schema) as writer:
+        writer.write_batch(batch)
+    try:
+        with path.open("wb") as file:
+            tasks = [
+                partial(_write_stretch, file.fileno(), number, parts)
+                for number, parts in enumerate(recorder.stretches)
+            ]
+            checksum = xxhash.xxh3_64_hexdigest(b"".join(run.map("write", tasks, portable=False)))
+            for place in _checksum_places(map_file(path)):
+                os.pwrite(file.fileno(), checksum.encode(), place)
+    except OSError as error:
+        raise OSError(error.errno, f"can't be written ({error.strerror or error})", str(path)) from error
+
+
+class _Recorder(io.RawIOBase):
+    """Takes what Arrow would write, without copying it."""
+
+    def __init__(self) -> None:
+        self.stretches: list[list[memoryview]] = []
+        self._room = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        while len(rest):
+            if not self._room:
+                self.stretches.append([])
+                self._room = _CHECKED_BYTES
+            self.stretches[-1].append(part := rest[: self._room])
+            rest, self._room = rest[len(part) :], self._room - len(part)
+        return len(data)
+
+
+def _write_stretch(descriptor: int, number: int, parts: list[memoryview]) -> bytes:
+    digest, offset = _hash(parts), number * _CHECKED_BYTES
+    for part in parts:
+        while len(part):
+            written = os.pwrite(descriptor, part, offset)
+            part, offset = part[written:], offset + written
+    start_flushing(descriptor, number * _CHECKED_BYTES, _CHECKED_BYTES)
+    return digest
 
 
 def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
@@ -84,13 +130,13 @@ def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
                 f"{path} has format version {version}, and this parspade reads up to {FORMAT_VERSION}. "
                 "Upgrade to a newer parspade."
             )
-        checksum, places = _checksum(content)
+        checksum = _checksum(content, places := _checksum_places(content), version)
     except (pa.ArrowException, OSError, KeyError, ValueError) as error:
         raise DamagedStoreError(f"{path} is damaged, truncated, or not a parspade lattice file.") from error
     if any(content[place : place + _CHECKSUM_DIGITS].to_pybytes() != checksum for place in places):
         raise DamagedStoreError(f"{path} is damaged: its content doesn't match its checksum.")
 
-    batch, manifest = reader.get_batch(0), Manifest.from_json(metadata[b"parspade.manifest"])
+    batch, manifest = reader.get_batch(0), Manifest.from_json(metadata[b"parspade.manifest"], version)
     tree = Tree(
         labels=batch.column("item").dictionary,
         item=to_numpy(batch.column("item").indices),
@@ -109,14 +155,27 @@ def read_generation(path: Path) -> str | None:
         return None
 
 
-def _checksum(content: pa.Buffer) -> tuple[bytes, tuple[int, int]]:
-    """The hash of all bytes but its own two copies (the footer repeats the schema), and their places."""
+def _checksum_places(content: pa.Buffer) -> tuple[int, int]:
+    """Of its two copies: the footer repeats the schema."""
     view = memoryview(content).cast("B")
     head = bytes(view[: 16 + int.from_bytes(view[12:16], "little")])
     footer_start = len(view) - 10 - int.from_bytes(view[-10:-6], "little")
     first = head.index(_CHECKSUM_MARK) + len(_CHECKSUM_MARK)
-    second = footer_start + bytes(view[footer_start:]).index(_CHECKSUM_MARK) + len(_CHECKSUM_MARK)
-    state = xxhash.xxh3_64(view[:first])
-    state.update(view[first + _CHECKSUM_DIGITS : second])
-    state.update(view[second + _CHECKSUM_DIGITS :])
-    return state.hexdigest().encode(), (first, second)
+    return first, footer_start + bytes(view[footer_start:]).index(_CHECKSUM_MARK) + len(_CHECKSUM_MARK)
+
+
+def _checksum(content: pa.Buffer, places: tuple[int, int], version: int) -> bytes:
+    view, (first, second) = memoryview(content).cast("B"), places
+    parts = [view[:first], view[first + _CHECKSUM_DIGITS : second], view[second + _CHECKSUM_DIGITS :]]
+    if version == 1:
+        return _hash(parts).hex().encode()
+    recorder, zeros = _Recorder(), b"0" * _CHECKSUM_DIGITS
+    recorder.writelines([parts[0], zeros, parts[1], zeros, parts[2]])
+    return xxhash.xxh3_64_hexdigest(b"".join(map(_hash, recorder.stretches))).encode()
+
+
+def _hash(parts: list[memoryview]) -> bytes:
+    state = xxhash.xxh3_64()
+    for part in parts:
+        state.update(part)
+    return state.digest()

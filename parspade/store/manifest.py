@@ -7,6 +7,8 @@ from parspade.model.clock import Clock
 from parspade.model.remembered import Remembered
 from parspade.model.settings import Constraints, Threshold
 
+FORMAT_VERSION = 2
+
 
 @dataclass(frozen=True)
 class BlockEntry:
@@ -36,6 +38,7 @@ class Manifest:
     created: str  # ISO time, UTC
     updated: str
     generation: str = ""  # differs after every commit
+    format_version: int = FORMAT_VERSION  # of the file that it was read from
     customers: int = 0
     patterns: int = 0
     updates: int = 0
@@ -57,8 +60,8 @@ class Manifest:
         )
 
     @classmethod
-    def from_json(cls, text: bytes) -> "Manifest":
-        values = json.loads(text)
+    def from_json(cls, text: bytes, version: int) -> "Manifest":
+        values = json.loads(text) | {"format_version": version}
         values["threshold"] = Threshold.parse(values["threshold"])
         ends_with = tuple(values["constraints"].pop("ends_with"))
         values["constraints"] = Constraints(ends_with=ends_with, **values["constraints"])

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from parspade.errors import DamagedStoreError, StoreError
 from parspade.model.tree import Tree
-from parspade.store.lattice_file import FORMAT_VERSION, LATTICE_NAME, Catalog, read_generation, read_lattice
+from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice
 from parspade.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Snapshot:
             "created": manifest.created,
             "updated": manifest.updated,
             "written_by": manifest.written_by,
-            "format_version": FORMAT_VERSION,
+            "format_version": manifest.format_version,
         }
 
 

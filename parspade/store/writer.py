@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import shutil
-import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -17,8 +16,10 @@ from filelock import FileLock, Timeout
 
 from parspade.errors import StoreError
 from parspade.model.tree import Tree
+from parspade.runtime.bundle import sync
+from parspade.runtime.run import Run
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice, write_lattice
-from parspade.store.manifest import Manifest
+from parspade.store.manifest import FORMAT_VERSION, Manifest
 from parspade.store.snapshot import IDLISTS_NAME, Snapshot, lattice_path
 from parspade.version import VERSION
 
@@ -49,7 +50,6 @@ class StoreWriter:
         self._lock = FileLock(self.home / LOCK_NAME, blocking=False)
         self._syncer = ThreadPoolExecutor(1)
         self._syncs: list[Future[None]] = []
-        self._numbering = threading.Lock()
         self._serial = 0
         self._generation: str | None = None
         self._committed: set[str] | None = None  # the blocks that the lattice names; None if unknown
@@ -132,29 +132,36 @@ class StoreWriter:
         """Go on with what an earlier run left."""
         self._begun = self.keep_unfinished = True
 
-    def next_serial(self) -> int:
-        with self._numbering:
-            self._serial += 1
-            return self._serial
+    def next_serial(self, count: int = 1) -> int:
+        """The first of `count` numbers for new blocks."""
+        self._serial += count
+        return self._serial - count + 1
 
     def sync_soon(self, block: Path) -> None:
         """Start taking a block to disk, so that the commit need not wait for it."""
-        self._syncs.append(self._syncer.submit(_sync, block))
+        self._syncs.append(self._syncer.submit(sync, block))
 
-    def commit(self, tree: Tree, catalog: Catalog, manifest: Manifest) -> Snapshot:
-        manifest = replace(manifest, generation=secrets.token_hex(8), updated=now(), written_by=VERSION)
+    def commit(self, tree: Tree, catalog: Catalog, manifest: Manifest, run: Run) -> Snapshot:
+        manifest = replace(
+            manifest,
+            generation=secrets.token_hex(8),
+            updated=now(),
+            written_by=VERSION,
+            format_version=FORMAT_VERSION,
+        )
         draft, file = self.work_folder / LATTICE_NAME, self.home / LATTICE_NAME
         self._check_alone(manifest)
-        self._syncs.append(self._syncer.submit(_sync, self.blocks_folder))
-        write_lattice(draft, tree, catalog, manifest)
-        _sync(draft)
-        for sync in self._syncs:
-            sync.result()
+        self._syncs.append(self._syncer.submit(sync, self.blocks_folder))
+        write_lattice(draft, tree, catalog, manifest, run)
+        with run.report.waiting_for_disk():
+            sync(draft)
+            for syncing in self._syncs:
+                syncing.result()
         self._check_alone(manifest)
         draft.replace(file)
         self._generation, self._committed = manifest.generation, {block.name for block in manifest.blocks}
         self.keep_unfinished = False
-        _sync(self.home)
+        sync(self.home)
         if self.home != self.target:
             self.clear()
             try:
@@ -165,7 +172,7 @@ class StoreWriter:
                     f"It is complete, in {self.home}."
                 ) from error
             self.blocks_folder, self.work_folder = self.home / IDLISTS_NAME, self.home / WORK_NAME
-            _sync(self.home.parent)
+            sync(self.home.parent)
         return Snapshot(tree, catalog, manifest, self.path, self.target / LATTICE_NAME)
 
     def _is_a_store(self) -> StoreError:
@@ -200,11 +207,3 @@ class StoreWriter:
         elif not any(self.blocks_folder.iterdir()):
             self.blocks_folder.rmdir()
             (self.home / LOCK_NAME).unlink(missing_ok=True)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -6,17 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from parspade.errors import InputError
-from parspade.indexing.increment import Change, Increment
+from parspade.indexing.increment import Change, apply_change
 from parspade.indexing.numbering import (
     renumbered,
     without_unused_items,
 )
+from parspade.model.arrays import texts_of
 from parspade.model.clock import MAX_TICK
 from parspade.model.reports import UpdateReport
 from parspade.model.settings import Threshold
@@ -67,17 +69,20 @@ def _update(
     workspace = run.workspace(writer.work_folder)
     writer.begin(old.manifest)
     with run.stage("read"):
-        events = _read(source, request, old.manifest, workspace, report)
+        events = _read(source, request, old.manifest, run, workspace, report)
     manifest = _next_manifest(old.manifest, events, request)
     with run.stage("index"):
         tree, catalog, numbers = renumbered(old, events)
         stored = Idlists(old.idlists("An update").blocks, catalog.ids, manifest.clock.decimals)
         expires = manifest.expired_before != old.manifest.expired_before
-        change = Change(events, numbers, list(request.forget), _cutoff(manifest), expires)
-        increment = Increment(stored, change, writer, workspace, run.tuning.block_entries)
-        remine = report.remined = remining_is_quicker(tree, manifest, *increment.sample(), run.tuning)
-        applied = increment.finish(with_sides=not remine or request.record_moves is not None)
-        del events, change, increment
+        change = Change(events, numbers, texts_of(request.forget), _cutoff(manifest), expires)
+        judge = partial(remining_is_quicker, tree, manifest, tuning=run.tuning)
+        applied = apply_change(
+            stored, change, writer, run, workspace, judge, request.record_moves is not None
+        )
+        # A change of the threshold alone has no bucket to judge by.
+        remine = report.remined = bool(applied.too_large) or (not applied.affected and judge(applied, 1))
+        del events, change
     for customer in set(request.forget) - applied.forgotten:
         log.warning("--forget %r: the store has no such customer.", customer)
     report.affected_customers, report.patterns = applied.affected, manifest.patterns
@@ -104,17 +109,23 @@ def _update(
     with run.stage("write"):
         blocks = [block.entry for block in idlists.blocks]
         manifest = replace(manifest, customers=report.customers, patterns=report.patterns, blocks=blocks)
-        return writer.commit(*without_unused_items(new, catalog), manifest)
+        return writer.commit(*without_unused_items(new, catalog), manifest, run)
 
 
 def _read(
-    source: Any, request: UpdateRequest, manifest: Manifest, workspace: Workspace, report: UpdateReport
+    source: Any,
+    request: UpdateRequest,
+    manifest: Manifest,
+    run: Run,
+    workspace: Workspace,
+    report: UpdateReport,
 ) -> EventLog | None:
     if source is None:
         return None
     events = read_events(
         source,
         request.options.over(manifest.input_options),
+        run,
         workspace,
         clock=manifest.clock,
         last_number=manifest.last_number,

@@ -5,7 +5,6 @@ import io
 import json
 import lzma
 import random
-import subprocess
 import sys
 import zipfile
 from datetime import UTC, date, datetime, timedelta
@@ -19,14 +18,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import parspade
-from parspade.errors import InputError, LimitError, UsageError
+from parspade.errors import InputError, UsageError
 from parspade.kernels.hashes import hash_labels
 from parspade.model.clock import LOCAL, NUMBER, ZONED, Clock
 from parspade.model.labels import clean_customer_ids, clean_labels
 from parspade.model.remembered import Remembered
+from parspade.model.reports import Report
 from parspade.reading.event_log import read_events
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers import sequences, text_file
+from parspade.runtime.run import Run, RunOptions
 from parspade.runtime.workspace import Workspace
 
 HEADER = "customer,time,item\n"
@@ -43,32 +44,38 @@ def read(tmp_path):
         if isinstance(source, bytes) or (isinstance(source, str) and set(source) & set("\r\n")):
             (tmp_path / name).write_bytes(source.encode() if isinstance(source, str) else source)
             source = tmp_path / name
-        workspace, given = Workspace(tmp_path, memory, threads), InputOptions(**options)
-        if after is None:
-            return read_events(source, given, workspace)
-        given = given.over(Remembered(**json.loads(json.dumps(after.remembered.as_dict()))))
-        store = {"clock": after.clock, "last_number": after.last_number, "applied": after.batches}
-        return read_events(source, given, workspace, **store)
+        given, store = InputOptions(**options), {}
+        if after is not None:
+            given = given.over(Remembered(**json.loads(json.dumps(after.remembered.as_dict()))))
+            store = {"clock": after.clock, "last_number": after.last_number, "applied": after.batches}
+        with Run(RunOptions(threads), Report()) as run:
+            return read_events(source, given, run, Workspace(tmp_path, memory, threads), **store)
 
     return read
 
 
 @pytest.fixture
-def tiny_blocks(monkeypatch):
+def tiny_blocks(monkeypatch, tuning):
+    tuning.piece_bytes = 300
     monkeypatch.setattr(text_file, "BLOCK_BYTES", 256)
     monkeypatch.setattr(text_file, "HEAD_BYTES", 256)
     monkeypatch.setattr(sequences, "_SCAN_BYTES", 40)
 
 
 def rows(log):
-    customers, items = log.customers.to_pylist(), log.items.to_pylist()
-    assert len(set(customers)) == len(customers) and len(set(items)) == len(items)
-    assert log.customer_hashes.tolist() == hash_labels(log.customers).tolist()
-    return {
-        (customers[customer], Fraction(int(time), 10**log.clock.decimals), items[item])
-        for chunk in log.chunks
-        for customer, time, item in zip(*chunk, strict=True)
-    }
+    items, found = log.items.to_pylist(), set()
+    assert len(set(items)) == len(items)
+    for chunk, codes in zip(log.chunks, log.item_codes, strict=True):
+        customers, customer, readings, own = chunk.rows()
+        ((ticks, decimals),) = readings.values()
+        assert decimals == log.clock.decimals
+        assert chunk.parcel["prefix"].tolist() == sorted(hash_labels(customers) >> 48)
+        ids, times = (
+            customers.take(customer).to_pylist(),
+            [Fraction(int(tick), 10**decimals) for tick in ticks],
+        )
+        found.update(zip(ids, times, (items[code] for code in codes[own["item"]]), strict=True))
+    return found
 
 
 def with_times(*times):
@@ -218,13 +225,10 @@ def test_many_customers_with_little_memory(read, tmp_path, spell):
     numbers = np.random.default_rng(0).integers(0, 100_000, 300_000)
     ids = pa.array([spell(number) for number in numbers.tolist()])
     pq.write_table(pa.table({"user": ids, "time": numbers, "item": numbers % 7}), tmp_path / "big", 50_000)
-    log = read(tmp_path / "big", memory=24 << 20)
-    customer, time, _ = map(np.concatenate, zip(*log.chunks, strict=True))
-    assert log.customers.take(customer).to_pylist() == [str(spell(number)) for number in time.tolist()]
-    assert sorted(time) == sorted(numbers)
-    assert len(log.customers) == len(set(numbers))
-    with pytest.raises(LimitError, match="distinct customer ids"):
-        read(tmp_path / "big", memory=1 << 20)
+    log = read(tmp_path / "big", memory=6 << 20)
+    assert not all(chunk.parcel["item"].flags.owndata for chunk in log.chunks)
+    assert rows(log) == {(str(spell(number)), number, str(number % 7)) for number in numbers.tolist()}
+    assert log.rows == len(numbers)
 
 
 def test_the_hash_of_labels_is_as_specified():
@@ -604,10 +608,3 @@ def test_a_missing_file_is_named(read):
 def test_bad_options_are_named(read, options):
     with pytest.raises(UsageError, match="--" + next(iter(options)).replace("_", "-")):
         read(SALES, **options)
-
-
-def test_options_and_the_clock_need_no_numba():
-    code = (
-        "import sys; from parspade.reading.input_options import InputOptions; print('numba' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -12,8 +12,11 @@ from checks import DATABASE, INCREMENT, UPDATED, assert_exact, content
 
 import parspade
 from parspade.errors import DamagedStoreError, InputError, NewerStoreError, StoreError
+from parspade.model.reports import Report
+from parspade.runtime.run import Run, RunOptions
 from parspade.store import writer
-from parspade.store.lattice_file import FORMAT_VERSION, write_lattice
+from parspade.store.lattice_file import write_lattice
+from parspade.store.manifest import FORMAT_VERSION
 
 
 def flipped(data, place):
@@ -69,10 +72,10 @@ def test_any_damage_to_the_lattice_is_named(store):
 
 def test_a_newer_format_is_named(store):
     table = pa.ipc.open_file((store / "lattice.arrow").read_bytes()).read_all()
-    table = table.replace_schema_metadata(table.schema.metadata | {b"parspade.format": b"2"})
+    table = table.replace_schema_metadata(table.schema.metadata | {b"parspade.format": b"3"})
     with pa.ipc.new_file(store / "lattice.arrow", table.schema) as file:
         file.write_table(table)
-    with pytest.raises(NewerStoreError, match="format version 2"):
+    with pytest.raises(NewerStoreError, match="format version 3"):
         parspade.open(store)
 
 
@@ -111,7 +114,8 @@ def test_recounting_finds_a_wrong_support(store):
     node = next(row for row in leaves if 3 <= tree.support[row] < tree.support[tree.parent[row]])
     vars(tree)["support"] = tree.support.copy()
     tree.support[node] += 1
-    write_lattice(store / "lattice.arrow", tree, snapshot.catalog, snapshot.manifest)
+    with Run(RunOptions(), Report()) as run:
+        write_lattice(store / "lattice.arrow", tree, snapshot.catalog, snapshot.manifest, run)
     parspade.open(store).verify()
     with pytest.raises(DamagedStoreError, match="supports are exact"):
         parspade.open(store).verify(recount=True)
@@ -196,7 +200,7 @@ def test_a_failed_write_leaves_the_old_store(store, tmp_path, cli):
     assert content(store) == before
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 def test_a_store_of_each_format_opens_whole_and_takes_updates(tmp_path, version):
     """Each was made by mining DATABASE at 3, then applying INCREMENT. They must never be written again."""
     lattice = parspade.open(

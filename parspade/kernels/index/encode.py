@@ -25,42 +25,20 @@ from parspade.model.layouts import (
     STARTS_HISTORY,
 )
 
-_CHUNK = (reads(int32), reads(int64), reads(int32))
-_NEW_CHUNK = (writes(int32), writes(int64), writes(int32))
 
-
-@kernel(*_CHUNK, reads(int64), writes(int64), *_NEW_CHUNK)
-def partition_rows(
+@kernel(
+    reads(int32),
+    reads(int32),
+    reads(int64),
+    reads(int32),
+    reads(int32),
+    writes(int64),
+    writes(int64),
+    writes(int32),
+)
+def scatter_runs(
     customer: np.ndarray,
-    time: np.ndarray,
-    item: np.ndarray,
-    place: np.ndarray,
-    bounds: np.ndarray,
-    new_customer: np.ndarray,
-    new_time: np.ndarray,
-    new_item: np.ndarray,
-) -> None:
-    """Group rows by block. A customer's place is `block << 32 | row`; `bounds` is zeros, blocks + 2 long."""
-    for i in range(len(customer)):
-        bounds[(place[customer[i]] >> 32) + 2] += 1
-    for block in range(2, len(bounds)):
-        bounds[block] += bounds[block - 1]
-    for i in range(len(customer)):
-        where = place[customer[i]]
-        target = bounds[(where >> 32) + 1]
-        bounds[(where >> 32) + 1] = target + 1
-        new_customer[target], new_time[target], new_item[target] = where & 0xFFFFFFFF, time[i], item[i]
-
-
-@kernel(reads(int32), writes(int64))
-def count_values(values: np.ndarray, counts: np.ndarray) -> None:
-    for i in range(len(values)):
-        counts[np.uint32(values[i])] += 1
-
-
-@kernel(*_CHUNK, reads(int32), writes(int64), writes(int64), writes(int32))
-def scatter_rows(
-    customer: np.ndarray,
+    start: np.ndarray,
     time: np.ndarray,
     item: np.ndarray,
     renumbered: np.ndarray,
@@ -68,14 +46,16 @@ def scatter_rows(
     new_time: np.ndarray,
     new_item: np.ndarray,
 ) -> None:
-    """Move rows to their customers' cursors, renumbering the items."""
-    for i in range(len(customer)):
-        ahead = cursors[np.uint32(customer[min(i + 48, len(customer) - 1)])]
+    """Move the rows `start[run]:start[run + 1]` to the cursor of `customer[run]`, renumbering the items."""
+    for run in range(len(customer)):
+        ahead = cursors[np.uint32(customer[min(run + 16, len(customer) - 1)])]
         prefetch_item(new_time, ahead)
         prefetch_item(new_item, ahead)
-        target = np.uint64(cursors[np.uint32(customer[i])])
-        cursors[np.uint32(customer[i])] += 1
-        new_time[target], new_item[target] = time[i], renumbered[np.uint32(item[i])]
+        target = np.uint64(cursors[np.uint32(customer[run])])
+        for row in range(np.uint64(start[run]), np.uint64(start[run + 1])):
+            new_time[target], new_item[target] = time[row], renumbered[np.uint32(item[row])]
+            target += np.uint64(1)
+        cursors[np.uint32(customer[run])] = target
 
 
 @kernel(writes(int64), writes(int64), writes(int32))
@@ -97,7 +77,15 @@ def sort_histories(start: np.ndarray, time: np.ndarray, item: np.ndarray) -> Non
 
 
 @kernel(
-    reads(int64), reads(int64), reads(int32), reads(int32), writes(int32), *[writes(uint32)] * 2, *_NEW_CHUNK
+    reads(int64),
+    reads(int64),
+    reads(int32),
+    reads(int32),
+    writes(int32),
+    *[writes(uint32)] * 2,
+    writes(int32),
+    writes(int64),
+    writes(int32),
 )
 def encode_histories(
     start: np.ndarray,

@@ -1,58 +1,68 @@
-"""The labels of one column: numbered as they were spelled while reading, and cleaned once at the end."""
+"""The labels of one column: numbered as they were spelled, and then each distinct one cleaned once."""
 
-import logging
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from parspade.kernels.read import survey_labels
-from parspade.model.arrays import text_array, text_buffers, to_arrow, to_numpy
+from parspade.model.arrays import joined, text_array, text_buffers, to_arrow, to_numpy
 from parspade.model.labels import WHOLE_NUMBER_WITH_POINT, spell
-from parspade.model.layouts import NUMERIC, POINTED, SHORT_WORD, UNTIDY
+from parspade.model.layouts import NUMERIC, POINTED, UNTIDY
 from parspade.reading.columns import cells
 from parspade.reading.columns.dictionary import Dictionary
 from parspade.reading.faults import refuse
 from parspade.runtime.workspace import Workspace
 
-log = logging.getLogger(__name__)
-
-MISSING, IGNORED = -1, -2  # in place of a code
 MISSING_WORDS = ("na", "nan", "null", "none", "n/a", "#n/a", "<na>", "\\n")
 _CELL_ERRORS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
+_DOUBTFUL_INITIALS = np.isin(np.arange(256), list(b"nN#<\\"))
 
 
-@dataclass
-class CleanLabels:
-    labels: pa.LargeStringArray
-    codes: dict[Dictionary, np.ndarray]  # for each raw code, an index into `labels` or MISSING
-    has_text: bool  # some label isn't a number, so NA is a label too
-    largest_number: int
-    are_whole: bool  # all are whole numbers
+@dataclass(frozen=True)
+class LabelFacts:
+    has_text: bool = False  # some label isn't a number, so NA is a label too
+    has_doubtful: bool = False  # some label is a word like NA
+    has_points: bool = False
+    largest_number: int = 0
+    notices: tuple[str, ...] = ()
+
+    @property
+    def are_whole(self) -> bool:
+        return not (self.has_text or self.has_points)
+
+
+class CleanLabels(NamedTuple):
+    labels: pa.LargeStringArray  # distinct; one may be empty
+    codes: np.ndarray  # of all the values given, in their order
+    facts: LabelFacts
 
 
 class LabelColumn:
     def __init__(self, workspace: Workspace, noun: str, are_ids: bool = False) -> None:
-        self._workspace = workspace
-        self._noun = noun
-        self._are_ids = are_ids
-        self._renamings: dict[Dictionary, dict[str, str]] = {}
-        self._texts = self.new_dictionary({})
-        self._integers = self.new_dictionary({}, spelled=False)
+        self._workspace, self._noun, self._are_ids = workspace, noun, are_ids
+        self._texts, self._integers = self._dictionary(), self._dictionary(spelled=False)
+        self._parts: list[tuple[Dictionary, np.ndarray]] = []
 
-    def new_dictionary(self, renaming: dict[str, str], spelled: bool = True) -> Dictionary:
-        """A dictionary for one input. `renaming` may be filled until `clean` is called."""
-        dictionary = Dictionary(self._workspace, f"the distinct {self._noun}", spelled)
-        self._renamings[dictionary] = renaming
-        return dictionary
+    def add(self, column: pa.Array) -> None:
+        codes = np.empty(len(column), np.int32)
+        self._parts.append((self._encode(column, codes), codes))
 
-    def encode(self, column: pa.Array, codes: np.ndarray) -> Dictionary:
+    def add_spans(self, data: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
+        self._parts.append((self._texts, np.empty(len(starts), np.int32)))
+        self._texts.encode_spans(data, starts, stops, self._parts[-1][1])
+
+    def _dictionary(self, spelled: bool = True) -> Dictionary:
+        return Dictionary(self._workspace, f"the distinct {self._noun}", spelled)
+
+    def _encode(self, column: pa.Array, codes: np.ndarray) -> Dictionary:
         """Write the codes of a column, and return the dictionary that they refer to."""
         kind = column.type
         if pa.types.is_dictionary(kind):
             distinct = np.empty(len(column.dictionary), np.int32)
-            dictionary = self.encode(column.dictionary, distinct)
+            dictionary = self._encode(column.dictionary, distinct)
             distinct.take(to_numpy(column.indices.cast(pa.int32()), np.int32), out=codes, mode="clip")
             return dictionary
         if pa.types.is_floating(kind):
@@ -82,33 +92,37 @@ class LabelColumn:
         )
         return to_arrow(values.astype(np.int64)) if (values == np.rint(values)).all() else _spelled(column)
 
-    def clean(self, has_text: bool = False) -> CleanLabels:
-        """Merge the spellings of each label. `has_text` says that earlier data had labels that are text."""
-        used = [dictionary for dictionary in self._renamings if len(dictionary)]
-        parts = [_renamed(dictionary.close(), self._renamings[dictionary]) for dictionary in used]
-        labels = parts[0] if len(parts) == 1 else pa.concat_arrays([cells.from_texts([]), *parts])
-        ends = np.cumsum([len(part) for part in parts])
-        del parts
-        traits, largest = _survey(labels)
-        codes = np.arange(len(labels), dtype=np.int32)
+    def clean(self) -> CleanLabels:
+        """Merge the spellings of each label."""
+        texts, integers = self._texts.close(), self._integers.close()
+        labels = (
+            pa.concat_arrays([texts, integers])
+            if len(texts) and len(integers)
+            else texts
+            if len(texts)
+            else integers
+        )
+        parts = [
+            codes + len(texts) if home is self._integers and len(texts) else codes
+            for home, codes in self._parts
+        ]
+        codes, (traits, largest) = joined(parts, np.int32), _survey(labels)
         tidy = self._tidied(labels, int(np.bitwise_or.reduce(traits)))
-        if len(used) > 1 or any(self._renamings.values()) or not (tidy is labels or tidy.equals(labels)):
-            del labels
-            merged = Dictionary(self._workspace, f"the distinct {self._noun}")
-            merged.encode_texts(tidy, codes)
-            labels = merged.close()
+        if (len(texts) and len(integers)) or not (tidy is labels or tidy.equals(labels)):
+            merged, new_codes = self._dictionary(), np.empty(len(tidy), np.int32)
+            merged.encode_texts(tidy, new_codes)
+            labels, codes = merged.close(), new_codes.take(codes)
             traits, largest = _survey(labels)
-        del tidy
-        if self._are_ids and (traits & POINTED).any():
-            _warn_of_rounded_ids(labels)
+        has_points, notices = bool((traits & POINTED).any()), []
+        if self._are_ids and has_points:
+            notices += _rounded_ids(labels)
         if (traits & UNTIDY).any():
-            _warn_of_lookalikes(labels, labels.filter(to_arrow((traits & UNTIDY) > 0)), self._noun)
-        missing, has_text = _find_missing(labels, traits, has_text)
-        if missing.any():
-            codes = np.where(missing, MISSING, np.cumsum(~missing, dtype=np.int32) - 1)[codes]
-            labels = labels.filter(to_arrow(~missing))
-        codes_of = dict(zip(used, np.split(codes, ends[:-1]), strict=False))
-        return CleanLabels(labels, codes_of, has_text, largest, not (has_text or (traits & POINTED).any()))
+            notices += _lookalikes(labels, labels.filter(to_arrow((traits & UNTIDY) > 0)), self._noun)
+        doubtful = find_doubtful(labels)
+        has_text = bool((((traits & NUMERIC) == 0) & ~doubtful & ~find_empty(labels)).any())
+        return CleanLabels(
+            labels, codes, LabelFacts(has_text, bool(doubtful.any()), has_points, largest, tuple(notices))
+        )
 
     def _tidied(self, labels: pa.LargeStringArray, traits: int) -> pa.LargeStringArray:
         if traits & UNTIDY:
@@ -123,39 +137,41 @@ def _survey(labels: pa.LargeStringArray) -> tuple[np.ndarray, int]:
     return traits, survey_labels(*text_buffers(labels), traits)
 
 
-def _find_missing(labels: pa.LargeStringArray, traits: np.ndarray, has_text: bool) -> tuple[np.ndarray, bool]:
-    """Empty labels are missing. So are words like NA, if all the other labels are numbers."""
-    empty, doubtful = np.zeros((2, len(labels)), np.bool_)
-    short = np.flatnonzero(traits & SHORT_WORD)
+def find_empty(labels: pa.LargeStringArray) -> np.ndarray:
+    return np.diff(text_buffers(labels)[1]) == 0
+
+
+def find_doubtful(labels: pa.LargeStringArray) -> np.ndarray:
+    """Words like NA. They stand for a missing value if all the other labels of a log are numbers."""
+    text, offsets = text_buffers(labels)
+    doubtful, sizes = np.zeros(len(labels), np.bool_), np.diff(offsets)
+    short = np.flatnonzero((sizes > 1) & (sizes < 8))
+    short = short[_DOUBTFUL_INITIALS[text[offsets[short]]]]
     if len(short):
-        words = labels.take(to_arrow(short))
-        empty[short] = np.diff(text_buffers(words)[1]) == 0
-        doubtful[short] = cells.among(pc.ascii_lower(words), MISSING_WORDS)
-    texts = ((traits & NUMERIC) == 0) & ~empty & ~doubtful
-    if 0 < np.count_nonzero(texts) <= len(_CELL_ERRORS):
-        doubtful[texts] = cells.among(pc.ascii_lower(labels.filter(to_arrow(texts))), _CELL_ERRORS)
-    has_text = has_text or bool((texts & ~doubtful).any())
-    return empty if has_text else empty | doubtful, has_text
-
-
-def _warn_of_rounded_ids(labels: pa.LargeStringArray) -> None:
-    rounded = cells.matches(labels, r"[0-9]\.[0-9]+[eE]\+[0-9]+")
-    if rounded.any():
-        log.warning(
-            "Customer ids such as %s look rounded by a spreadsheet. Distinct customers may have merged.",
-            labels[int(rounded.argmax())].as_py(),
+        doubtful[short] = cells.among(
+            pc.ascii_lower(labels.take(to_arrow(short))), MISSING_WORDS + _CELL_ERRORS
         )
+    return doubtful
 
 
-def _warn_of_lookalikes(labels: pa.LargeStringArray, unusual: pa.Array, noun: str) -> None:
+def _rounded_ids(labels: pa.LargeStringArray) -> list[str]:
+    rounded = labels.filter(to_arrow(cells.matches(labels, r"[0-9]\.[0-9]+[eE]\+[0-9]+")))
+    return [
+        f"Customer ids such as {label} look rounded by a spreadsheet. Distinct customers may have merged."
+        for label in rounded[:1].to_pylist()
+    ]
+
+
+def _lookalikes(labels: pa.LargeStringArray, unusual: pa.Array, noun: str) -> list[str]:
     """Labels are text, so no-break spaces and full-width digits tell them apart, though no reader could."""
     plain = pc.utf8_normalize(unusual, "NFKC")
     changed = pc.not_equal(plain, unusual)
     plain, unusual = plain.filter(changed), unusual.filter(changed)
     twins = labels.filter(pc.is_in(labels, plain)) if len(plain) else plain
-    if len(twins):
-        other = unusual.filter(pc.equal(plain, twins[0]))[0]
-        log.warning("The %s %a and %a look alike, but count as two.", noun, twins[0].as_py(), other.as_py())
+    if not len(twins):
+        return []
+    other = unusual.filter(pc.equal(plain, twins[0]))[0]
+    return [f"The {noun} {twins[0].as_py()!a} and {other.as_py()!a} look alike, but count as two."]
 
 
 def _spelled(column: pa.Array) -> pa.Array:
@@ -163,9 +179,3 @@ def _spelled(column: pa.Array) -> pa.Array:
     values = distinct.dictionary.to_pylist()
     texts = [spell(float(value) if isinstance(value, str) else value) for value in values]
     return cells.from_texts([None if text == "NaN" else text for text in texts]).take(distinct.indices)
-
-
-def _renamed(labels: pa.LargeStringArray, renaming: dict[str, str]) -> pa.LargeStringArray:
-    if not renaming:
-        return labels
-    return cells.from_texts([renaming.get(label, label) for label in labels.to_pylist()])

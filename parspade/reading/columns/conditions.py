@@ -14,6 +14,7 @@ from parspade.model.arrays import to_numpy
 from parspade.model.labels import clean_labels, spell
 from parspade.reading.columns import cells
 from parspade.reading.faults import BadValueError, refuse
+from parspade.reading.input_options import InputOptions
 from parspade.reading.times.any_column import TimeParser
 
 _CONDITION = re.compile(r"""\s*("[^"]+"|`[^`]+`|[^<>=!]+?)\s*(<=|>=|==|!=|<>|<|>|=)\s*(.*?)\s*""", re.DOTALL)
@@ -101,3 +102,7 @@ class Condition:
                 f"could be {' or '.join(times.readings)}, which decides --where {self.text!r}.",
             )
         passing[rows[present]] = first
+
+
+def conditions_of(options: InputOptions) -> list[Condition]:
+    return [Condition.parse(text) for text in options.where if text.strip()]

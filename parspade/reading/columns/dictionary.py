@@ -1,7 +1,5 @@
 """Numbering the distinct labels of a column as excerpts of it arrive."""
 
-import threading
-
 import numpy as np
 import pyarrow as pa
 
@@ -16,13 +14,12 @@ _SMALL_CAPACITY = 1 << 15
 
 
 class Dictionary:
-    """Distinct labels as they were spelled or, unless `spelled`, distinct integers. Threads may share it."""
+    """Distinct labels as they were spelled or, unless `spelled`, distinct integers."""
 
     def __init__(self, workspace: Workspace, purpose: str, spelled: bool = True) -> None:
         self._workspace = workspace
         self._purpose = purpose
         self._spelled = spelled
-        self._lock = threading.Lock()
         self._count = 0
         self._slots = np.empty(0, np.int32)
         self._keys = _NO_SPANS
@@ -58,16 +55,15 @@ class Dictionary:
     def _encode(
         self, keys: np.ndarray, data: np.ndarray, starts: np.ndarray, stops: np.ndarray, codes: np.ndarray
     ) -> None:
-        with self._lock:
-            if len(starts):
-                self._reserve_text(int(stops[-1] - starts[0]))
-            row = 0
-            while row < len(keys):
-                if self._count == len(self._keys):
-                    self._grow()
-                table = (self._slots, self._shift, self._keys, self._text, self._offsets, self._count)
-                row, self._count = assign_codes(keys, self._spelled, data, starts, stops, *table, row, codes)
-                del table
+        if len(starts):
+            self._reserve_text(int(stops[-1] - starts[0]))
+        row = 0
+        while row < len(keys):
+            if self._count == len(self._keys):
+                self._grow()
+            table = (self._slots, self._shift, self._keys, self._text, self._offsets, self._count)
+            row, self._count = assign_codes(keys, self._spelled, data, starts, stops, *table, row, codes)
+            del table
 
     @property
     def _shift(self) -> int:

@@ -1,6 +1,7 @@
-"""Turning excerpts of a table into rows of codes and ticks."""
+"""Turning excerpts of a table into chunks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -9,74 +10,160 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parspade.errors import InputError
-from parspade.model.arrays import text_array, to_arrow, to_numpy
-from parspade.reading.chunks import Input, RawChunk, Slabs, Witness
+from parspade.model.arrays import joined, text_array, to_arrow, to_numpy
+from parspade.model.clock import NUMBER
+from parspade.reading.chunks import Chunk, Rows, Witness
 from parspade.reading.columns import cells
-from parspade.reading.columns.cleaning import LabelColumn
-from parspade.reading.columns.conditions import Condition
+from parspade.reading.columns.cleaning import LabelColumn, find_empty
+from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.columns.roles import Columns
+from parspade.reading.continuity import refuse_reformatted_ids
 from parspade.reading.faults import BadValueError
+from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import Excerpt
 from parspade.reading.times.any_column import TimeParser, Times
+from parspade.reading.times.calendar_text import ONLY_READING
 from parspade.reading.times.decimals import Ticks
+from parspade.reading.times.reconciling import bucketed
+from parspade.runtime.bundle import Parcel
+from parspade.runtime.tasks import give_up_if_cancelled
 from parspade.runtime.workspace import Workspace
 
 Result = TypeVar("Result")
 
+BYTES_PER_ROW = 80  # while a chunk is made
+_MOST_CHUNK_ROWS = 1 << 22
+
+
+def most_chunk_rows(workspace: Workspace) -> int:
+    return min(_MOST_CHUNK_ROWS, workspace.memory // 3 // workspace.threads // BYTES_PER_ROW)
+
+
+@dataclass
+class Extract:
+    """What one task read, all from one batch."""
+
+    chunks: list[Chunk] = field(default_factory=list)
+    skipped: int = 0  # rows that lack a customer, a time or an item
+    filtered: int = 0  # and those that options leave out
+    columns: list[Columns] = field(default_factory=list)  # as chosen in each table
+    item_names: dict[str, str] | None = None  # those of SPMF's @ITEM lines
+
 
 class Encoder:
-    """One for all the inputs of a log. Threads may share it."""
+    """Gathers what one task reads into chunks."""
 
-    def __init__(self, workspace: Workspace, parser: TimeParser, conditions: Sequence[Condition]) -> None:
-        self.customers = LabelColumn(workspace, "customer ids", are_ids=True)
-        self.items = LabelColumn(workspace, "items")
-        self.names = LabelColumn(workspace, "item names")
-        self.slabs = Slabs(workspace)
-        self._parser = parser
-        self._conditions = conditions
+    def __init__(self, options: InputOptions, date_order: str | None, workspace: Workspace) -> None:
+        self.extract, self._options, self._workspace = Extract(), options, workspace
+        self._parser = TimeParser(options.time_format, date_order)
+        self._conditions = conditions_of(options)
+        self._begin()
 
-    def encode(self, excerpt: Excerpt, columns: Columns, source: Input) -> None:
+    def encode(self, excerpt: Excerpt, columns: Columns, source: str) -> None:
         """`excerpt` holds the needed columns, in their order."""
-        view = _View(excerpt, columns, source.name)
+        view, extract = _View(excerpt, columns, source), self.extract
         for condition, at in zip(self._conditions, columns.tested, strict=False):
             parser = self._parser if at in columns.time else TimeParser()
-            source.filtered.append(view.keep(view.apply(at, partial(condition.passes, parser=parser))))
+            extract.filtered += view.keep(view.apply(at, partial(condition.passes, parser=parser)))
         required = [view.arrays[at] for at in (columns.customer, *columns.time, columns.item)]
         lacking = [column.is_null(nan_is_null=True) for column in required if _may_lack(column)]
         if lacking:
-            source.skipped.append(view.keep(~np.logical_or.reduce(list(map(cells.flags, lacking)))))
+            extract.skipped += view.keep(~np.logical_or.reduce(list(map(cells.flags, lacking))))
         if not len(view):
             return
         times, witness = self._read_times(view, columns)
         if times.present is not None:
-            source.skipped.append(view.keep(times.present))
+            extract.skipped += view.keep(times.present)
         readings = times.readings
         if _is_list(view.arrays[columns.item].type):
             parents, empty = view.explode(columns.item, columns.item_name)
-            source.skipped.append(empty)
+            extract.skipped += empty
             readings = {name: ticks.take(parents) for name, ticks in readings.items()}
         if not len(view):
             return
-        customer, item = self.slabs.array(len(view), np.int32), self.slabs.array(len(view), np.int32)
-        rows = RawChunk(
-            customer,
-            item,
-            {name: self._held(ticks) for name, ticks in readings.items()},
-            view.apply(columns.customer, partial(self.customers.encode, codes=customer)),
-            view.apply(columns.item, partial(self.items.encode, codes=item)),
-            witness,
-            times.kind,
-        )
+        self._add_times(times.kind, readings, witness, ("customer", columns.item_name is None))
+        view.apply(columns.customer, self._customers.add)
+        view.apply(columns.item, self._labels["item"].add)
         if columns.item_name is not None:
-            names = np.empty(len(view), np.int32)
-            rows.name_labels = view.apply(
-                columns.item_name, lambda column: self.names.encode(column.cast(pa.large_string()), names)
-            )
-            pairs, counts = np.unique(item.astype(np.int64) << 32 | names, return_counts=True)
-            rows.names = self.slabs.copy(
-                np.concatenate([pairs >> 32, pairs & 0xFFFFFFFF, counts]).astype(np.int32)
-            )
-        source.rows.append(rows)
+            names = self._labels.setdefault("name", LabelColumn(self._workspace, "item names"))
+            view.apply(columns.item_name, lambda column: names.add(column.cast(pa.large_string())))
+
+    def add_sequences(
+        self,
+        count: int,
+        sequence: np.ndarray,
+        times: np.ndarray,
+        add_items: Callable[[LabelColumn], None],
+        source: str,
+    ) -> None:
+        """Add the rows of `count` customers that have no ids. `sequence` numbers them from 0."""
+        witness = Witness(str(times[0]) if len(times) else "", partial(str, f"{source}, first event"))
+        self._add_times(NUMBER, {ONLY_READING: Ticks(times)}, witness, ("sequence",))
+        self._sequence.append(sequence + np.int32(self._sequences))
+        self._sequences += count
+        add_items(self._labels["item"])
+
+    def finish(self) -> Extract:
+        self._flush()
+        return self.extract
+
+    def _begin(self) -> None:
+        self._customers = LabelColumn(self._workspace, "customer ids", are_ids=True)
+        self._labels = {"item": LabelColumn(self._workspace, "items")}
+        self._times: list[dict[str, Ticks]] = []
+        self._sequence: list[np.ndarray] = []
+        self._sequences = self._size = 0
+        self._shape: object = None
+
+    def _add_times(
+        self, kind: str, readings: dict[str, Ticks], witness: Witness, shape: tuple[object, ...]
+    ) -> None:
+        """Rows join the open chunk if they are like its own, and their times have one reading and scale."""
+        give_up_if_cancelled()
+        if self._options.time_bucket is not None:
+            readings = {
+                name: bucketed(ticks, kind, self._options.time_bucket, witness)
+                for name, ticks in readings.items()
+            }
+        (reading, ticks), *others = readings.items()
+        shape = (
+            *shape,
+            kind,
+            reading,
+            object() if others or not isinstance(ticks.decimals, int) else ticks.decimals,
+        )
+        if shape != self._shape or self._size >= most_chunk_rows(self._workspace):
+            self._flush()
+            self._shape, self._kind, self._witness = shape, kind, witness
+        self._times.append(readings)
+        self._size += len(ticks.values)
+
+    def _flush(self) -> None:
+        if not self._times:
+            return
+        readings = {
+            name: Ticks(joined([each[name].values for each in self._times], np.int64), ticks.decimals)
+            for name, ticks in self._times[0].items()
+        }
+        cleaned = {name: column.clean() for name, column in self._labels.items()}
+        codes, ids = {name: column.codes for name, column in cleaned.items()}, self._customers.clean()
+        if self._sequence:
+            rows, lacking = Rows(None, joined(self._sequence, np.int32), readings, codes), []
+        else:
+            refuse_reformatted_ids(ids, self._options)
+            rows, lacking = Rows(ids.labels, ids.codes, readings, codes), [ids]
+        present = [
+            ~empty[each.codes]
+            for each in (*lacking, cleaned["item"])
+            if (empty := find_empty(each.labels)).any()
+        ]
+        if present:
+            rows = rows.take(np.flatnonzero(np.logical_and.reduce(present)))
+            self.extract.skipped += self._size - len(rows.customer)
+        labels = {name: column.labels for name, column in cleaned.items()}
+        chunk = Chunk(Parcel({}), labels, self._kind, self._witness, ids.facts, self._sequences)
+        self._begin()
+        self.extract.chunks.append(chunk.holding(rows, self._workspace))
 
     def _read_times(self, view: "_View", columns: Columns) -> tuple[Times, Witness]:
         at = columns.time[0]
@@ -88,12 +175,6 @@ class Encoder:
         if pa.types.is_timestamp(value.type):
             value = value.cast(pa.timestamp(value.type.unit))  # spelling a zone needs its database
         return times, Witness(value.cast(pa.large_string())[0].as_py(), view.place(times.witness))
-
-    def _held(self, ticks: Ticks) -> Ticks:
-        values, decimals = ticks
-        return Ticks(
-            self.slabs.copy(values), decimals if isinstance(decimals, int) else self.slabs.copy(decimals)
-        )
 
 
 class _View:

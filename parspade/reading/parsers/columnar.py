@@ -1,12 +1,16 @@
 """Parquet files, Arrow files and data frames."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from parspade.errors import InputError
+from parspade.model.arrays import chunks
 from parspade.reading.columns import cells
 from parspade.reading.files import File
 from parspade.reading.parsers.excerpts import (
@@ -29,39 +33,52 @@ def read_parquet(file: File) -> Table:
         metadata = pq.read_metadata(pa.OSFile(os.fsencode(file.path)))
         header = metadata.schema.to_arrow_schema().names
 
-    def load(groups: list[int], names: list[str], first_row: int) -> Iterator[Excerpt]:
-        with file.reporting_damage("Parquet file"), pa.OSFile(os.fsencode(file.path)) as stream:
-            reader = pq.ParquetFile(
-                stream,
-                metadata=metadata,
-                buffer_size=1 << 20,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            )
-            for batch in reader.iter_batches(EXCERPT_ROWS, groups, names, use_threads=False):
-                yield from excerpts_of(batch.select(names), shifted(numbered("row", first_row)))
-                first_row += batch.num_rows
+    sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
 
-    def pieces(wanted: list[int]) -> Iterator[Piece]:
-        names = [header[at] for at in wanted]
-        groups, rows, first_row = [], 0, 1
-        for group in range(metadata.num_row_groups):
-            groups.append(group)
-            rows += metadata.row_group(group).num_rows
-            if rows >= EXCERPT_ROWS or group == metadata.num_row_groups - 1:
-                if rows > _SHARED_GROUP_ROWS:  # one thread decodes it, and the others take its batches
-                    yield from ([batch] for batch in load(groups, names, first_row))
-                elif rows:
-                    yield load(groups, names, first_row)
-                groups, rows, first_row = [], 0, first_row + rows
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
+        names, first_row = [header[at] for at in wanted], 1
+        for groups in chunks(np.array(sizes, np.int64), math.ceil(share * sum(sizes))):
+            # Only threads can share the footer, which is large where the row groups are many.
+            load = partial(_load_groups, file, _Footer(metadata), range(len(sizes))[groups], names, first_row)
+            if sum(sizes[groups]) > max(_SHARED_GROUP_ROWS, 2 * share * sum(sizes)):
+                # One thread decodes a huge group, and the others take its excerpts.
+                yield from (partial(iter, [excerpt]) for excerpt in load())
+            else:
+                yield load
+            first_row += sum(sizes[groups])
 
-    return Table(header, pieces)
+    return Table(header, pieces, max(sizes, default=0) <= _SHARED_GROUP_ROWS)
+
+
+class _Footer(NamedTuple):
+    metadata: Any
+
+    def __reduce__(self) -> tuple[type, tuple[None]]:
+        return _Footer, (None,)
+
+
+def _load_groups(
+    file: File, footer: _Footer, groups: range, names: list[str], first_row: int
+) -> Iterator[Excerpt]:
+    import pyarrow.parquet as pq
+
+    with file.reporting_damage("Parquet file"), pa.OSFile(os.fsencode(file.path)) as stream:
+        reader = pq.ParquetFile(
+            stream,
+            metadata=footer.metadata,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+        for batch in reader.iter_batches(EXCERPT_ROWS, list(groups), names, use_threads=False):
+            yield from excerpts_of(batch.select(names), shifted(numbered("row", first_row)))
+            first_row += batch.num_rows
 
 
 def read_arrow(file: File) -> Table:
     options = pa.ipc.IpcReadOptions(use_threads=False)
     with file.reporting_damage("Arrow file"):
-        source = pa.memory_map(os.fsencode(file.path))
+        source = pa.OSFile(os.fsencode(file.path))  # a mapped file that shrinks kills the process
         if source.read_at(6, 0) == b"ARROW1":
             reader = pa.ipc.open_file(source, options=options)
             batches = map(reader.get_batch, range(reader.num_record_batches))
@@ -69,7 +86,7 @@ def read_arrow(file: File) -> Table:
             source.seek(0)
             reader = batches = pa.ipc.open_stream(source, options=options)
 
-    def pieces(wanted: list[int]) -> Iterator[Piece]:
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
         with file.reporting_damage("Arrow file"):
             yield from _regrouped(_validated(batch.select(wanted)) for batch in batches)
 
@@ -84,7 +101,7 @@ def read_frame(frame: Any, name: str) -> Table:
     except pa.ArrowException as error:
         raise InputError(f"{name} is not a table with columns: {error}") from error
 
-    def pieces(wanted: list[int]) -> Iterator[Piece]:
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
         try:
             yield from _regrouped(batch.select(wanted) for batch in reader)
         except (pa.ArrowInvalid, OSError) as error:
@@ -97,7 +114,7 @@ def _read_pandas(frame: Any) -> Table:
     """Column by column, since pandas' own stream fails on any column of mixed types, even an unused one."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
 
-    def pieces(wanted: list[int]) -> Iterator[Piece]:
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
         width = len(frame.columns)
         series = (
             frame.iloc[:, at] if at < width else frame.index.get_level_values(levels[at - width])
@@ -137,7 +154,9 @@ def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
 
     def flush() -> Iterator[Piece]:
         table = pa.Table.from_batches(pending)
-        return ([batch] for batch in excerpts_of(table, shifted(numbered("row", first_row))))
+        return (
+            partial(iter, [excerpt]) for excerpt in excerpts_of(table, shifted(numbered("row", first_row)))
+        )
 
     for batch in batches:
         pending.append(batch)

@@ -10,7 +10,7 @@ from parspade.errors import InputError
 from parspade.model.arrays import text_array, to_arrow, to_numpy
 from parspade.reading.columns import cells
 from parspade.reading.faults import BadValueError, refuse
-from parspade.reading.parsers.excerpts import Excerpt, Piece, Table
+from parspade.reading.parsers.excerpts import Excerpt, Piece, Table, text_pieces
 from parspade.reading.parsers.text_file import TextFile
 
 HEADER = ("customer", "time", "item")
@@ -26,11 +26,10 @@ def looks_like_cspade(lines: list[list[bytes]]) -> bool:
 
 
 def read_cspade(text: TextFile) -> Table:
-    def pieces(_: list[int]) -> Iterator[Piece]:
-        for offset, data, size in text.blocks():
-            yield _parse(text, offset, data[:size])
+    def pieces(_: list[int], share: float) -> Iterator[Piece]:
+        return text_pieces(text.spans(share), lambda offset, data, size: _parse(text, offset, data[:size]))
 
-    return Table(HEADER, pieces)
+    return Table(HEADER, pieces, text.splittable)
 
 
 def _parse(text: TextFile, offset: int, data: bytes) -> Iterator[Excerpt]:

@@ -25,6 +25,7 @@ from parspade.reading.parsers.excerpts import (
     excerpts_of,
     header_rank,
     shifted,
+    text_pieces,
 )
 from parspade.reading.parsers.text_file import BadBytesError, TextFile, count_lines, last_line_end
 
@@ -38,7 +39,7 @@ def read_delimited(text: TextFile, options: InputOptions, chooser: ColumnChooser
     lines = text.first_lines(HEADER_SEARCH_ROWS)
     header, delimiter, data_line = _find_header(lines, delimiters, chooser)
     reader = _Reader(text, header, delimiter, lines[data_line:])
-    return Table(reader.header, partial(reader.pieces, sum(map(len, lines[:data_line]))))
+    return Table(reader.header, partial(reader.pieces, sum(map(len, lines[:data_line]))), text.splittable)
 
 
 def _find_header(lines: list[bytes], delimiters: str, chooser: ColumnChooser) -> tuple[list[str], str, int]:
@@ -89,9 +90,8 @@ class _Reader:
         self._width = max(len(first), self._named)
         self.header = header
 
-    def pieces(self, start: int, wanted: list[int]) -> Iterator[Piece]:
-        for offset, data, size in self._text.blocks(start, self._row_end):
-            yield self._parse(offset, data, size, wanted)
+    def pieces(self, start: int, wanted: list[int], share: float) -> Iterator[Piece]:
+        return text_pieces(self._text.spans(share, start, self._row_end), partial(self._parse, wanted=wanted))
 
     def _row_end(self, data: bytes) -> int:
         if b'"' not in data:

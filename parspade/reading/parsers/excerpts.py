@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from parspade.reading.columns.roles import ColumnChooser
+from parspade.reading.parsers.text_file import Span
 
 EXCERPT_ROWS = 1 << 18
 HEADER_SEARCH_ROWS = 50
@@ -17,14 +19,15 @@ class Excerpt(NamedTuple):
     locate: Callable[[int], str]  # a row's place, as "line 7". It outlives the excerpt, so it holds no data.
 
 
-# A part of a table. Nothing is parsed until it is iterated, which any thread may do.
-Piece = Iterable[Excerpt]
+# A part of a table. Nothing is parsed until it is called, which any thread may do.
+Piece = Callable[[], Iterable[Excerpt]]
 
 
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
-    pieces: Callable[[list[int]], Iterator[Piece]]  # given the positions of the columns to read
+    pieces: Callable[[list[int], float], Iterator[Piece]]  # given the columns to read, and each one's share
+    portable: bool = False  # pieces hold no data or open files, so other machines can run them
 
 
 def numbered(noun: str, first: int) -> Callable[[int], str]:
@@ -54,3 +57,13 @@ def header_rank(fields: Sequence[str], chooser: ColumnChooser) -> tuple[int, int
     """Higher for a row that is more like a header: by the roles it names, then by being wide enough."""
     filled = sum(bool(field.strip()) for field in fields)
     return chooser.likeness(fields) if filled > 1 else 0, min(filled, 3)
+
+
+def text_pieces(
+    spans: Iterable[Span], parse: Callable[[int, bytes, int], Iterable[Excerpt]]
+) -> Iterator[Piece]:
+    def piece(span: Span) -> Iterator[Excerpt]:
+        for block in span():
+            yield from parse(*block)
+
+    return (partial(piece, span) for span in spans)

@@ -12,7 +12,15 @@ import pyarrow.json
 from parspade.errors import InputError
 from parspade.reading.columns import cells
 from parspade.reading.faults import shown
-from parspade.reading.parsers.excerpts import Excerpt, Piece, Table, excerpts_of, numbered, shifted
+from parspade.reading.parsers.excerpts import (
+    Excerpt,
+    Piece,
+    Table,
+    excerpts_of,
+    numbered,
+    shifted,
+    text_pieces,
+)
 from parspade.reading.parsers.text_file import TextFile
 
 _SAMPLE_LINES = 100
@@ -34,13 +42,14 @@ def read_json(text: TextFile) -> Table:
         raise InputError(f"{text.name}, line 1: The line is too long to be one event.") from None
     header = _keys(sample)
 
-    def pieces(wanted: list[int]) -> Iterator[Piece]:
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
         keys = [header[at] for at in wanted]
         schema = pa.schema((key, _arrow_type([record.get(key) for record in sample])) for key in keys)
-        for offset, data, size in text.blocks():
-            yield _parse(text, offset, data[:size], schema)
+        return text_pieces(
+            text.spans(share), lambda offset, data, size: _parse(text, offset, data[:size], schema)
+        )
 
-    return Table(header, pieces)
+    return Table(header, pieces, text.splittable)
 
 
 def _read_array(text: TextFile) -> Table:
@@ -64,9 +73,9 @@ def read_records(records: list[Any], source: str) -> Table:
             )
     header = _keys(records)
 
-    def pieces(wanted: list[int]) -> Iterator[Piece]:
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
         table = _table(records, [header[at] for at in wanted])
-        yield excerpts_of(table, shifted(numbered("record", 1)))
+        yield partial(excerpts_of, table, shifted(numbered("record", 1)))
 
     return Table(list(map(str, header)), pieces)
 

@@ -1,12 +1,18 @@
 """A text file as blocks of UTF-8 that end where rows do."""
 
 import codecs
+import math
 import re
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from parspade.errors import InputError
+from parspade.model.arrays import text_array
 from parspade.reading.files import File
 from parspade.reading.input_options import InputOptions
 
@@ -26,19 +32,76 @@ def count_lines(data: bytes) -> int:
     return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
+# Gives blocks of whole rows: a block's offset, bytes that begin with it, and its size.
+Span = Callable[[], Iterable[tuple[int, bytes, int]]]
+
+
+class NotSplittable(Exception):
+    """The file of this name must be read from its start: a row crosses a cut, or it needs decoding."""
+
+
 class TextFile:
     """Offsets count bytes of the UTF-8 text. Lines are counted only for a message, by reading again."""
 
     def __init__(self, file: File, options: InputOptions) -> None:
-        self.name = file.name
-        self._file = file
-        self._options = options
+        self.name, self._file, self._options = file.name, file, options
+        self._decoded, self._skipped = False, 0  # the bytes of a byte-order mark
         self._reading = self._read()
         self.head = b""
         for piece in self._reading:
             self.head += piece
             if len(self.head) >= HEAD_BYTES:
                 break
+        self.splittable = not (file.in_order or file.compression or self._decoded) and b"\n" in self.head
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_reading": None, "head": b""}
+
+    def spans(
+        self, share: float, start: int = 0, row_end: Callable[[bytes], int] = last_line_end
+    ) -> Iterator[Span]:
+        """Once only, from `start`: parts that each hold about `share` of the file."""
+        if self.splittable and share < 1:
+            self.head, size = b"", self._file.size - self._skipped
+            self._reading.close()
+            cuts = [*range(start, size, math.ceil(share * size)), size]
+            yield from (
+                partial(self._range, first, stop, first == start, row_end) for first, stop in pairwise(cuts)
+            )
+        elif share < 1:
+            blocks = self.blocks(start, row_end)
+            while some := list(islice(blocks, math.ceil(share * self._file.text_size / BLOCK_BYTES))):
+                yield partial(iter, some)
+        else:
+            yield partial(self.blocks, start, row_end)
+
+    def _range(
+        self, first: int, stop: int, leads: bool, row_end: Callable[[bytes], int]
+    ) -> Iterator[tuple[int, bytes, int]]:
+        """The lines that begin in `first:stop`.
+
+        A cut may fall inside quotes. The range before it then ends in the middle of a row, and says so first.
+        """
+        with self._file.reporting_damage(), self._file.open() as stream:
+
+            def line_start(offset: int) -> int:
+                stream.seek(self._skipped + offset - 1)
+                return min(offset - 1 + len(stream.readline()), self._file.size - self._skipped)
+
+            def pieces(size: int) -> Iterator[bytes]:
+                for left in range(size, 0, -BLOCK_BYTES):
+                    piece = stream.read(min(left, BLOCK_BYTES))
+                    if len(piece) < min(left, BLOCK_BYTES):
+                        raise self._file.changed()
+                    yield piece
+
+            first, stop = first if leads else line_start(first), line_start(stop)
+            stream.seek(self._skipped + first)
+            ends_file = self._skipped + stop == self._file.size
+            for block in self._rows_of(pieces(stop - first), first, row_end, ends_file):
+                if not (block[1].isascii() or _is_utf8(memoryview(block[1])[: block[2]])):
+                    raise NotSplittable(self.name)
+                yield block
 
     def first_lines(self, count: int) -> list[bytes]:
         """Up to `count` lines that aren't blank and the blank ones among them, with their ends."""
@@ -54,13 +117,21 @@ class TextFile:
         self, start: int = 0, row_end: Callable[[bytes], int] = last_line_end
     ) -> Iterator[tuple[int, bytes, int]]:
         """Once only, from `start`: a block's offset, bytes that begin with it, and its size."""
-        rest, head, self.head = b"", self.head[start:], b""
-        for piece in chain([head], self._reading):
+        head, self.head = self.head[start:], b""
+        return self._rows_of(chain([head], self._reading), start, row_end, True)
+
+    def _rows_of(
+        self, pieces: Iterable[bytes], start: int, row_end: Callable[[bytes], int], ends_file: bool
+    ) -> Iterator[tuple[int, bytes, int]]:
+        rest = b""
+        for piece in pieces:
             data = rest + piece
             size = self._row_end(row_end, data, start)
             if size:
                 yield start, data, size
             start, rest = start + size, data[size:]
+        if rest and not ends_file:
+            raise NotSplittable(self.name)
         if rest.strip(_END_OF_FILE):
             data = rest.rstrip(_END_OF_FILE) + b"\n"
             if self._row_end(row_end, data, start) < len(data):
@@ -97,7 +168,7 @@ class TextFile:
     def error(self, offset: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {self.reread(offset)[0]}: {problem}")
 
-    def _read(self) -> Iterator[bytes]:
+    def _read(self) -> Generator[bytes, None, None]:
         encoding, decoder, offset = self._options.encoding, None, 0
         with self._file.reporting_damage(), self._file.open() as stream:
             while piece := stream.read(BLOCK_BYTES):
@@ -105,7 +176,7 @@ class TextFile:
                 if encoding is None and (not piece.isascii() or b"\0" in piece[:64]):
                     encoding = self._detect(piece)
                 if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
-                    decoder = decoder or codecs.getincrementaldecoder(encoding)()
+                    self._decoded, decoder = True, decoder or codecs.getincrementaldecoder(encoding)()
                     try:
                         piece = decoder.decode(piece, len(piece) < BLOCK_BYTES).encode()
                     except UnicodeDecodeError as error:
@@ -114,8 +185,9 @@ class TextFile:
                         raise InputError(f"{self.name}, line {line}: {_undecodable(error)}") from None
                     except UnicodeError as error:
                         raise InputError(f"{self.name} is not in {encoding}: {error}.") from None
-                if not offset:
-                    piece = piece.removeprefix(codecs.BOM_UTF8)
+                if not offset and piece.startswith(codecs.BOM_UTF8):
+                    self._skipped = len(codecs.BOM_UTF8)
+                    piece = piece[self._skipped :]
                 offset += len(piece)
                 yield piece
 
@@ -147,6 +219,14 @@ class BadBytesError(Exception):
     def __init__(self, offset: int, problem: str) -> None:
         super().__init__(problem)
         self.offset = offset
+
+
+def _is_utf8(data: memoryview) -> bool:
+    try:
+        text_array(data, np.array([0, len(data)])).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _undecodable(error: UnicodeDecodeError) -> str:

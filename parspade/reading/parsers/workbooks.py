@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from functools import partial
 
 import pyarrow as pa
 
@@ -51,9 +52,9 @@ def _find_table(name: str, cells: pa.RecordBatch, chooser: ColumnChooser) -> tup
     ranks = [header_rank(row, chooser) for row in rows]
     at = ranks.index(max(ranks))
 
-    def pieces(wanted: list[int]) -> Iterator[Piece]:
-        yield excerpts_of(
-            cells.slice(at + 1).select(wanted), shifted(numbered(f"sheet {name!r}, row", at + 2))
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
+        yield partial(
+            excerpts_of, cells.slice(at + 1).select(wanted), shifted(numbered(f"sheet {name!r}, row", at + 2))
         )
 
     return ranks[at], Table(rows[at], pieces)

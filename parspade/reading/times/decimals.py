@@ -23,7 +23,7 @@ class Ticks(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Ticks":
         return Ticks(
-            self.values[rows], self.decimals if isinstance(self.decimals, int) else self.decimals[rows]
+            self.values.take(rows), self.decimals if isinstance(self.decimals, int) else self.decimals[rows]
         )
 
     def same_as(self, other: "Ticks") -> bool:

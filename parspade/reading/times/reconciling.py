@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
+from typing import TypeVar
 
 import numpy as np
 
 from parspade.errors import InputError, UsageError
-from parspade.model.clock import KIND_NAMES, MAX_TICK, NUMBER, ZONED, Clock, parse_span
-from parspade.reading.chunks import RawChunk
+from parspade.model.clock import KIND_NAMES, MAX_TICK, NUMBER, Clock
+from parspade.reading.chunks import Chunk, Witness
 from parspade.reading.faults import shown
 from parspade.reading.times.calendar_text import DATE_ORDERS, ONLY_READING
 from parspade.reading.times.decimals import Ticks
@@ -17,54 +18,60 @@ from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+Value = TypeVar("Value")
+
 _WEEK, _FIRST_MONDAY = 7 * 86400, 4 * 86400
 _SURE_DECIMALS = 9
 _ROOM_TO_GROW = 1000
 _CODED_DATES = {"excel": (Fraction(29221), 54789), "%Y%m%d": (Fraction(19800101), 20500101)}  # 1980 to 2050
 
 
-def settle_reading(chunks: Sequence[RawChunk], store: Clock | None) -> Clock:
-    """Leave each chunk with the one reading that suits them all. The clock's decimals aren't final."""
+def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock, str]:
+    """The one reading that suits all chunks that need one. The clock's decimals aren't final."""
     clock = store or Clock(chunks[0].kind if chunks else NUMBER)
-    for rows in chunks:
-        if rows.kind != clock.kind:
-            others = "the store has" if store else f"{_cite(chunks[0])} is among"
+    for chunk in chunks:
+        if chunk.kind != clock.kind:
+            others = "the store has" if store else f"{_cite(chunks[0].witness)} is among"
             raise InputError(
-                f"{_cite(rows)} is among {KIND_NAMES[rows.kind]}, but {others} {KIND_NAMES[clock.kind]}. "
-                "All times must be of one kind."
+                f"{_cite(chunk.witness)} is among {KIND_NAMES[chunk.kind]}, but {others} "
+                f"{KIND_NAMES[clock.kind]}. All times must be of one kind."
             )
-    undecided = [rows for rows in chunks if ONLY_READING not in rows.readings]
+    undecided = [chunk for chunk in chunks if ONLY_READING not in chunk.decimals]
     if not undecided:
-        return clock
-    narrowest, suitable = undecided[0], list(undecided[0].readings)
-    for rows in undecided:
-        remaining = [name for name in suitable if name in rows.readings]
+        return clock, ONLY_READING
+    narrowest, suitable = undecided[0], list(undecided[0].decimals)
+    for chunk in undecided:
+        remaining = [name for name in suitable if name in chunk.decimals]
         if not remaining:
             raise InputError(
-                f"{_cite(rows)} is {' or '.join(rows.readings)}, but {_cite(narrowest)} is "
+                f"{_cite(chunk.witness)} is {' or '.join(chunk.decimals)}, but {_cite(narrowest.witness)} is "
                 f"{' or '.join(suitable)}. One --time-format must suit all times."
             )
         if remaining != suitable:
-            narrowest, suitable = rows, remaining
-    for rows in undecided:
-        ticks = rows.readings[suitable[0]]
-        if not all(ticks.same_as(rows.readings[name]) for name in suitable[1:]):
+            narrowest, suitable = chunk, remaining
+    for chunk in undecided:
+        if not all(chunk.readings[suitable[0]].same_as(chunk.readings[name]) for name in suitable[1:]):
             choices = " or ".join(f"--time-format {name}" for name in suitable)
-            raise InputError(f"{_cite(rows)} can be read in more than one way. Give {choices}.")
-        rows.readings = {ONLY_READING: ticks}
+            raise InputError(f"{_cite(chunk.witness)} can be read in more than one way. Give {choices}.")
     if len(suitable) == 1 and suitable[0] in DATE_ORDERS and clock.date_order is None:
         log.info("Dates are read %s.", suitable[0])
-        return Clock(clock.kind, clock.decimals, suitable[0])
-    return clock
+        clock = Clock(clock.kind, clock.decimals, suitable[0])
+    return clock, suitable[0]
 
 
-def warn_of_coded_dates(chunks: Sequence[RawChunk], column: str) -> None:
+def chosen(readings: dict[str, Value], reading: str) -> Value:
+    return readings[ONLY_READING if ONLY_READING in readings else reading]
+
+
+def warn_of_coded_dates(chunks: Sequence[Chunk], reading: str, column: str) -> None:
     """Numbers that stand for dates sort rightly, but gaps and later files would go wrong."""
     name = column.lower()
     if not chunks or chunks[0].kind != NUMBER or not ("date" in name or "stamp" in name):
         return
     for time_format, (low, high) in _CODED_DATES.items():
-        if all(rows.time.compare(low).min() >= 0 and rows.time.magnitude() < high for rows in chunks):
+        if all(low <= chosen(chunk.magnitudes, reading) < high for chunk in chunks) and all(
+            chosen(chunk.readings, reading).compare(low).min() >= 0 for chunk in chunks
+        ):
             log.warning(
                 "The times in %r, such as %s, are read as plain numbers. If they are dates, give "
                 "--time-format %s.",
@@ -74,42 +81,38 @@ def warn_of_coded_dates(chunks: Sequence[RawChunk], column: str) -> None:
             )
 
 
-def _cite(rows: RawChunk) -> str:
-    return f"{rows.witness.place()}: {shown(rows.witness.value)}"
+def _cite(witness: Witness) -> str:
+    return f"{witness.place()}: {shown(witness.value)}"
 
 
-def apply_bucket(chunks: Sequence[RawChunk], clock: Clock, bucket: str) -> None:
+def bucketed(ticks: Ticks, kind: str, bucket: str, witness: Witness) -> Ticks:
     """Move each time back to the start of its period. Periods count from zero, and weeks from a Monday."""
-    size = Clock(clock.kind).duration(bucket, "--time-bucket")
+    size = Clock(kind).duration(bucket, "--time-bucket")
     decimals = next(places for places in range(200) if (size * 10**places).denominator == 1)
     step = int(size * 10**decimals)
-    if step > MAX_TICK or (clock.is_timestamp and decimals > _SURE_DECIMALS):
+    if step > MAX_TICK or (kind != NUMBER and decimals > _SURE_DECIMALS):
         raise UsageError(f"--time-bucket {bucket} is out of the range of times that can be held.")
-    origin = _FIRST_MONDAY if clock.is_timestamp and size % _WEEK == 0 else 0
-    for rows in chunks:
-        if (rows.time.magnitude() + size) * 10**decimals > MAX_TICK:
-            raise UsageError(f"--time-bucket {bucket} has too many digits for times such as {_cite(rows)}.")
-        starts = (rows.time.rescaled(decimals, nearest=False) - origin) // step * step + origin
-        values, places = Ticks(starts, decimals).simplest()
-        rows.time.values[:] = values
-        rows.readings = {ONLY_READING: Ticks(rows.time.values, places)}
-    if clock.kind == ZONED and parse_span(bucket, "")[0] >= 86400:
-        log.info("The times have UTC offsets, so the days of --time-bucket begin at midnight UTC.")
+    origin = _FIRST_MONDAY if kind != NUMBER and size % _WEEK == 0 else 0
+    if (ticks.magnitude() + size) * 10**decimals > MAX_TICK:
+        raise UsageError(f"--time-bucket {bucket} has too many digits for times such as {_cite(witness)}.")
+    return Ticks(
+        (ticks.rescaled(decimals, nearest=False) - origin) // step * step + origin, decimals
+    ).simplest()
 
 
-def settle_scale(chunks: Sequence[RawChunk], clock: Clock, workspace: Workspace) -> Clock:
-    """Rescale the times in place, to the fewest decimals that hold them and the store's."""
-    decimals = max([clock.decimals, *(rows.time.most_decimals for rows in chunks)])
+def settle_scale(chunks: Sequence[Chunk], reading: str, clock: Clock, workspace: Workspace) -> Clock:
+    """The clock with the fewest decimals that hold the chunks' times and the store's."""
+    decimals = max([clock.decimals, *(chosen(chunk.decimals, reading) for chunk in chunks)])
     if not decimals:
         return clock
-    largest = max(chunks, key=lambda rows: rows.time.magnitude(), default=None)
-    magnitude = largest.time.magnitude() if largest else Fraction()
+    largest = max(chunks, key=lambda chunk: chosen(chunk.magnitudes, reading), default=None)
+    magnitude = chosen(largest.magnitudes, reading) if largest else Fraction()
     finest = _finest_scale(magnitude, decimals)
     if finest < (min(decimals, _SURE_DECIMALS) if clock.is_timestamp else clock.decimals):
         assert largest is not None
         raise InputError(
             f"Times as large as {Decimal(magnitude.numerator) / magnitude.denominator} "
-            f"(near {_cite(largest)}) can't be held beside times with {decimals} decimals. "
+            f"(near {_cite(largest.witness)}) can't be held beside times with {decimals} decimals. "
             "Round the times, or mine with --time-bucket."
         )
     # Digits this far down are the noise of binary floats. Later, larger times need the room more.
@@ -119,7 +122,7 @@ def settle_scale(chunks: Sequence[RawChunk], clock: Clock, workspace: Workspace)
     scales = (
         scale
         for scale in (min(roomy, finest), finest)
-        if scale == decimals or not _merges(chunks, scale, workspace)
+        if scale == decimals or not _merges(chunks, reading, scale, workspace)
     )
     scale = next(scales, None)
     if scale is None:
@@ -129,10 +132,6 @@ def settle_scale(chunks: Sequence[RawChunk], clock: Clock, workspace: Workspace)
         )
     if scale < decimals:
         log.info("Times are rounded to %d decimals, which keeps each customer's times apart.", scale)
-    for rows in chunks:
-        if not isinstance(rows.time.decimals, int) or rows.time.decimals != scale:
-            rows.time.values[:] = rows.time.rescaled(scale)
-            rows.readings = {ONLY_READING: Ticks(rows.time.values, scale)}
     return Clock(clock.kind, scale, clock.date_order)
 
 
@@ -142,15 +141,16 @@ def _finest_scale(magnitude: Fraction, decimals: int) -> int:
     )
 
 
-def _merges(chunks: Sequence[RawChunk], scale: int, workspace: Workspace) -> bool:
+def _merges(chunks: Sequence[Chunk], reading: str, scale: int, workspace: Workspace) -> bool:
     """Whether rounding leaves fewer events, counted by 64-bit hashes of (customer, time)."""
-    hashes = workspace.array(sum(len(rows.customer) for rows in chunks), np.uint64)
-    counts = []
+    hashes, counts = workspace.array(sum(chunk.size for chunk in chunks), np.uint64), []
     for rounded in (False, True):
         start = 0
-        for rows in chunks:
-            times = rows.time.rescaled(scale).view(np.uint64) if rounded else _fingerprints(rows.time)
-            hashes[start : start + len(times)] = times + rows.customer.astype(np.uint64) * 0x9E3779B97F4A7C15
+        for chunk in chunks:
+            rows = chunk.rows()
+            ticks = chosen(rows.readings, reading)
+            times = ticks.rescaled(scale).view(np.uint64) if rounded else _fingerprints(ticks)
+            hashes[start : start + len(times)] = times + rows.hashes(start)[rows.customer]
             start += len(times)
         hashes.sort()
         blocks = (hashes[at : at + (1 << 20) + 1] for at in range(0, len(hashes), 1 << 20))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from parspade.model.arrays import offsets_of, to_arrow, to_numpy
+from parspade.runtime.tasks import is_remote
 
 
 def write_bundle(path: Path, arrays: dict[str, np.ndarray]) -> None:
@@ -25,8 +26,24 @@ def write_batch(path: Path, batch: pa.RecordBatch) -> None:
     try:
         with pa.OSFile(os.fsencode(path), "wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
             writer.write_batch(batch)
+        if is_remote():  # no other machine can flush this one's cache
+            sync(path)
     except OSError as error:
         raise OSError(error.errno, f"can't be written ({error.strerror or error})", str(path)) from error
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def start_flushing(descriptor: int, offset: int, size: int) -> None:
+    """On Linux this advice starts the disk on dirty pages, which stay cached. A later sync waits less."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, offset, size, os.POSIX_FADV_DONTNEED)
 
 
 def map_file(path: Path) -> pa.Buffer:
@@ -63,3 +80,27 @@ def sealed_path(folder: Path, name: str, seal: int) -> Path:
 
 def seal_of(path: Path) -> int:
     return int(path.stem[-16:], 16)
+
+
+class Parcel:
+    """Named arrays that tasks pass on: in memory, or in a file, which then travels in their place."""
+
+    def __init__(self, arrays: dict[str, np.ndarray] | None, path: Path | None = None) -> None:
+        self._arrays, self.path = arrays, path
+
+    @classmethod
+    def saved(cls, folder: Path, name: str, arrays: dict[str, np.ndarray]) -> "Parcel":
+        return cls(None, write_sealed(folder, name, arrays)[0])
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        if self._arrays is None:
+            assert self.path is not None
+            self._arrays = read_bundle(map_file(self.path))
+        return self._arrays
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays[name]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Parcel, (None if self.path else self._arrays, self.path)
