@@ -12,17 +12,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pyarrow as pa
 
 from parspade.errors import StoreError
-from parspade.model.keywords import file_path, ratio, split_keywords, whole_number
-from parspade.model.labels import clean_customer_ids, several
+from parspade.model.keywords import ratio, split_keywords, whole_number
 from parspade.model.notation import format_pattern
 from parspade.model.reports import Report, UpdateReport
-from parspade.model.settings import Threshold
 from parspade.queries.query_options import Filters, RuleOptions, item_labels
 from parspade.queries.results import Result
 from parspade.queries.session import Session
 from parspade.queries.view import View
-from parspade.reading.files import regular_files
-from parspade.reading.input_options import InputOptions
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
 if TYPE_CHECKING:
@@ -254,6 +250,8 @@ class Lattice:
         expire_before: object = None,
         changes: str | PathLike[str] | None = None,
         reapply: bool = False,
+        replace: bool = False,
+        retract: object = None,
         **options: Any,
     ) -> UpdateReport:
         """Apply an increment to the store. This handle then answers for the updated data.
@@ -264,30 +262,29 @@ class Lattice:
         expire_before: drop the events before this time, now and in later increments.
         changes: a file for the patterns that entered or left: CSV, or .jsonl or .parquet.
         reapply: apply an input even if it was applied before.
+        replace: each input takes the place of the last batch of its name.
+        retract: batches to take back, by file name or by number.
 
         Further keywords say how to run and how to read, as for `parspade.mine`.
         """
         from parspade.queries.changes_file import moves_writer
-        from parspade.reading.side_files import read_ids
-        from parspade.runtime.run import RunOptions
-        from parspade.updating.update import UpdateRequest, update_store
+        from parspade.updating.request import parse_request
+        from parspade.updating.update import update_store
 
-        run_options, input_options = split_keywords(options, RunOptions, InputOptions)
-        ids_file = None if forget_file is None else file_path("forget_file", forget_file)
-        listed = read_ids(ids_file) if ids_file else []
-        record_moves = None
-        if changes is not None:
-            inputs = [ids_file, *(regular_files(source) or ())]
-            record_moves = moves_writer(file_path("changes", changes), inputs)
-        request = UpdateRequest(
-            options=input_options,
-            threshold=None if min_support is None else Threshold.parse(min_support),
-            forget=tuple(filter(None, clean_customer_ids([*several(forget), *listed]))),
+        request = parse_request(
+            source,
+            moves_writer,
+            min_support=min_support,
+            forget=forget,
+            forget_file=forget_file,
             expire_before=expire_before,
+            changes=changes,
             reapply=reapply,
-            record_moves=record_moves,
+            replace=replace,
+            retract=retract,
+            **options,
         )
-        snapshot, self.report = update_store(self._file("updated"), source, request, run_options)
+        snapshot, self.report = update_store(self._file("updated"), request)
         self._follow(snapshot)
         return self.report
 

@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -21,11 +20,9 @@ from parspade.indexing.numbering import (
 from parspade.model.arrays import texts_of
 from parspade.model.clock import MAX_TICK
 from parspade.model.reports import UpdateReport
-from parspade.model.settings import Threshold
 from parspade.reading.event_log import EventLog, read_events
-from parspade.reading.input_options import InputOptions
 from parspade.reading.times.any_column import read_instant
-from parspade.runtime.run import Run, RunOptions
+from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.scheduler import Context
 from parspade.store.compaction import compact
@@ -36,29 +33,17 @@ from parspade.store.writer import StoreWriter
 from parspade.updating.afresh import mine_afresh
 from parspade.updating.effort import remining_is_quicker
 from parspade.updating.ism import phase_one, phase_two
-from parspade.updating.moves import Moves, find_moves
+from parspade.updating.moves import find_moves
+from parspade.updating.request import UpdateRequest
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class UpdateRequest:
-    options: InputOptions
-    threshold: Threshold | None = None
-    forget: tuple[str, ...] = ()
-    expire_before: object = None
-    reapply: bool = False
-    # Gets the patterns that entered and left. That is before the commit, after which a retry can't tell.
-    record_moves: Callable[[Moves, Moves], None] | None = None
-
-
-def update_store(
-    folder: Path, source: Any, request: UpdateRequest, options: RunOptions
-) -> tuple[Snapshot, UpdateReport]:
+def update_store(folder: Path, request: UpdateRequest) -> tuple[Snapshot, UpdateReport]:
     report = UpdateReport()
-    run = Run(options, report)
+    run = Run(request.run_options, report)
     with StoreWriter.for_updating(folder) as writer, run:
-        snapshot = _update(writer, open_snapshot(folder), source, request, run, report)
+        snapshot = _update(writer, open_snapshot(folder), request.source, request, run, report)
     report.finish()
     return snapshot, report
 
