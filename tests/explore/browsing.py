@@ -84,13 +84,8 @@ def pick(page, option, text):
     expect(page.locator(f"[data-option={option}] .chosen li")).to_have_count(1)
 
 
-def press(page, selector, count=1):
-    """A click as a hand makes it. A `count` of 2 is the second half of a double click."""
-    if selector:
-        page.hover(selector)
-    page.mouse.down(click_count=count)
-    page.wait_for_timeout(PRESS_MILLISECONDS)
-    page.mouse.up(click_count=count)
+def press(page, selector):
+    page.click(selector, delay=PRESS_MILLISECONDS)
 
 
 def settled(page):
@@ -101,4 +96,10 @@ def settled(page):
 def downloaded(page, selector="#download button"):
     with page.expect_download() as download:
         press(page, selector)
-    return download.value.path().read_bytes()
+    assert "token" not in download.value.url
+    # Firefox saves under the suggested name, not under the one that Playwright reports.
+    reported = download.value.path()
+    file = reported if reported.exists() else reported.with_name(download.value.suggested_filename)
+    content = file.read_bytes()
+    file.unlink()
+    return download.value.suggested_filename, content

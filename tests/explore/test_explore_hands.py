@@ -1,14 +1,15 @@
 """The page with slow clicks, slow or stalled connections, narrow windows and long names."""
 
 import shlex
-import shutil
 import uuid
 
 import pytest
-from browsing import assert_shows, downloaded, press, printed, run, settled, shown_rows
+from browsing import PRESS_MILLISECONDS, assert_shows, downloaded, press, printed, run, settled, shown_rows
 from playwright.sync_api import expect
 
 import parspade
+from parspade.errors import LimitError
+from parspade.explore import download
 from parspade.explore.paging import PAGE_SIZE
 
 BAGS = [f"JUMBO BAG VINTAGE CHRISTMAS  DESIGN WITH {end}" for end in ("LEAF", "DOILY", "PAISLEY", "X" * 60)]
@@ -65,7 +66,7 @@ def test_a_press_that_ends_typing_does_what_it_showed(page, url, shop):
         page.hover(selector)
         with page.expect_response(lambda response: f"max_length={text}" in response.url):
             page.mouse.down()
-        page.wait_for_timeout(100)
+        page.wait_for_timeout(PRESS_MILLISECONDS)
         page.mouse.up()
 
     page.goto(url + "&view=rules")
@@ -93,10 +94,7 @@ def test_a_double_click_on_a_neighbour_moves_once(page, url):
     page.goto(url + "&pattern=tea")
     settled(page)
     wanted = page.locator("#after li button").first.get_attribute("data-pattern")
-    press(page, "#after li:first-child button")
-    settled(page)
-    page.hover("#after li:first-child button")
-    press(page, None, count=2)
+    page.dblclick("#after li:first-child button", delay=PRESS_MILLISECONDS)
     settled(page)
     expect(page.locator("#centre .item")).to_have_text(wanted.split(" -> "))
 
@@ -106,7 +104,7 @@ def test_copy_and_download_wait_for_what_was_typed(page, site, shop):
     settled(page)
     site.latency = 0.15
     page.fill("#min-support", "30%")
-    assert downloaded(page) == run("query", shop, "--min-support", "30%", "--format", "csv")
+    assert downloaded(page)[1] == run("query", shop, "--min-support", "30%", "--format", "csv")
     page.fill("#min-support", "20%")
     press(page, "#copy")
     expect(page.locator("#copy")).to_have_text("Copied")
@@ -116,9 +114,10 @@ def test_copy_and_download_wait_for_what_was_typed(page, site, shop):
     )
 
 
-def test_a_download_that_fails_says_so_in_the_page(page, serve, shop, tmp_path):
-    store = shutil.copytree(shop, tmp_path / "store")
-    site = serve(store)
+def test_a_download_that_fails_says_so_in_the_page(page, site, monkeypatch):
+    def refuse(*_):
+        raise LimitError("That is too much.")
+
     page.goto(site.url)
     settled(page)
     site.latency = 0.15
@@ -127,9 +126,9 @@ def test_a_download_that_fails_says_so_in_the_page(page, serve, shop, tmp_path):
     expect(page.locator("#error")).to_contain_text("Minimum length must be")
     page.click("#reset")
     settled(page)
-    (store / "lattice.arrow").unlink()
+    monkeypatch.setattr(download, "write", refuse)
     press(page, "#download button")
-    expect(page.locator("#export-error")).to_contain_text("is not a store")
+    expect(page.locator("#export-error")).to_contain_text("That is too much.")
     site.stop()
     press(page, "#download button")
     expect(page.locator("#export-error")).to_contain_text("doesn't answer")

@@ -10,7 +10,7 @@ import sys
 from urllib.parse import urlsplit
 
 import psutil
-from browsing import EXAMPLES, assert_shows, enter, pick, printed, run, settled, shown_rows
+from browsing import EXAMPLES, assert_shows, downloaded, enter, pick, printed, run, settled, shown_rows
 from playwright.sync_api import expect
 
 import parspade
@@ -80,12 +80,8 @@ def test_filters_are_kept_in_the_url_and_downloaded(page, url, shop):
     assert_shows(page, "query", shop, *filters, "--closed")
     for format in ("csv", "spmf"):
         page.select_option("[name=format]", format)
-        with page.expect_download() as download:
-            page.click("#download button")
-        assert download.value.suggested_filename == f"patterns.{format}"
-        assert "token" not in download.value.url
         wanted = run("query", shop, *filters, "--closed", "--format", format)
-        assert download.value.path().read_bytes() == wanted
+        assert downloaded(page) == (f"patterns.{format}", wanted)
     page.get_by_label("Remove milk").click()
     assert_shows(page, "query", shop, *filters[2:], "--closed")
 

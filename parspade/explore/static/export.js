@@ -1,6 +1,6 @@
 // Taking the view elsewhere: as a file, or as a command.
 
-import { NO_ANSWER, token } from "./api.js";
+import { get, NO_ANSWER, token } from "./api.js";
 import { byId } from "./dom.js";
 import { question } from "./view.js";
 
@@ -23,6 +23,7 @@ export function showCommand(text) {
 export const exportAfter = (promise) => (answered = promise);
 
 const complain = (message) => (byId("export-error").textContent = message);
+const refuse = (reason) => complain(`Nothing was downloaded. ${reason}`);
 
 // The browser writes a form's answer straight to disk, where fetch would hold all of it in memory.
 form.addEventListener("submit", async (event) => {
@@ -32,13 +33,14 @@ form.addEventListener("submit", async (event) => {
   complain("");
   form.action = `api/download?${question()}`;
   form.elements.token.value = token();
-  form.submit();
+  // Firefox doesn't tell the page when a frame can't connect, so the server is tried first.
+  await get("generation").then(() => form.submit(), (error) => refuse(error.message));
 });
 
 // A file never loads in the form's frame, so what does is a refusal or the browser's own error page.
 frame.addEventListener("load", () => {
   const page = frame.contentDocument;
-  if (page?.URL !== "about:blank") complain(`Nothing was downloaded. ${page?.body.textContent ?? NO_ANSWER}`);
+  if (page?.URL !== "about:blank") refuse(page?.body.textContent ?? NO_ANSWER);
 });
 
 copy.addEventListener("click", async () => {
