@@ -21,6 +21,11 @@ input_options = together(
         help="day-first, month-first, unix, unix-ms, or a pattern such as '%d/%m/%Y %H:%M'.",
     ),
     click.option("--time-bucket", metavar="T", help="Make one event of the rows in each period, such as 1d."),
+    click.option(
+        "--ties",
+        metavar="together|ordered",
+        help="Rows with equal times are one event (the default), or steps in the file's order.",
+    ),
     click.option("--encoding", metavar="NAME", help="Needed unless text is UTF-8, UTF-16 or Windows-1252."),
     click.option("--delimiter", metavar="CHAR", help="Field separator. Default: found in the header."),
     click.option(

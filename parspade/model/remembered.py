@@ -16,14 +16,16 @@ class Remembered:
     time_bucket: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
+    ties: str | None = None  # "ordered", or None for together
     where: list[str] = field(default_factory=list)
+    private_where: list[str] = field(default_factory=list)  # tests of customers: not for the lattice file
     ignore_item: list[str] = field(default_factory=list)
     passed_over: dict[str, list[str]] = field(default_factory=dict)  # role: columns that weren't chosen
     text_ids: bool = False  # some id isn't a number, so NA is an id too
     text_items: bool = False
     whole_ids: bool = False  # all ids are whole numbers
-    tested_customers: bool = False  # a --where named customers, and is not in `where`
+    tested_customers: bool = False  # a format 1 store was mined with a --where that it didn't keep
     named_items: bool = False  # SPMF input had @ITEM names
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value}
+        return {name: value for name, value in asdict(self).items() if value and name != "private_where"}

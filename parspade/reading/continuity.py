@@ -7,7 +7,7 @@ from parspade.errors import InputError
 from parspade.model.remembered import Remembered
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import CleanLabels, LabelFacts
-from parspade.reading.columns.conditions import conditions_of
+from parspade.reading.columns.conditions import conditions_of, stored_conditions
 from parspade.reading.columns.roles import Columns
 from parspade.reading.input_options import InputOptions
 
@@ -32,11 +32,13 @@ def options_to_remember(
     private = _tests_of_customers(tables, options)
     found |= {
         "where": [each.text for each in conditions_of(options) if each.text not in private],
+        "private_where": private,
+        "ties": "ordered" if options.ties == "ordered" else None,
         "ignore_item": [label for label in options.ignore_item if label],
         "text_ids": ids.has_text,
         "whole_ids": ids.are_whole and (remembered.whole_ids or remembered == Remembered()),
         "text_items": text_items,
-        "tested_customers": bool(private) or (remembered.tested_customers and "" not in options.where),
+        "tested_customers": remembered.tested_customers and not private and "" not in options.where,
         "named_items": remembered.named_items or named_items,
     }
     return replace(remembered, **found)
@@ -57,15 +59,18 @@ def refuse_reformatted_ids(customers: CleanLabels, options: InputOptions) -> Non
 def warn_of_differences(
     tables: list[Columns], named: list[bool], options: InputOptions, is_increment: bool
 ) -> None:
-    """Say where this input isn't read as the store's earlier input was, or later input won't be.
+    """Say where this input isn't read as the store's earlier input was.
 
     `named` says for each SPMF batch whether it has @ITEM names.
     """
     private = _tests_of_customers(tables, options)
-    if private and not is_increment:
-        log.warning(
-            "The store won't remember --where %r, as it names customers. Repeat it in updates.", private[0]
-        )
+    if "" not in options.where:
+        kept = conditions_of(options)
+        for condition in (each for each in stored_conditions(options) if each not in kept):
+            log.warning("The new --where takes the place of the store's --where %r.", condition.text)
+    if "" not in options.ignore_item:
+        for label in (each for each in options.remembered.ignore_item if each not in options.ignore_item):
+            log.warning("The new --ignore-item takes the place of the store's --ignore-item %r.", label)
     if not private and tables and options.remembered.tested_customers and "" not in options.where:
         log.warning("The store was mined with a --where on its customers, which this update doesn't repeat.")
     if not all(named) and (any(named) or options.remembered.named_items):
@@ -81,5 +86,6 @@ def _tests_of_customers(tables: list[Columns], options: InputOptions) -> list[st
     return [
         condition.text
         for number, condition in enumerate(conditions_of(options))
-        if any(columns.tested[number] == columns.customer for columns in tables)
+        if condition.text in options.remembered.private_where
+        or any(columns.tested[number] == columns.customer for columns in tables)
     ]

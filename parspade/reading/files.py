@@ -2,6 +2,7 @@
 
 import glob
 import io
+import logging
 import lzma
 import os
 import shutil
@@ -21,6 +22,9 @@ import pyarrow as pa
 from parspade.errors import InputError
 from parspade.model.input_formats import INPUT_FORMATS
 
+log = logging.getLogger(__name__)
+
+_END_BYTES = 4096
 SUFFIX_FORMATS = {suffix: name for name, format in INPUT_FORMATS.items() for suffix in format.suffixes}
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _COMPRESSIONS = {
@@ -44,6 +48,7 @@ class File:
     binary_format: str | None = None
     size: int = 0  # when it was found; what is appended later waits for the next run
     in_order: bool = False  # it turned out that it can't be read in parts
+    stamp: tuple[int, int, int] | None = None  # its size, time and the checksum of its ends, when found
 
     @property
     def text_size(self) -> int:
@@ -52,6 +57,60 @@ class File:
 
     def changed(self) -> InputError:
         return InputError(f"{self.name} changed while it was read. Run again once it is complete.")
+
+    def take_stamp(self) -> None:
+        status = self.path.stat()
+        self.size, self.stamp = (
+            status.st_size,
+            (status.st_size, status.st_mtime_ns, self._ends(status.st_size)),
+        )
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Refuse what was read meanwhile, or failed to be, if the file changed. Plain text may grow."""
+        try:
+            yield
+        except InputError:
+            self._check_stamp()
+            raise
+        self._check_stamp()
+
+    def _check_stamp(self) -> None:
+        if self.stamp is None:
+            return
+        size, modified, ends = self.stamp
+        try:
+            status = self.path.stat()
+            may_grow = not (self.compression or self.binary_format)
+            if (status.st_size, status.st_mtime_ns) == (size, modified) or (
+                may_grow and status.st_size > size and self._ends(size) == ends
+            ):
+                return
+        except FileNotFoundError:
+            pass
+        raise self.changed() from None
+
+    def _ends(self, size: int) -> int:
+        with self.path.open("rb") as stream:
+            head = stream.read(min(size, _END_BYTES))
+            stream.seek(size - len(head))
+            return zlib.crc32(head + stream.read(len(head)))
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """Its unpacked bytes, without what was appended since it was found."""
+        with self.reporting_damage(), self.open() as stream:
+            if self.compression or self.stamp is None:
+                yield from iter(lambda: stream.read(size), b"")
+            else:
+                yield from self.exactly(stream, self.size, size)
+
+    def exactly(self, stream: IO[bytes], count: int, size: int) -> Iterator[bytes]:
+        """The next `count` bytes, in blocks of `size`."""
+        for left in range(count, 0, -size):
+            block = stream.read(min(left, size))
+            if len(block) < min(left, size):
+                raise self.changed()
+            yield block
 
     @property
     def format_by_name(self) -> str | None:
@@ -82,7 +141,8 @@ class File:
 class FileFinder:
     """Keeps copies of what can be read only once, such as a pipe, until `cleanup` is closed."""
 
-    def __init__(self, scratch: Path, cleanup: ExitStack) -> None:
+    def __init__(self, scratch: Path, cleanup: ExitStack, is_increment: bool = True) -> None:
+        self._is_increment = is_increment
         self._scratch = scratch
         self._cleanup = cleanup
 
@@ -94,7 +154,12 @@ class FileFinder:
             return [File("standard input", self._copy(sys.stdin.buffer))]
         path = Path(os.path.expanduser(name))
         if name and path.is_dir():
-            return _folder_files(path)
+            files = _folder_files(path)
+            if not files and not self._is_increment:
+                raise InputError(f"{path} is a folder with no event logs in it.")
+            if not files:
+                log.warning("%s is a folder with no event logs in it.", path)
+            return files
         if name and path.exists():
             if path.is_file():
                 return [File(name, path)]
@@ -109,7 +174,8 @@ class FileFinder:
     def identify(self, file: File) -> None:
         """Fill in what the first bytes say. A compressed binary file is unpacked, as its reader must seek."""
         with file.reporting_damage():
-            file.path, file.size, magic = file.path.absolute(), file.path.stat().st_size, _magic(file)
+            file.path, magic = file.path.absolute(), _magic(file)
+            file.take_stamp()
             file.compression = _by_prefix(magic[4:] if magic.startswith(b"BZh") else magic, _COMPRESSIONS)
             if file.compression == "zip":
                 with zipfile.ZipFile(file.path) as archive:
@@ -185,6 +251,4 @@ def _folder_files(folder: Path) -> list[File]:
                 key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs
             }
             files.append(File(str(path), path, partition))
-    if not files:
-        raise InputError(f"{folder} is a folder with no event logs in it.")
     return files

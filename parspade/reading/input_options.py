@@ -26,6 +26,7 @@ class InputOptions:
     where: tuple[str, ...] = ()
     ignore_item: tuple[str, ...] = ()
     item_name: str | None = None
+    ties: str | None = None
     # Not an option: `over` puts the store's memory here.
     remembered: Remembered = field(default_factory=Remembered, init=False, compare=False, repr=False)
 
@@ -49,6 +50,8 @@ class InputOptions:
             raise UsageError(
                 f"--input-format must be one of {', '.join(INPUT_FORMATS)}, not {self.input_format!r}."
             )
+        if self.ties not in (None, "together", "ordered"):
+            raise UsageError(f"--ties must be together or ordered, not {self.ties!r}.")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n\0'):
             raise UsageError(f"--delimiter must be one ASCII character or 'tab', not {self.delimiter!r}.")
         if self.time_bucket is not None and not parse_span(self.time_bucket, "--time-bucket")[0]:
@@ -73,11 +76,16 @@ class InputOptions:
                 f"The store was mined {mined}, so an update can't use --time-bucket {self.time_bucket}. "
                 "Leave the option out, or mine again."
             )
+        if self.ties not in (None, remembered.ties or "together"):
+            raise UsageError(
+                f"The store was mined with --ties {remembered.ties or 'together'}, so an update can't use "
+                f"--ties {self.ties}. Leave the option out, or mine again."
+            )
         options = replace(
             self,
             time_bucket=bucket,
             time_format=remembered.time_format if self.time_format is None else self.time_format,
-            where=self.where or tuple(remembered.where),
+            ties=remembered.ties,
             ignore_item=self.ignore_item or tuple(remembered.ignore_item),
         )
         vars(options)["remembered"] = remembered

@@ -46,7 +46,8 @@ def read(tmp_path):
             source = tmp_path / name
         given, store = InputOptions(**options), {}
         if after is not None:
-            given = given.over(Remembered(**json.loads(json.dumps(after.remembered.as_dict()))))
+            saved = json.loads(json.dumps(after.remembered.as_dict()))
+            given = given.over(Remembered(**saved, private_where=after.remembered.private_where))
             store = {"clock": after.clock, "last_number": after.last_number, "applied": after.batches}
         with Run(RunOptions(threads), Report()) as run:
             return read_events(source, given, run, Workspace(tmp_path, memory, threads), **store)
@@ -530,11 +531,15 @@ def test_item_names_are_the_most_frequent(read):
     assert names == {"a": "Apple", "b": "Bap", "c": None}
 
 
-def test_filters_are_remembered_but_customers_are_not(read, caplog):
-    first = read(SALES, where=["Quantity>0", "user!=secret"], ignore_item="c")
-    assert "secret" not in json.dumps(first.remembered.as_dict())
-    assert {row[0] for row in rows(read(SALES.replace(",1,", ",2,"), after=first))} == {"1", "3"}
-    assert "doesn't repeat" in caplog.text
+def test_filters_are_remembered_and_those_of_customers_apart(read, caplog):
+    first = read(SALES, where=["Quantity>0", "user!=3"], ignore_item="c")
+    assert "user!=" not in json.dumps(first.remembered.as_dict())
+    later = SALES.replace(",1,", ",2,")
+    for where, customers in [((), "1"), ("user!=3", "1"), ("user!=1", ""), ("", "1234")]:
+        assert {row[0] for row in rows(read(later, after=first, where=where))} == set(customers)
+    assert "--where '" not in caplog.text
+    assert {row[0] for row in rows(read(later, after=first, where="Quantity<0"))} == {"2"}
+    assert "takes the place of the store's --where 'Quantity>0'" in caplog.text
 
 
 def test_remembered_columns_are_hints(read):

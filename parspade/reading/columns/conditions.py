@@ -47,6 +47,16 @@ class Condition:
             raise UsageError(f"--where {text!r}: {comparison} needs a number, or a date such as 2024-01-31.")
         return cls(text, found[1].strip('"`'), comparison, value, bool(quoted))
 
+    @property
+    def meaning(self) -> tuple[str, str, str]:
+        return self.column.casefold(), self.comparison, self.value
+
+    def outdates(self, old: "Condition") -> bool:
+        """A new range or value for a column takes the old one's place, but exclusions add up."""
+        if self.column.casefold() != old.column.casefold():
+            return False
+        return self.value == old.value or "!=" not in (self.comparison, old.comparison)
+
     def passes(self, column: pa.Array, parser: TimeParser) -> np.ndarray:
         """A mask of the rows to keep. A missing value passes only `!=`."""
         if self.comparison in ("=", "!=") and not (pa.types.is_temporal(column.type) and self.value):
@@ -105,4 +115,16 @@ class Condition:
 
 
 def conditions_of(options: InputOptions) -> list[Condition]:
-    return [Condition.parse(text) for text in options.where if text.strip()]
+    """Those given, after those of the store that still hold. An empty one clears the store's."""
+    given = [Condition.parse(text) for text in options.where if text.strip()]
+    if len(given) < len(options.where):
+        return given
+    stored = stored_conditions(options)
+    new = [each for each in given if all(each.meaning != old.meaning for old in stored)]
+    repeated = {each.meaning for each in given}
+    kept = [old for old in stored if old.meaning in repeated or not any(each.outdates(old) for each in new)]
+    return kept + new
+
+
+def stored_conditions(options: InputOptions) -> list[Condition]:
+    return [Condition.parse(text) for text in (*options.remembered.where, *options.remembered.private_where)]

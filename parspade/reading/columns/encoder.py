@@ -74,7 +74,7 @@ class Encoder:
         times, witness = self._read_times(view, columns)
         if times.present is not None:
             extract.skipped += view.keep(times.present)
-        readings = times.readings
+        readings, parents = times.readings, None
         if _is_list(view.arrays[columns.item].type):
             parents, empty = view.explode(columns.item, columns.item_name)
             extract.skipped += empty
@@ -82,6 +82,8 @@ class Encoder:
         if not len(view):
             return
         self._add_times(times.kind, readings, witness, ("customer", columns.item_name is None))
+        if self._options.ties == "ordered":
+            self._steps.append(np.ones(len(view), np.bool_) if parents is None else _opens(parents))
         view.apply(columns.customer, self._customers.add)
         view.apply(columns.item, self._labels["item"].add)
         if columns.item_name is not None:
@@ -95,12 +97,18 @@ class Encoder:
         times: np.ndarray,
         add_items: Callable[[LabelColumn], None],
         source: str,
+        events: Callable[[], np.ndarray] | None = None,
     ) -> None:
-        """Add the rows of `count` customers that have no ids. `sequence` numbers them from 0."""
+        """Add the rows of `count` customers that have no ids. `sequence` numbers them from 0.
+
+        `events` gives a number for each row's event, where a sequence's times may not tell them apart.
+        """
         witness = Witness(str(times[0]) if len(times) else "", partial(str, f"{source}, first event"))
         self._add_times(NUMBER, {ONLY_READING: Ticks(times)}, witness, ("sequence",))
         self._sequence.append(sequence + np.int32(self._sequences))
         self._sequences += count
+        if self._options.ties == "ordered":
+            self._steps.append(_opens(sequence) | _opens(events() if events else times))
         add_items(self._labels["item"])
 
     def finish(self) -> Extract:
@@ -112,6 +120,7 @@ class Encoder:
         self._labels = {"item": LabelColumn(self._workspace, "items")}
         self._times: list[dict[str, Ticks]] = []
         self._sequence: list[np.ndarray] = []
+        self._steps: list[np.ndarray] = []  # whether each row opens a step, under --ties ordered
         self._sequences = self._size = 0
         self._shape: object = None
 
@@ -157,10 +166,14 @@ class Encoder:
             for each in (*lacking, cleaned["item"])
             if (empty := find_empty(each.labels)).any()
         ]
-        if present:
-            rows = rows.take(np.flatnonzero(np.logical_and.reduce(present)))
-            self.extract.skipped += self._size - len(rows.customer)
         labels = {name: column.labels for name, column in cleaned.items()}
+        if present:
+            rows = rows.take(found := np.flatnonzero(np.logical_and.reduce(present)))
+            self.extract.skipped += self._size - len(found)
+        if self._steps:
+            steps = np.cumsum(joined(self._steps, np.bool_))
+            rows.codes["step"] = _opens(steps[found] if present else steps).astype(np.int32)
+            labels["step"] = cells.from_texts([])
         chunk = Chunk(Parcel({}), labels, self._kind, self._witness, ids.facts, self._sequences)
         self._begin()
         self.extract.chunks.append(chunk.holding(rows, self._workspace))
@@ -240,6 +253,11 @@ class _View:
             at: ready[at] if at in ready else column.take(indices) for at, column in self.arrays.items()
         }
         self._origins = rows if self._origins is None else self._origins[rows]
+
+
+def _opens(numbers: np.ndarray) -> np.ndarray:
+    """A mask of the first of each run of equal numbers."""
+    return np.diff(numbers, prepend=numbers[:1] - 1) != 0
 
 
 def _plain(column: pa.Array) -> pa.Array:

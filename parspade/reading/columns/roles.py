@@ -31,6 +31,7 @@ _USUAL_NAMES = {
         "itemname productname article articleid basket url pageid code diagnosis symbol",
     ),
 }
+_OTHER_UNITS = ("session", "sid", "seq", "case", "trace", "account", "household")  # not a person
 _TIERS = {role: [frozenset(names.split()) for names in tiers] for role, tiers in _USUAL_NAMES.items()}
 
 
@@ -104,6 +105,14 @@ class ColumnChooser:
             and not getattr(self._options, role)
             and not _find(name, header, role)
         }
+        if "customer" in replaced:
+            spare = [name for at, name in enumerate(header) if at not in (customer, *time, item)]
+            if not _is_renamed(replaced["customer"], header[customer], spare):
+                problem = (
+                    f"The store's customers are in {replaced['customer']!r}, which this input lacks, and "
+                    f"{header[customer]!r} may be something else. Name the right column with --customer."
+                )
+                raise _listing(source, problem, header)
         tested = tuple(_one(each.column, "--where", header, source) for each in self._conditions)
         return Columns(customer, time, item, self._item_name(header, source), tested, header, replaced)
 
@@ -127,6 +136,15 @@ class ColumnChooser:
             if found := [(at,) for at, key in enumerate(keys) if key in tier and key not in rejected]:
                 return list(found)
         return []
+
+
+def _is_renamed(old: str, new: str, spare: list[str]) -> bool:
+    """Whether `new` can only be the customer column `old`, given the columns that have no role."""
+    old, new = _key(old), _key(new)
+    if not spare or old[:4] == new[:4]:
+        return True
+    units = [next((unit for unit in _OTHER_UNITS if unit in name), None) for name in (old, new)]
+    return units[0] == units[1] and not any(_key(name)[:3] == old[:3] for name in spare)
 
 
 def _tidy(names: Sequence[str]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from parspade.errors import InputError, UsageError
 from parspade.model.arrays import to_arrow
 from parspade.reading.columns import cells
-from parspade.reading.columns.conditions import conditions_of
+from parspade.reading.columns.conditions import conditions_of, stored_conditions
 from parspade.reading.columns.encoder import Encoder
 from parspade.reading.columns.roles import ColumnChooser, Columns
 from parspade.reading.files import File
@@ -42,7 +42,9 @@ class Dispatcher:
     def feeds(self, content: File | list[Any] | Any, name: str, share: float) -> Iterator[Feed]:
         """In the order of the rows. Each has about `share` of them."""
         if isinstance(content, File):
-            yield from self._file_feeds(content, share)
+            with content.unchanged():
+                for feed in self._file_feeds(content, share):
+                    yield Feed(partial(_run_on_file, content, feed.run), feed.portable)
         elif not isinstance(content, list):
             yield from self._table_feeds(read_frame(content, name), name, share)
         elif isinstance(content[0], dict) or hasattr(content[0], "_asdict"):
@@ -113,7 +115,7 @@ class Dispatcher:
         given = [
             role for role in ("customer", "time", "item", "item_name") if getattr(options, role) is not None
         ]
-        if self._conditions and list(options.where) != options.remembered.where:
+        if set(self._conditions) - set(stored_conditions(options)):
             raise UsageError(f"{name} has no columns, so --where can't apply to it.")
         if not has_time_text and options.time_format not in (None, options.remembered.time_format):
             given.append("time_format")
@@ -140,6 +142,11 @@ class Dispatcher:
         yield Feed(lambda encoder: encoder.extract.columns.append(columns))
         for piece in table.pieces(stored, share):
             yield Feed(partial(_encode, piece, columns, name, added), table.portable)
+
+
+def _run_on_file(file: File, run: Callable[[Encoder], None], encoder: Encoder) -> None:
+    with file.unchanged():
+        run(encoder)
 
 
 def _encode(

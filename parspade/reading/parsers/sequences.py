@@ -60,8 +60,19 @@ def _scan(text: TextFile, offset: int, lines: np.ndarray, encoder: Encoder) -> N
         raise text.error(offset + at, f"{shown(token)} {_FAULTS[fault]}")
     spans = lines, starts[:size], stops[:size]
     encoder.add_sequences(
-        count, sequence[:size], times[:size].copy(), lambda items: items.add_spans(*spans), text.name
+        count,
+        sequence[:size],
+        times[:size].copy(),
+        lambda items: items.add_spans(*spans),
+        text.name,
+        lambda: _event_numbers(lines, starts[:size]),
     )
+
+
+def _event_numbers(lines: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """How many -1s stand before each item."""
+    ends = np.flatnonzero((lines[:-2] <= ord(" ")) & (lines[1:-1] == ord("-")) & (lines[2:] == ord("1")))
+    return ends.searchsorted(starts)
 
 
 def read_lists(sequences: Iterable[Any], source: str, encoder: Encoder) -> None:

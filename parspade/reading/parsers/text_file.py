@@ -88,17 +88,11 @@ class TextFile:
                 stream.seek(self._skipped + offset - 1)
                 return min(offset - 1 + len(stream.readline()), self._file.size - self._skipped)
 
-            def pieces(size: int) -> Iterator[bytes]:
-                for left in range(size, 0, -BLOCK_BYTES):
-                    piece = stream.read(min(left, BLOCK_BYTES))
-                    if len(piece) < min(left, BLOCK_BYTES):
-                        raise self._file.changed()
-                    yield piece
-
             first, stop = first if leads else line_start(first), line_start(stop)
             stream.seek(self._skipped + first)
             ends_file = self._skipped + stop == self._file.size
-            for block in self._rows_of(pieces(stop - first), first, row_end, ends_file):
+            pieces = self._file.exactly(stream, stop - first, BLOCK_BYTES)
+            for block in self._rows_of(pieces, first, row_end, ends_file):
                 if not (block[1].isascii() or _is_utf8(memoryview(block[1])[: block[2]])):
                     raise NotSplittable(self.name)
                 yield block
@@ -170,26 +164,25 @@ class TextFile:
 
     def _read(self) -> Generator[bytes, None, None]:
         encoding, decoder, offset = self._options.encoding, None, 0
-        with self._file.reporting_damage(), self._file.open() as stream:
-            while piece := stream.read(BLOCK_BYTES):
-                # ASCII says nothing about the encoding, however long it goes on.
-                if encoding is None and (not piece.isascii() or b"\0" in piece[:64]):
-                    encoding = self._detect(piece)
-                if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
-                    self._decoded, decoder = True, decoder or codecs.getincrementaldecoder(encoding)()
-                    try:
-                        piece = decoder.decode(piece, len(piece) < BLOCK_BYTES).encode()
-                    except UnicodeDecodeError as error:
-                        before = error.object[: error.start].decode(error.encoding, "replace").encode()
-                        line = self.reread(offset)[0] + count_lines(before)
-                        raise InputError(f"{self.name}, line {line}: {_undecodable(error)}") from None
-                    except UnicodeError as error:
-                        raise InputError(f"{self.name} is not in {encoding}: {error}.") from None
-                if not offset and piece.startswith(codecs.BOM_UTF8):
-                    self._skipped = len(codecs.BOM_UTF8)
-                    piece = piece[self._skipped :]
-                offset += len(piece)
-                yield piece
+        for piece in self._file.blocks(BLOCK_BYTES):
+            # ASCII says nothing about the encoding, however long it goes on.
+            if encoding is None and (not piece.isascii() or b"\0" in piece[:64]):
+                encoding = self._detect(piece)
+            if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+                self._decoded, decoder = True, decoder or codecs.getincrementaldecoder(encoding)()
+                try:
+                    piece = decoder.decode(piece, len(piece) < BLOCK_BYTES).encode()
+                except UnicodeDecodeError as error:
+                    before = error.object[: error.start].decode(error.encoding, "replace").encode()
+                    line = self.reread(offset)[0] + count_lines(before)
+                    raise InputError(f"{self.name}, line {line}: {_undecodable(error)}") from None
+                except UnicodeError as error:
+                    raise InputError(f"{self.name} is not in {encoding}: {error}.") from None
+            if not offset and piece.startswith(codecs.BOM_UTF8):
+                self._skipped = len(codecs.BOM_UTF8)
+                piece = piece[self._skipped :]
+            offset += len(piece)
+            yield piece
 
     def _detect(self, data: bytes) -> str:
         import chardet
