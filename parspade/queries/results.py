@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,11 +19,20 @@ log = logging.getLogger(__name__)
 
 Page = dict[str, pa.Array | Patterns]
 PAGE_ITEMS = 1 << 18
+BULK_ROWS = 100_000  # fewer take less time than loading the kernels would
+
+
+@dataclass(frozen=True)
+class Runs(Patterns):
+    """Patterns in runs of equal support and length. The page's other columns have a row for each run."""
+
+    run_start: np.ndarray
 
 
 class Result(ABC):
     noun = "patterns"
     top: int | None = None
+    explains_itself = False  # notices have said why it has no more rows
     timestamps = False  # durations are seconds, not plain numbers
 
     @abstractmethod
@@ -44,13 +53,17 @@ class Result(ABC):
             stops.append(offset + (whole_number("limit", limit) or 0))
         return self._pages(offset, min(stops, default=None))
 
+    def runs(self, limit: int | None = None) -> Iterator[Page]:
+        """Like `batches`, for a writer of text: a page may have its patterns as `Runs`."""
+        return self.batches(limit=limit)
+
     def table(self, offset: int = 0, limit: int | None = None, as_text: bool = False) -> pa.Table:
         """All rows, or one page of them."""
         pages = self.batches(offset, limit)
         return pa.Table.from_batches([to_record_batch(page, as_text) for page in pages])
 
     def report_cut(self) -> None:
-        if self.top is not None and (total := self._total()) < self.top:
+        if self.top is not None and not self.explains_itself and (total := self._total()) < self.top:
             log.warning("The lattice has fewer than %d such %s: %d.", self.top, self.noun, total)
 
 
@@ -86,14 +99,44 @@ class PatternResult(Result):
     def _total(self) -> int:
         return int(np.count_nonzero(self.chosen))
 
-    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
+    def runs(self, limit: int | None = None) -> Iterator[Page]:
+        stop = min((each for each in (self.top, limit) if each is not None), default=None)
+        return self._pages(0, stop, in_runs=True)
+
+    def _pages(self, start: int, stop: int | None, in_runs: bool = False) -> Iterator[Page]:
+        view, tree = self.view, self.view.tree
+        rows = self._ordered(stop)[start:stop]
+        if len(rows) < BULK_ROWS:
+            few = len(rows) * len(tree.levels) <= PAGE_ITEMS
+            for some in [slice(None)] if few else chunks(lengths_of(tree, rows), PAGE_ITEMS):
+                yield pattern_page(
+                    view.navigator.spell(rows[some]), tree.support.take(rows[some]), view.customers
+                )
+            return
+        from parspade.queries.formats.bulk import spell_all
+
+        while len(rows):
+            lengths = lengths_of(tree, rows[: PAGE_ITEMS // 4 + 1])
+            size = next(chunks(lengths, PAGE_ITEMS)).stop
+            nodes, lengths, rows = rows[:size], lengths[:size], rows[size:]
+            patterns, support = spell_all(tree, view.vocabulary, nodes, lengths), tree.support.take(nodes)
+            if in_runs:
+                first = np.flatnonzero(
+                    np.append(True, (support[1:] != support[:-1]) | (lengths[1:] != lengths[:-1]))
+                )
+                patterns, support = Runs(**vars(patterns), run_start=np.append(first, size)), support[first]
+            yield pattern_page(patterns, support, view.customers)
+
+    def _ordered(self, count: int | None) -> np.ndarray:
+        """At least the first `count` nodes."""
         tree = self.view.tree
-        rows = self._top_rows if stop == self.top else self._leading_rows(stop)
-        rows = standard_order(tree, self.view.vocabulary, rows)[start:stop]
-        few = len(rows) * len(tree.levels) <= PAGE_ITEMS
-        for some in [slice(None)] if few else chunks(lengths_of(tree, rows), PAGE_ITEMS):
-            patterns = self.view.navigator.spell(rows[some])
-            yield pattern_page(patterns, tree.support.take(rows[some]), self.view.customers)
+        many = max(BULK_ROWS, len(tree) // 8)  # the kernel passes over every node, chosen or not
+        if not tree.targets and (count or many) >= many and self._total() >= many:
+            from parspade.queries.formats.bulk import order_all
+
+            return order_all(tree, self.chosen)
+        rows = self._top_rows if count == self.top else self._leading_rows(count)
+        return standard_order(tree, self.view.vocabulary, rows)
 
 
 class TableResult(Result):
@@ -118,11 +161,12 @@ class TableResult(Result):
 
 
 def pattern_page(patterns: Patterns, support: np.ndarray, customers: int) -> Page:
+    lengths = patterns.lengths[patterns.run_start[:-1]] if isinstance(patterns, Runs) else patterns.lengths
     return {
         "pattern": patterns,
         "support": to_arrow(support.astype(np.int64)),
         "frequency": to_arrow(support / max(customers, 1)),
-        "length": to_arrow(patterns.lengths),
+        "length": to_arrow(lengths),
     } | readable(names=patterns)
 
 
