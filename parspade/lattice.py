@@ -1,6 +1,5 @@
 """The handle on a mined lattice that `parspade.mine` and `parspade.open` return."""
 
-import html
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,16 +15,17 @@ from parspade.model.keywords import ratio, split_keywords, whole_number
 from parspade.model.notation import format_pattern
 from parspade.model.reports import Report, UpdateReport
 from parspade.queries.query_options import Filters, RuleOptions, item_labels
-from parspade.queries.results import Result
-from parspade.queries.session import Session
-from parspade.queries.view import View
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
+# Each method imports the queries that it needs, so that a mine loads none that it doesn't print.
 if TYPE_CHECKING:
     from parspade.queries.cohorts.contrast import ContrastResult
     from parspade.queries.customers.features import Features
     from parspade.queries.customers.funnel import FunnelResult
     from parspade.queries.customers.listing import PatternLike
+    from parspade.queries.results import Result
+    from parspade.queries.session import Session
+    from parspade.queries.view import View
 
 Answer = TypeVar("Answer")
 
@@ -41,15 +41,25 @@ class Lattice:
     """
 
     def __init__(self, snapshot: Snapshot, report: Report | None = None) -> None:
-        self._session = Session(snapshot)
+        self._snapshot = snapshot
+        self._latest_session: Session | None = None
         self.report = report
 
     @property
     def snapshot(self) -> Snapshot:
-        return self._session.snapshot
+        return self._snapshot
 
     @property
-    def view(self) -> View:
+    def _session(self) -> "Session":
+        from parspade.queries.session import Session
+
+        session, snapshot = self._latest_session, self._snapshot
+        if session is None or session.snapshot is not snapshot:
+            session = self._latest_session = Session(snapshot)
+        return session
+
+    @property
+    def view(self) -> "View":
         return self._session.view
 
     @property
@@ -161,6 +171,7 @@ class Lattice:
         """
         from parspade.queries.customers.features import features
         from parspade.queries.customers.other_log import read_like
+        from parspade.queries.view import View
 
         if data is not None:
             return features(View(read_like(self.snapshot.manifest, data)), patterns, as_text)
@@ -170,8 +181,14 @@ class Lattice:
         """For each support that occurs, how many of a query's patterns have at least that much."""
         return self._ask(lambda session: session.patterns(Filters.parse(filters), None)).support_counts()
 
-    def select(self, *, top: int | None = None, border: bool = False, **filters: Any) -> Result:
+    def select(self, *, top: int | None = None, border: bool = False, **filters: Any) -> "Result":
         parsed, top = Filters.parse(filters), whole_number("top", top)
+        if not filters and not border:
+            from parspade.queries.results import PatternResult
+            from parspade.queries.view import View
+
+            view = View(self.snapshot)
+            return PatternResult(view, view.patterns(), top)
         return self._ask(lambda session: (session.border if border else session.patterns)(parsed, top))
 
     def select_rules(
@@ -186,7 +203,7 @@ class Lattice:
         timing: bool = False,
         top: int | None = None,
         **filters: Any,
-    ) -> Result:
+    ) -> "Result":
         options = RuleOptions(
             kind=kind,
             min_confidence=ratio("min_confidence", min_confidence) or 0,
@@ -199,7 +216,7 @@ class Lattice:
         parsed, top = Filters.parse(filters), whole_number("top", top)
         return self._ask(lambda session: session.rules(parsed, options, top))
 
-    def select_matches(self, pattern: "PatternLike", *, timing: bool = False, **limits: Any) -> Result:
+    def select_matches(self, pattern: "PatternLike", *, timing: bool = False, **limits: Any) -> "Result":
         from parspade.queries.customers.listing import MatchResult, timing_result
 
         answer: Callable[..., Result] = timing_result if timing else MatchResult
@@ -305,6 +322,8 @@ class Lattice:
         return f"<Lattice: {self._summary()}>"
 
     def _repr_html_(self) -> str:
+        import html
+
         table = self.select().table(limit=_PREVIEW, as_text=True)
         texts = [name for name in ("pattern", "names") if name in table.column_names]
         rows = "".join(
@@ -329,7 +348,7 @@ class Lattice:
         )
 
     def _follow(self, snapshot: Snapshot) -> None:
-        self._session = Session(replace(snapshot, path=self.path))
+        self._snapshot, self._latest_session = replace(snapshot, path=self.path), None
 
     def _file(self, action: str) -> Path:
         """The absolute path, which holds after a change of directory."""
@@ -351,7 +370,7 @@ class Lattice:
         self.view.explain_items([*(label for event in events for label in event), *limits.barred])
         return result
 
-    def _ask(self, question: Callable[[Session], Answer]) -> Answer:
+    def _ask(self, question: Callable[["Session"], Answer]) -> Answer:
         while True:
             session = self._session
             try:
@@ -361,7 +380,7 @@ class Lattice:
                     raise
 
 
-def _deliver(result: Result, count: bool, as_text: bool) -> pa.Table | int:
+def _deliver(result: "Result", count: bool, as_text: bool) -> pa.Table | int:
     if count:
         return len(result)
     table = result.table(as_text=as_text)

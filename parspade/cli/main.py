@@ -16,6 +16,7 @@ _MODULES = {
     "mine": "mine_command",
     "update": "update_command",
     **dict.fromkeys(("query", "rules", "match"), "query_commands"),
+    **dict.fromkeys(("funnel", "contrast"), "cohort_commands"),
     **dict.fromkeys(("info", "verify"), "store_commands"),
     **{name: f"{name}_command" for name in ("explore", "generate", "scaling", "compile")},
 }

@@ -59,7 +59,7 @@ def print_result(result: "Result", format: str | None = None, output: Path | Non
         if limit:
             total = f"{len(result):,} {result.noun}"
             log.warning("Showing the first %d of %s. For all of them, give --format table.", limit, total)
-        elif format == "table" and not result.top and not len(result):
+        elif format == "table" and not result.top and not len(result) and not result.explains_itself:
             log.warning("No %s.", result.noun)
 
 

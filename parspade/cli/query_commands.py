@@ -13,12 +13,12 @@ from parspade.cli.run_flags import together
 if TYPE_CHECKING:
     from parspade.queries.results import Result
 
-_PATH = click.Path(path_type=Path)
-_store = click.argument("store", type=_PATH)
-_count = click.option("--count", is_flag=True, help="Print only the number of rows.")
+PATH = click.Path(path_type=Path)
+store_argument = click.argument("store", type=PATH)
+count_option = click.option("--count", is_flag=True, help="Print only the number of rows.")
 
 
-def _items(name: str, help: str) -> Callable[..., Any]:
+def items_option(name: str, help: str) -> Callable[..., Any]:
     return click.option(name, metavar="ITEM", multiple=True, help=f"{help} Repeatable.")
 
 
@@ -26,34 +26,43 @@ def _size(name: str, help: str) -> Callable[..., Any]:
     return click.option(name, metavar="K", type=int, help=help)
 
 
-_filters = together(
-    click.option("--min-support", metavar="S", help="A count or a share, at or above the stored one."),
-    _size("--top", "Only the first K that pass the filters."),
+occurrence_options = together(
+    click.option("--max-gap", metavar="T", help="At most T between successive steps. Default: the store's."),
+    click.option("--max-window", metavar="T", help="At most T from the first step to the last. Likewise."),
+    click.option("--gap-unit", type=click.Choice(["time", "events"]), help="Measure T in time or positions."),
+    items_option("--without", "None of these between two successive steps."),
+)
+pattern_filters = together(
     click.option("--closed", is_flag=True, help="No super-pattern has the same support."),
     click.option("--maximal", is_flag=True, help="No super-pattern is frequent."),
-    _items("--include", "Has all of these."),
-    _items("--include-any", "Has at least one of these."),
-    _items("--exclude", "Has none of these."),
-    _items("--exclude-together", "Doesn't have all of these at once."),
-    _items("--starts-with", "The first event has one of these."),
-    _items("--ends-with", "The last event has one of these."),
+    items_option("--include", "Has all of these."),
+    items_option("--include-any", "Has at least one of these."),
+    items_option("--exclude", "Has none of these."),
+    items_option("--exclude-together", "Doesn't have all of these at once."),
+    items_option("--starts-with", "The first event has one of these."),
+    items_option("--ends-with", "The last event has one of these."),
     _size("--min-length", "At least K items."),
     _size("--max-length", "At most K items."),
     _size("--min-events", "At least K events."),
     click.option("--no-repeats", is_flag=True, help="Has no item twice."),
-    click.option("--since", metavar="OLD_LATTICE", type=_PATH, help="Is not frequent there."),
+)
+_filters = together(
+    click.option("--min-support", metavar="S", help="A count or a share, at or above the stored one."),
+    _size("--top", "Only the first K that pass the filters."),
+    pattern_filters,
+    click.option("--since", metavar="OLD_LATTICE", type=PATH, help="Is not frequent there."),
     click.option(
         "--group", metavar="NAME=ITEM,ITEM", multiple=True, help="Treat these items as one. Repeatable."
     ),
-    click.option("--taxonomy", metavar="FILE", type=_PATH, help="Groups, from a CSV of item and group."),
+    click.option("--taxonomy", metavar="FILE", type=PATH, help="Groups, from a CSV of item and group."),
 )
 
 
 @click.command()
-@_store
+@store_argument
 @_filters
 @click.option("--border", is_flag=True, help="The negative border instead of the frequent patterns.")
-@_count
+@count_option
 @output_options
 def query(store: Path, count: bool, format: str | None, output: Path | None, **options: Any) -> None:
     """Print frequent patterns, by support descending."""
@@ -62,7 +71,7 @@ def query(store: Path, count: bool, format: str | None, output: Path | None, **o
 
 
 @click.command()
-@_store
+@store_argument
 @click.option(
     "--kind",
     type=click.Choice(["next", "any"]),
@@ -72,13 +81,13 @@ def query(store: Path, count: bool, format: str | None, output: Path | None, **o
 @click.option("--min-confidence", metavar="C", help="From 0 to 1, or a percentage.")
 @click.option("--min-lift", metavar="L", help="Confidence over the last event's frequency.")
 @click.option("--min-improvement", metavar="D", help="Beats every simpler rule for its outcome by this much.")
-@_items("--then", "The last event has one of these.")
+@items_option("--then", "The last event has one of these.")
 @click.option(
     "--sort", type=click.Choice(["confidence", "lift", "support"]), default="confidence", show_default=True
 )
 @click.option("--timing", is_flag=True, help="Add the quartiles of each step's duration.")
 @_filters
-@_count
+@count_option
 @output_options
 def rules(store: Path, count: bool, format: str | None, output: Path | None, **options: Any) -> None:
     """Print rules with their support, confidence and lift.
@@ -90,13 +99,20 @@ def rules(store: Path, count: bool, format: str | None, output: Path | None, **o
 
 
 @click.command()
-@_store
+@store_argument
 @click.argument("pattern")
+@occurrence_options
 @click.option("--timing", is_flag=True, help="Print the quartiles of each step's duration instead.")
 @click.option("--count", is_flag=True, help="Print only the number of customers.")
 @output_options
 def match(
-    store: Path, pattern: str, timing: bool, count: bool, format: str | None, output: Path | None
+    store: Path,
+    pattern: str,
+    timing: bool,
+    count: bool,
+    format: str | None,
+    output: Path | None,
+    **limits: Any,
 ) -> None:
     """Print the customers that contain a pattern.
 
@@ -104,7 +120,12 @@ def match(
     times of the occurrence that ends first.
     """
     check_output(format, output, (store,))
-    _print(parspade.open(store).select_matches(pattern, timing=timing and not count), count, format, output)
+    _print(
+        parspade.open(store).select_matches(pattern, timing=timing and not count, **limits),
+        count,
+        format,
+        output,
+    )
 
 
 def _print(result: "Result", count: bool, format: str | None, output: Path | None) -> None:

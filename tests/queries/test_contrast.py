@@ -132,6 +132,27 @@ def test_planted_patterns_come_first_and_nearly_alone(patterns, monkeypatch):
     assert lattice.contrast(cohorts=cohorts, top=1, as_text=True)["pattern"].to_pylist() == listed[:1]
 
 
+def test_a_part_that_is_stronger_by_chance_gives_way_to_the_whole():
+    sequences = [["x", "y", "z"]] * 60 + [["y", "z"]] + [["a"]] * 339
+    cohorts = {number + 1: number < 200 for number in range(400)}
+    lattice = parspade.mine([[[item] for item in each] for each in sequences], 10)
+    assert lattice.contrast(cohorts=cohorts, exclude="a", as_text=True)["pattern"].to_pylist() == [
+        "x -> y -> z"
+    ]
+
+
+def test_no_two_listed_patterns_have_the_same_customers():
+    rng = random.Random(4)
+    sequences = [
+        [["start"], *([rng.choice("abcdef")] for _ in range(4 + number % 2 * 6))] for number in range(600)
+    ]
+    lattice = parspade.mine(sequences, "5%", max_length=4)
+    listed = lattice.contrast(cohorts={number + 1: number % 2 for number in range(600)})
+    columns = lattice.features(listed).matrix.toarray().T
+    assert len(np.unique(columns, axis=0)) == len(listed) > 2
+    assert not any(["start"] in pattern for pattern in listed["pattern"].to_pylist())
+
+
 def test_shuffled_cohorts_rarely_list_anything(caplog):
     sequences, cohorts = planted(2, [["i1", "i2", "i3"]], customers=400)
     lattice, rng, false = parspade.mine(sequences, "3%"), random.Random(0), 0
@@ -164,7 +185,7 @@ def test_customers_on_both_sides_get_no_p(tmp_path):
     old = parspade.mine(month("b", 2), 9, store=tmp_path / "april")
     for against in (old, tmp_path / "april", month("b", 2)):
         (row,) = lattice.contrast(against=against, include="b", as_text=True).to_pylist()
-        assert (row["pattern"], row["cohorts"]) == ("a -> b", {"store": 9, "against": 6})
+        assert (row["pattern"], row["cohorts"]) == ("b", {"store": 9, "against": 6})
         assert (row["difference"], row["p"], row["p_adjusted"], row["low"]) == (0.25, None, None, None)
 
 

@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import numpy as np
 import oracle
@@ -49,6 +50,33 @@ def test_features_equal_brute_force(seed, tmp_path, monkeypatch):
             [oracle.contains(case.database[name], pattern, **case.gaps) for pattern in patterns.to_pylist()]
             for name in sorted(case.database)
         ]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_features_of_other_data_equal_brute_force(seed, tmp_path):
+    rng = random.Random(seed)
+    case = slow.random_case(rng, tmp_path / "store")
+    other = oracle.random_database(rng, 20, ["0", *slow.ITEMS[1:]], events=7)
+    given = [*case.lattice.query(top=20)["pattern"].to_pylist(), [["0"]]]
+    alone = parspade.open(shutil.copy(tmp_path / "store/lattice.arrow", tmp_path / "alone.arrow"))
+    matrix, customers, patterns = alone.features(given, data=oracle.as_table(other), as_text=True)
+    assert (customers.to_pylist(), patterns.to_pylist()) == (sorted(other), list(map(format_pattern, given)))
+    assert matrix.toarray().tolist() == [
+        [oracle.contains(other[name], pattern, **case.gaps) for pattern in given] for name in sorted(other)
+    ]
+
+
+def test_other_data_is_read_as_the_stores_own(tmp_path):
+    header = "who,when,what,paid\n"
+    (tmp_path / "old.csv").write_text(header + "1,13/01/2024 09:00,a,1\n1,14/01/2024 09:00,b,1\n")
+    (tmp_path / "new.csv").write_text(
+        header
+        + "2,01/02/2024 09:00,a,1\n2,01/02/2024 10:00,c,1\n2,02/02/2024 23:00,b,1\n2,02/02/2024 09:00,d,0\n"
+    )
+    options = {"customer": "who", "time": "when", "item": "what", "where": "paid>0", "time_bucket": "1d"}
+    lattice = parspade.mine(tmp_path / "old.csv", 1, max_gap="1d", **options)
+    matrix = lattice.features(["a -> b", "a, c", "d"], data=tmp_path / "new.csv").matrix
+    assert matrix.toarray().tolist() == [[1, 1, 0]]
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,15 @@ import io
 import json
 import os
 import pty
+import random
 import re
 import subprocess
 import sys
+from functools import partial
 
 import oracle
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
@@ -22,6 +25,7 @@ from parspade.queries.formats import write
 
 LABELS = ["=1+1", 'say "hi"', "a, b", "x -> y", "red\x1b[31m", "two\nlines", "back\\slash", "é", "-1"]
 CUSTOMERS = ["=cmd()", "-5", 'a "b", c', "bell\x07"]
+COHORTS = dict(zip(CUSTOMERS, ["=1", "=1", 'a "b", c', "red\x1b\n[31m"], strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -67,12 +71,56 @@ def test_exact_formats_carry_every_label(awkward, monkeypatch):
         awkward.select_matches([["=1+1"], ["é"]]),
         awkward.select_matches([["=1+1"], ["é"]], timing=True),
         awkward.select_matches("absent"),
+        awkward.select_funnel([["=1+1"], ["é"], ["absent"]], cohorts=COHORTS),
+        awkward.select_contrast(cohorts=COHORTS, all=True, top=30),
+        awkward.select_contrast(cohorts=COHORTS),
+        awkward.select_contrast(against=awkward, all=True, top=30),
     ):
         expected = result.table().to_pylist()
         assert [json.loads(line) for line in exported(result, "jsonl").splitlines()] == expected
         assert pq.read_table(pa.BufferReader(exported(result, "parquet"))).to_pylist() == expected
         assert len(exported(result, "csv").splitlines()) == len(expected) + 1
         assert len(exported(result, "table").splitlines()) == len(expected) + bool(expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"ends_with": "b"}, {"item_name": "name"}, {"closed": True}])
+def test_kernels_write_the_same_bytes(options, monkeypatch):
+    database = oracle.random_database(random.Random(3), 25, ["b", "c", *LABELS[:3], "long" * 40], events=6)
+    rows = oracle.as_table(database)
+    lattice = parspade.mine(
+        rows.append_column("name", pc.utf8_upper(rows["item"])), 3, item="item", **options
+    )
+    questions = [
+        {},
+        {"top": 200},
+        {"min_length": 3, "exclude": "c"},
+        {"max_length": 1},
+        {"include": "long" * 40},
+    ]
+
+    def answers():
+        for result in (lattice.select(**question) for question in questions):
+            yield result.table().to_pylist(), result.table(7, 9, as_text=True).to_pylist()
+            yield from (exported(result, format) for format in ("table", "csv", "jsonl", "spmf"))
+
+    monkeypatch.setattr(results, "PAGE_ITEMS", 900)
+    expected = list(answers())
+    monkeypatch.setattr(results, "BULK_ROWS", 1)
+    for found, wanted in zip(answers(), expected, strict=True):
+        if options.get("item_name") and isinstance(found, bytes):  # padding grows page by page
+            found, wanted = (re.sub(b"  +", b"  ", text) for text in (found, wanted))
+        assert found == wanted
+
+
+def test_patterns_as_text(shop):
+    for ask in (shop.query, shop.rules, partial(shop.links, "A -> C"), partial(shop.funnel, "A, B -> C")):
+        nested, texts = ask().to_pydict(), ask(as_text=True).to_pydict()
+        for name in nested.keys() & {"pattern", "antecedent", "consequent"} | {
+            n for n in nested if "names" in n
+        }:
+            nested[name] = list(map(format_pattern, nested[name]))
+        assert texts == nested
+    assert "Tea, B -&gt; Bread" in shop._repr_html_()
 
 
 def test_csv_patterns_parse_back_and_are_no_formulas(awkward):
@@ -93,7 +141,13 @@ def test_table_prints_the_notation(awkward):
 
 @pytest.mark.parametrize("format", ["table", "csv", "jsonl", "spmf"])
 def test_no_control_code_reaches_a_terminal(awkward, format):
-    for result in (awkward.select(), awkward.select_rules(), awkward.select_matches([["=1+1"], ["é"]])):
+    for result in (
+        awkward.select(),
+        awkward.select_rules(),
+        awkward.select_matches([["=1+1"], ["é"]]),
+        awkward.select_funnel([["=1+1"], [LABELS[4]]], cohorts=COHORTS),
+        awkward.select_contrast(cohorts=COHORTS, all=True),
+    ):
         assert not re.search(CONTROL, exported(result, format).decode().replace("\n", ""))
 
 
@@ -123,6 +177,25 @@ def test_no_control_code_reaches_a_terminal(awkward, format):
                 "customer  times",
                 "ann       2024-01-01 09:00:00 -> 2024-01-02 09:00:00",
                 "bob       2024-01-01 10:00:00 -> 2024-01-01 10:30:00",
+            ],
+        ),
+        (["match", "A -> C", "--max-gap", "1h", "--without", "D", "--count"], ["1"]),
+        (
+            ["funnel", "A -> C", "--max-window", "2d"],
+            [
+                "step  customers   share  frequency    q1  median     q3  pattern  names",
+                "   1          3  75.00%     75.00%     -       -      -  A        Tea",
+                "   2          2  66.67%     50.00%  6.4h   12.2h  18.1h  A -> C   Tea -> Bread",
+            ],
+        ),
+        (["funnel", "A -> C", "--format", "spmf"], ["A -1 #SUP: 3", "A -1 C -1 #SUP: 2"]),
+        (
+            ["contrast", "--outcome", "C", "--all", "--top", 1],
+            [
+                "support     outcome     others  difference      95% interval     p  p_adjusted  "
+                "pattern  names",
+                "      2  2 (100.0%)  0  (0.0%)     +100.0%  +7.0% to +100.0%  0.33           1  "
+                "A, B     Tea, B",
             ],
         ),
         (["match", "D", "--format", "jsonl"], ['{"customer": "dee", "times": ["2024-01-01T10:00:00"]}']),
@@ -206,7 +279,7 @@ def test_only_a_terminal_shortens_the_table(awkward):
     assert f"first 50 of {len(awkward):,} patterns" in notice
 
 
-def test_plain_queries_import_neither_numba_nor_pandas(shop):
+def test_plain_queries_import_neither_kernels_nor_pandas(shop):
     script = (
         "import sys; from parspade.cli.main import commands\n"
         "for format in ('table', 'csv', 'jsonl', 'spmf'):\n"
@@ -214,7 +287,34 @@ def test_plain_queries_import_neither_numba_nor_pandas(shop):
         "        options = ['--closed', '--include', 'A', '--since', sys.argv[1], '--format', format]\n"
         "        for some in (options, options[:3] + options[5:]):\n"
         "            commands([name, sys.argv[1], *some], standalone_mode=False)\n"
-        "print(sorted({'numba', 'pandas', 'rich'} & sys.modules.keys()))"
+        "print(sorted({'llvmlite', 'numba', 'pandas', 'rich'} & sys.modules.keys()))"
     )
     ended = subprocess.run([sys.executable, "-c", script, shop.path], capture_output=True, text=True)
     assert ended.stdout.splitlines()[-1:] == ["[]"], ended.stderr
+
+
+def test_a_mine_imports_only_the_queries_that_it_prints(shop):
+    script = (
+        "import sys; from parspade.cli.main import commands\n"
+        "commands(['mine', sys.argv[1], '--min-support', '2'], standalone_mode=False)\n"
+        "print([n for n in ('rules', 'customers', 'border') if 'parspade.queries.' + n in sys.modules])"
+    )
+    log = shop.path.with_name("log.csv")
+    ended = subprocess.run([sys.executable, "-c", script, log], capture_output=True, text=True)
+    assert ended.stdout.splitlines()[-1:] == ["[]"], ended.stderr
+
+
+def test_plots_keep_labels_as_text(tmp_path):
+    matplotlib = pytest.importorskip("matplotlib")
+    store, plot = tmp_path / "store", tmp_path / "plot.svg"
+    parspade.mine([["$x^$", "end"]] * 20 + [["_y"]] * 20, 5, store=store)
+    for arguments, text in (
+        (["funnel", store, "$x^$ -> end -> absent"], "1. $x^$"),
+        (["contrast", store, "--outcome", "end"], "$x^$"),
+        (["contrast", store, "--outcome", "end", "--alpha", "1e-30"], "No pattern passes"),
+    ):
+        with matplotlib.rc_context({"svg.fonttype": "none"}):
+            run(*arguments, "--plot", plot)
+        assert f">{text}" in plot.read_text()
+    with pytest.raises(UsageError, match="End its name"):
+        run("funnel", store, "end", "--plot", tmp_path / "plot")

@@ -11,11 +11,10 @@ from parspade.errors import import_extra
 from parspade.mining.derived import temporary_context
 from parspade.model.arrays import texts_of, to_arrow
 from parspade.queries.cohorts.population import Population
-from parspade.queries.cohorts.redundancy import Findings, telling
+from parspade.queries.cohorts.redundancy import Findings, telling, uncommon_items
 from parspade.queries.cohorts.significance import fisher_log_p, holm, newcombe
 from parspade.queries.cohorts.splitting import Question, other_side, shared_customers, split
 from parspade.queries.patterns.ordering import standard_order
-from parspade.queries.patterns.spelling import lengths_of
 from parspade.queries.results import Page, TableResult, optional, readable
 from parspade.queries.view import View
 
@@ -25,14 +24,14 @@ log = logging.getLogger(__name__)
 class ContrastResult(TableResult):
     """`difference` is a pattern's rate in `cohort` less its rate among the other compared customers."""
 
+    explains_itself = True
+
     def __init__(self, columns: Page, sizes: dict[str, int], tested: int, notes: list[str]) -> None:
         super().__init__(columns, "patterns")
         self.sizes = sizes  # of the cohorts
         self.tested = tested
         self.notes = notes  # the method, the verdict and any warnings, as they are logged
-
-    def report_cut(self) -> None:
-        """The notes have said why there are no more."""
+        self.verdict = notes[1]
 
 
 def contrast(stored: View, question: Question, n_jobs: int | None) -> ContrastResult:
@@ -52,8 +51,8 @@ def contrast(stored: View, question: Question, n_jobs: int | None) -> ContrastRe
         cohort, log_p = _test(counts, sizes)
         found = Findings(nodes, counts, cohort)
         weakness = -abs(_difference(found, sizes)) if shared else log_p
-        # Of patterns with the same customers, the longest says most.
-        order = np.lexsort((-lengths_of(view.tree, nodes), weakness))
+        # Of patterns with the same customers, the one with most uncommon items says most.
+        order = np.lexsort((-uncommon_items(view)[nodes], weakness))
         found, p = found.take(order), np.exp(log_p[order])
         p, adjusted = (np.full(len(p), np.nan),) * 2 if shared else (p, holm(p))
         passing = np.flatnonzero(weakness[order] < 0 if shared else adjusted <= question.alpha)
@@ -70,7 +69,7 @@ def contrast(stored: View, question: Question, n_jobs: int | None) -> ContrastRe
     if shared:
         verdict = f"Of {tested}, {len(passing):,} changed."
     elif len(passing):
-        verdict = f"Of {tested} tested, {len(passing):,} passed --alpha {question.alpha:g}."
+        verdict = f"Tested: {tested}. Passing --alpha {question.alpha:g}: {len(passing):,}."
     else:
         verdict = f"No pattern passes --alpha {question.alpha:g}. Tested: {tested}."
     if len(rows) < len(passing) and len(rows) != question.top:
@@ -137,12 +136,12 @@ def _method(cohorts: dict[str, int], shared: int) -> str:
 
 
 def _unequal_lengths(population: Population) -> list[str]:
-    """A warning, if the histories' mean lengths are far apart, or further than chance would put them."""
+    """A warning, if the histories' mean lengths are a quarter apart, or 1% and further than by chance."""
     lengths = population.lengths()
     means = np.array([each.mean() for each in lengths])
     short, long = means.argmin(), means.argmax()
     error = np.sqrt(sum(lengths[cohort].var() / len(lengths[cohort]) for cohort in (short, long)))
-    if means[long] - means[short] <= min(3 * error, means[short] / 4):
+    if means[long] - means[short] <= np.clip(3 * error, means[short] / 100, means[short] / 4):
         return []
     return [
         f"Histories differ in length: {means[long]:.1f} items on average in {population.names[long]!r}, and "

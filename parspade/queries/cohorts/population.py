@@ -1,13 +1,11 @@
 """The compared customers: their histories as cut, cohort by cohort, and the patterns frequent among them."""
 
-import logging
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from parspade.errors import ParspadeError
 from parspade.indexing.buckets import relabelled
 from parspade.indexing.numbering import names_in_order, number_items
 from parspade.model.settings import Threshold
@@ -23,8 +21,6 @@ from parspade.store.block import Block, write_block
 from parspade.store.idlists import Idlists
 from parspade.store.lattice_file import Catalog
 from parspade.store.snapshot import Snapshot
-
-log = logging.getLogger(__name__)
 
 NEVER = np.iinfo(np.int64).max
 
@@ -51,7 +47,7 @@ def first_times(context: Context, view: View, labels: tuple[str, ...]) -> list[n
             first[places] = histories.time[rows[rows.searchsorted(histories.start[:-1])]]
         return first
 
-    return context.workspace.map(find, range(len(idlists.blocks)))
+    return context.run.map("cut", [partial(find, block) for block in range(len(idlists.blocks))])
 
 
 def slices_of(view: View, members: Membership, ends: list[np.ndarray] | None, first: int = 0) -> list[Slice]:
@@ -77,8 +73,6 @@ class Population:
         self.sizes = np.zeros(len(self.names), np.int64)
         for each in self.slices:
             self.sizes[each.cohort] += len(each.places)
-        for name in (name for name, size in zip(self.names, self.sizes, strict=True) if not size):
-            raise ParspadeError(f"The cohort {name!r} has no customers, so there is nothing to compare.")
         snapshots = [view.snapshot for view in self.views]
         self._stored = snapshots[0]
         self._labels, self._numbers = number_items(
@@ -151,7 +145,9 @@ class Population:
             return lengths, write_block(self.context.folder, 0, histories, self._ids, idlists.decimals)
 
         slices = [each for each in self.slices if each.cohort in cohorts]
-        done = list(zip(slices, self.context.workspace.map(read, slices), strict=True))
+        done = list(
+            zip(slices, self.context.run.map("index", [partial(read, each) for each in slices]), strict=True)
+        )
         for cohort in cohorts:
             own = [result for each, result in done if each.cohort == cohort]
             self._lengths[cohort] = np.concatenate([lengths for lengths, _ in own])
@@ -162,7 +158,11 @@ class Population:
 def _supports(context: Context, idlists: Idlists, tree: Tree) -> np.ndarray:
     """Each node's support in these idlists: its gain if they were added, as in Phase 1 of an update."""
     items, holders, growth = len(tree.labels), idlists.supports(), Growth(tree)
-    context = replace(context, constraints=time_limits(context.constraints))
+    limits = time_limits(context.constraints)
+    if context.constraints.closed:
+        # A node's siblings may be missing from such a tree. A timed walk doesn't build on them.
+        limits = replace(limits, min_gap="0")
+    context = replace(context, constraints=limits)
     roots = np.flatnonzero(tree.frequent()[:items] & (holders > 0))
     search = Search(context, idlists, guide_to(tree, context.workspace), tree.min_count, 1, minus_blocks=0)
     for part in search.parts("count", roots, holders[roots]):

@@ -1,6 +1,7 @@
 """Leaving out the patterns that differ between cohorts only because a stronger one does."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from parspade.queries.view import View
 PAIRS_AT_ONCE = 1 << 24
 # A pattern that only just passed needn't pass again: it stays if it keeps this much of its excess.
 _KEPT_SHARE = 0.8
+_NEARLY_ALL = 0.95
 
 
 class Findings(NamedTuple):
@@ -27,6 +29,15 @@ class Findings(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Findings":
         return Findings(self.nodes[rows], self.counts[:, rows], self.cohort[rows])
+
+
+def uncommon_items(view: View) -> np.ndarray:
+    """How many of each node's items tell customers apart. One that nearly all of them have doesn't."""
+    tree = view.tree
+    counts = (tree.support[: len(tree.labels)] < _NEARLY_ALL * view.customers).astype(np.int32)[tree.item]
+    for level in tree.levels[1:]:
+        counts[level] += counts[tree.parent[level]]
+    return counts
 
 
 def telling(population: Population, view: View, found: Findings, bar: float, top: int | None) -> np.ndarray:
@@ -41,38 +52,75 @@ def telling(population: Population, view: View, found: Findings, bar: float, top
     # An extension is judged among the customers of the pattern that it extends, which takes only counts.
     row_of = np.full(len(view.tree) + 1, len(rows))  # a missing link lands on the spare entry
     row_of[found.nodes] = rows
-    extends = np.zeros(len(rows), bool)
+    dropped, uncommon = np.zeros(len(rows), bool), uncommon_items(view)[found.nodes]
     for nodes, links in link_levels(view.navigator):
         own = np.flatnonzero(row_of[nodes] < len(rows))
         longer, shorter = np.broadcast_arrays(row_of[nodes[own]], row_of[links[:, own]])
         longer, shorter = longer[shorter < longer], shorter[shorter < longer]
         size = found.counts[found.cohort[longer], shorter]
         within = excess(inside[longer][None], support[longer][None], size[None], support[shorter][None])
-        extends[longer[within * sign[longer] < needed[longer]]] = True
-    rows = rows[~extends]
+        # With nearly the same customers, chance decides which is stronger, and the longer one says more.
+        completes = (uncommon[longer] > uncommon[shorter]) & (
+            support[longer] >= _NEARLY_ALL * support[shorter]
+        )
+        completes &= alone[longer] * sign[shorter] >= _NEARLY_ALL * abs(alone[shorter])
+        dropped[longer[~completes & (within * sign[longer] < needed[longer])]] = True
+        dropped[shorter[completes & ~dropped[longer]]] = True
+    rows = rows[~dropped]
 
-    # An echo is judged within strata: the customers are sorted by the first kept pattern that they have.
-    cohort_of = np.repeat(np.arange(len(sizes)), sizes)
-    cell, kept = cohort_of.copy(), []  # stratum * cohorts + cohort
-    totals = sizes[None].copy()
+    kept, strata = [], _Strata(sizes)
     for some in chunks(support[rows], PAIRS_AT_ONCE):
         customers = _customers(population, view, view.navigator.spell(found.nodes[rows[some]]))
         for row, holders in zip(rows[some], customers, strict=True):
-            counts, cohort = (
-                np.bincount(cell[holders], minlength=totals.size).reshape(totals.shape),
-                found.cohort[row],
-            )
-            if (
-                excess(counts[:, cohort], counts.sum(1), totals[:, cohort], totals.sum(1)) * sign[row]
-                < needed[row]
+            if all(
+                (each * sign[row] >= needed[row]).all()
+                for each in strata.excesses(holders, found.cohort[row])
             ):
-                continue
-            kept.append(row)
-            if len(kept) == top:
-                return np.array(kept)
-            cell[holders[cell[holders] < len(sizes)]] += totals.size
-            totals = np.vstack((totals[:1] - counts[0], totals[1:], counts[0]))
+                kept.append(row)
+                if len(kept) == top:
+                    return np.array(kept)
+                strata.add(holders)
     return np.array(kept, np.int64)
+
+
+class _Strata:
+    """The customers, grouped by the kept patterns. An echo shows no difference within such groups."""
+
+    def __init__(self, sizes: np.ndarray) -> None:
+        self._sizes = sizes
+        self._cohort = np.repeat(np.arange(len(sizes)), sizes)
+        # By the first kept pattern that a customer has. A cell is `stratum * cohorts + cohort`.
+        self._cell, self._totals = self._cohort.copy(), sizes[None].copy()
+        # By each kept pattern on its own: its customers, their cells, and the sizes of those.
+        self._holders = self._holder_cell = np.empty(0, np.int64)
+        self._counts = np.empty((0, len(sizes)), np.int64)
+
+    def excesses(self, holders: np.ndarray, cohort: int) -> Iterator[np.ndarray]:
+        """Given all kept patterns together, and then given each."""
+
+        def within(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+            return excess(counts[..., cohort], counts.sum(-1), totals[..., cohort], totals.sum(-1))
+
+        counts = _tally(self._cell[holders], self._totals)
+        yield within(counts, self._totals)
+        has = np.zeros(len(self._cohort), bool)
+        has[holders] = True
+        both = _tally(self._holder_cell[has[self._holders]], self._counts)
+        yield within(
+            np.array([both, counts.sum(0) - both]), np.array([self._counts, self._sizes - self._counts])
+        )
+
+    def add(self, holders: np.ndarray) -> None:
+        counts = _tally(self._cell[holders], self._totals)
+        self._cell[holders[self._cell[holders] < len(self._sizes)]] += self._totals.size
+        self._totals = np.vstack((self._totals[0] - counts[0], self._totals[1:], counts[0]))
+        self._holders = np.append(self._holders, holders)
+        self._holder_cell = np.append(self._holder_cell, self._cohort[holders] + self._counts.size)
+        self._counts = np.vstack((self._counts, counts.sum(0)))
+
+
+def _tally(cells: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return np.bincount(cells, minlength=like.size).reshape(like.shape)
 
 
 def _customers(population: Population, view: View, patterns: Patterns) -> Iterator[np.ndarray]:
@@ -92,7 +140,8 @@ def _customers(population: Population, view: View, patterns: Patterns) -> Iterat
         found = matcher.search(matcher.read(block, places), patterns)
         return [(each.pattern.astype(np.int32), places[each.customer] + np.int32(first)) for each in found]
 
-    pairs = [pair for some in population.context.workspace.map(search, tasks) for pair in some]
+    searched = population.context.run.map("match", [partial(search, task) for task in tasks])
+    pairs = [pair for some in searched for pair in some]
     pattern, customer = map(np.concatenate, zip(*pairs, strict=True))
     ends = np.bincount(pattern, minlength=len(patterns)).cumsum()
     return iter(np.split(customer.take(ascending(pattern)), ends[:-1]))

@@ -115,7 +115,13 @@ def split(context: Context, views: list[View], question: Question) -> Population
         names += members.names
     if len(names) < 2:
         raise ParspadeError(f"A contrast needs two or more cohorts, and there is only {names[0]!r}.")
-    return Population(context, views, names, slices)
+    peopled = sorted({each.cohort for each in slices})
+    for name in (name for cohort, name in enumerate(names) if cohort not in peopled):
+        if len(peopled) < 2:
+            raise ParspadeError(f"The cohort {name!r} has no customers, so there is nothing to compare.")
+        log.warning("The cohort %r has no customers left.", name)
+    slices = [each._replace(cohort=peopled.index(each.cohort)) for each in slices]
+    return Population(context, views, [names[cohort] for cohort in peopled], slices)
 
 
 def _leave_out(members: Membership, masks: list[np.ndarray], reason: str) -> None:

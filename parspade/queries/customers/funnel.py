@@ -1,6 +1,7 @@
 """How many customers reach each step of a pattern, and how long they take."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class FunnelResult(TableResult):
             ]
 
         with temporary_context(view.snapshot, n_jobs) as context:
-            traced = context.workspace.map(trace, range(len(idlists.blocks)))
+            traced = context.run.map("match", [partial(trace, block) for block in range(len(idlists.blocks))])
         nothing = np.empty(0, np.int64)
         row, ticks = map(
             np.concatenate, zip((nothing, nothing), *(each for some in traced for each in some), strict=True)
