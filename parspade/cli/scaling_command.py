@@ -1,5 +1,6 @@
 """The `scaling` command."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ def scaling(
 ) -> None:
     """Time a mine, and an update, at several core counts."""
     from parspade.scaling import machine
+    from parspade.scaling.costs import measure_costs
     from parspade.scaling.folder import prepare_folder, write_report
     from parspade.scaling.summary import Summary, rows_of
     from parspade.scaling.summary_text import as_text
@@ -63,7 +65,8 @@ def scaling(
     if output:
         prepare_folder(output, overwrite, files)
     timings = sweep(workload, points, repeats, output)
-    summary = Summary(machine.hardware(), machine.versions(), repeats, rows_of(timings))
+    costs = measure_costs(output or Path(tempfile.gettempdir()))
+    summary = Summary(machine.hardware(), machine.versions(), repeats, rows_of(timings, costs), costs)
     # The table last: a closed pipe must not cost the files. And in any case: nor a full disk the table.
     try:
         if output:

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from numbers import Integral
 from pathlib import Path
 
-import psutil
-
 from parspade.errors import UsageError
 
 _CGROUP_MOUNT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
+_MOUNTS = Path("/proc/self/mounts")  # psutil reads it too, but takes longer to import than a small mine
 _LARGE_TEMPORARY = Path("/var/tmp")
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([KMGT])I?)?B?", re.ASCII | re.IGNORECASE)
 
@@ -31,9 +30,11 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    limits = [psutil.virtual_memory().total]
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     for folder in _cgroup_folders("memory"):
-        limits += _numbers(folder / "memory.max") + _numbers(folder / "memory.limit_in_bytes")
+        # Past memory.high a job isn't killed, but is slowed to a crawl.
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            limits += _numbers(folder / name)
     cores = _slurm("SLURM_CPUS_ON_NODE") or [usable_cores()]
     megabytes = _slurm("SLURM_MEM_PER_NODE") or [each * cores[0] for each in _slurm("SLURM_MEM_PER_CPU")]
     return min(limits + [size << 20 for size in megabytes])
@@ -57,12 +58,13 @@ def parse_size(value: str | int) -> int:
 
 
 def is_in_memory(folder: Path) -> bool:
-    resolved = folder.resolve()
-    mounts = [
-        mount for mount in psutil.disk_partitions(all=True) if resolved.is_relative_to(mount.mountpoint)
-    ]
-    mounts.sort(key=lambda mount: len(mount.mountpoint))
-    return bool(mounts) and mounts[-1].fstype in ("tmpfs", "ramfs")
+    resolved, kind, depth = str(folder.resolve()) + "/", "", -1
+    for line in _MOUNTS.read_text(errors="surrogateescape").splitlines() if _MOUNTS.exists() else ():
+        _, place, system, *_ = line.split(" ")
+        place = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), place).rstrip("/") + "/"
+        if resolved.startswith(place) and len(place) >= depth:
+            kind, depth = system, len(place)
+    return kind in ("tmpfs", "ramfs")
 
 
 def temporary_parent() -> Path:

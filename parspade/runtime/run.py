@@ -51,6 +51,7 @@ class RunOptions:
     progress: Progress | None = None
     tuning: Tuning | None = None
     rehearse_for: int | None = None  # make the tasks for this many workers, but run them one by one
+    rounds: list[int] | None = None  # gets the number of each task that must wait for all before it
 
 
 class _ArrowThreads:
@@ -89,7 +90,8 @@ class Run:
         self.threads = report.jobs = resolve_jobs(options.n_jobs)
         self.workers, self.data_bytes = self._share_memory(1 if self.on_cluster else self.threads)
         self.pool: Pool | None = None
-        self.runner = Runner(report, options.rehearse_for)
+        self._shown = ""
+        self.runner = Runner(report, options.rehearse_for, options.rounds)
 
     def __enter__(self) -> Self:
         cache.prepare(_UNITS, self.threads, lambda done: self.show("compile", done))
@@ -116,13 +118,15 @@ class Run:
 
     def workspace(self, folder: Path) -> Workspace:
         scratch = Path(self.options.scratch or folder).absolute()
-        return Workspace(
+        workspace = Workspace(
             scratch,
             self.data_bytes,
             self.threads,
             is_in_memory(scratch),
             folder.absolute() if self.on_cluster else None,
         )
+        workspace.run = self
+        return workspace
 
     def map(
         self,
@@ -148,7 +152,8 @@ class Run:
                 else:
                     results[ticket.key] = ticket.value
                     done = each(ticket.key, ticket.value) if each else None
-                    self.show(stage, len(results) / count if count and done is None else done)
+                    if stage == self._shown:
+                        self.show(stage, len(results) / count if count and done is None else done)
                 if source.errors and all(place in results for place in range(min(source.errors))):
                     break
         if source.errors:
@@ -167,6 +172,7 @@ class Run:
         return self.report.phase(name)
 
     def show(self, phase: str, done: float | None = None, patterns: int = 0) -> None:
+        self._shown = phase
         if self.options.progress:
             self.options.progress(phase, done, patterns)
 

@@ -45,7 +45,8 @@ class Source(Protocol):
 
 
 class Runner:
-    def __init__(self, report: Report, rehearse_for: int | None) -> None:
+    def __init__(self, report: Report, rehearse_for: int | None, rounds: list[int] | None) -> None:
+        self._rounds = [] if rounds is None else rounds
         self._report, self._rehearse_for = report, rehearse_for
         self._threads = ThreadPoolExecutor(report.jobs, "parspade")
 
@@ -54,6 +55,7 @@ class Runner:
 
     def run(self, stage: str, source: Source, cores: int) -> Generator[Ticket, None, None]:
         """Yield tasks as they end, until none is running and the source has no more."""
+        self._rounds.append(len(self._report.tasks))
         if self._rehearse_for:
             return self._rehearse(stage, source, self._rehearse_for)
         return self._share(stage, source, cores)

@@ -6,9 +6,9 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -39,6 +39,7 @@ class Workspace:
         self.scratch_in_memory = scratch_in_memory
         self.shared = shared  # where parcels go if other machines, or a later run, must find them
         self._held = 0
+        self.run: Any = None
         self._lock = threading.RLock()
 
     def array(self, length: int, dtype: DTypeLike) -> np.ndarray:
@@ -84,12 +85,7 @@ class Workspace:
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], bytes_each: int = 1
     ) -> list[Result]:
-        """Call a function that releases the GIL on as many threads as cores and memory allow."""
-        threads = min(self.threads, len(tasks), self.memory // 3 // max(bytes_each, 1))
-        if threads < 2:
-            return [function(task) for task in tasks]
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(function, tasks))
+        return self.run.map("query", [partial(function, task) for task in tasks], bytes_each, portable=False)
 
     def require(self, size: int, purpose: str) -> None:
         """Refuse a job whose `size` bytes for `purpose` can't be moved to disk and don't fit."""

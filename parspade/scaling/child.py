@@ -4,20 +4,14 @@ import logging.handlers
 import os
 import pickle
 import sys
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import xxhash
+from typing import Any
 
 from parspade.errors import ParspadeError
 from parspade.model.reports import Report, TaskRecord
-from parspade.runtime.pool import LocalPool, stop_idle_pool
+from parspade.runtime.pool import stop_idle_pool
 from parspade.runtime.startup import keep_lean
-from parspade.scaling.trial import MAIN_PROCESS, Timing, Trial
-
-if TYPE_CHECKING:
-    from parspade.model.tree import Tree
+from parspade.scaling.timing import Timing, Trial
 
 
 def main(request: Path, answer: Path) -> None:
@@ -38,7 +32,11 @@ def _run(trial: Trial) -> Timing:
 
     notices = logging.handlers.BufferingHandler(sys.maxsize)
     logging.getLogger("parspade").addHandler(notices)
-    options: dict[str, Any] = trial.options | {"n_jobs": len(trial.cpus), "rehearse_for": trial.plan_for}
+    options: dict[str, Any] = trial.options | {
+        "n_jobs": len(trial.cpus),
+        "rehearse_for": trial.plan_for,
+        "rounds": [],
+    }
     if trial.operation == "mine":
         lattice = api.mine(trial.inputs, store=trial.store, **options)
         report = lattice.report
@@ -51,35 +49,17 @@ def _run(trial: Trial) -> Timing:
         workers=report.workers,
         tasks=_with_short_names(report),
         patterns=len(lattice),
-        checksum=_checksum(lattice.snapshot.tree),
         notices=tuple(record.getMessage() for record in notices.buffer),
-        worker_start=_time_a_worker_start() if trial.plan_for else 0.0,
+        rounds=tuple(options["rounds"]),
+        began=report.began,
+        disk_seconds=report.disk_seconds,
     )
 
 
 def _with_short_names(report: Report) -> list[TaskRecord]:
     """The tasks, with a number for each worker in place of `host:process:thread`."""
-    names = {str(os.getpid()): MAIN_PROCESS}
-    return [
-        task._replace(worker=names.setdefault(task.worker.split(":")[-2], str(len(names))))
-        for task in report.tasks
-    ]
-
-
-def _checksum(tree: "Tree") -> str:
-    state = xxhash.xxh3_128(repr((tree.min_count, tree.labels.to_pylist())).encode())
-    for column in (column for name, column in tree.columns.items() if name != "ceiling"):
-        state.update(column.data)
-    return state.hexdigest()
-
-
-def _time_a_worker_start() -> float:
-    start = time.perf_counter()
-    pool = LocalPool(1, "parspade.search.worker")
-    pool.submit(os.getpid).result()
-    seconds = time.perf_counter() - start
-    pool.stop()
-    return seconds
+    names: dict[str, str] = {}
+    return [task._replace(worker=names.setdefault(task.worker, str(len(names) + 1))) for task in report.tasks]
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from parspade.errors import ParspadeError, import_extra
 from parspade.scaling.projection import ASSUMPTIONS
-from parspade.scaling.summary import Row, Summary, phase_names
+from parspade.scaling.summary import Row, Summary, phase_names, recommended
 from parspade.scaling.summary_text import as_text
 from parspade.scaling.sweep import Workload
 
@@ -54,7 +54,11 @@ def write_report(folder: Path, overwrite: bool, summary: Summary, workload: Work
 
 def _as_csv(rows: list[Row]) -> str:
     records = [
-        {name: value for name, value in vars(row).items() if name not in ("phases", "timeline")}
+        {
+            name: value
+            for name, value in vars(row).items()
+            if name not in ("phases", "serial_phases", "timeline")
+        }
         | {f"{name}_seconds": row.phases.get(name) for name in phase_names(rows)}
         for row in rows
     ]
@@ -67,5 +71,14 @@ def _as_csv(rows: list[Row]) -> str:
 
 def _as_json(summary: Summary, workload: Workload) -> str:
     rows = [vars(row) | {"timeline": [task._asdict() for task in row.timeline]} for row in summary.rows]
+    best = {operation: recommended(some).cores for operation, some in summary.by_operation().items()}
     facts = {"workload": asdict(workload), "projections_assume": ASSUMPTIONS}
-    return json.dumps(facts | vars(summary) | {"rows": rows}, indent=1) + "\n"
+    return (
+        json.dumps(
+            facts
+            | vars(summary)
+            | {"rows": rows, "costs": summary.costs._asdict(), "recommended_cores": best},
+            indent=1,
+        )
+        + "\n"
+    )

@@ -8,9 +8,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from parspade.scaling.summary import OTHER, Row, Summary, phase_names
-from parspade.scaling.trial import MAIN_PROCESS
 
 _COLOURS = {
+    "start": "#777777",
     "read": "#E69F00",
     "index": "#F0E442",
     "compact": "#8C6D31",
@@ -108,7 +108,7 @@ def _draw_memory(axes: Axes, rows: list[Row]) -> None:
 
 
 def _draw_timeline(axes: Axes, row: Row) -> None:
-    lanes = [0 if task.worker == MAIN_PROCESS else int(task.worker) for task in row.timeline]
+    lanes = [int(task.worker) for task in row.timeline]
     for lane in set(lanes):
         tasks = [task for task, place in zip(row.timeline, lanes, strict=True) if place == lane]
         # Two shades tell neighbouring tasks apart, where outlines would hide the short ones.
@@ -119,9 +119,8 @@ def _draw_timeline(axes: Axes, row: Row) -> None:
             facecolors=[(_colour(task.phase), shades[place % 2]) for place, task in enumerate(tasks)],
         )
     axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_formatter(lambda lane, _: f"{lane:.0f}" if lane else MAIN_PROCESS)
     axes.set(
-        xlim=(0, row.seconds), ylim=(max(lanes, default=0) + 0.6, -0.6), xlabel="seconds", ylabel="worker"
+        xlim=(0, row.seconds), ylim=(max(lanes, default=1) + 0.6, 0.4), xlabel="seconds", ylabel="worker"
     )
     axes.set_title(f"Tasks with -j {row.cores}, {row.kind}", color=_PROJECTED if row.projected else "black")
 

@@ -1,79 +1,74 @@
 """What a run would take on more cores, from its tasks as they were timed on one."""
 
 import heapq
-from collections import defaultdict
 from dataclasses import replace
-from itertools import groupby
+from itertools import pairwise
 
 from parspade.model.reports import TaskRecord
 from parspade.model.tuning import Tuning
-from parspade.scaling.trial import Timing
+from parspade.scaling.costs import Costs
+from parspade.scaling.timing import Timing
 
 ASSUMPTIONS = (
-    "The tasks were planned for that many workers, timed on one core, and their schedule replayed.",
-    "All else keeps its one-core time: reading and indexing too, which a real run does on threads.",
-    "The main process searches alone while workers start. All wait while it plans and takes in results.",
-    "Sending tasks is free, memory suffices, and workers don't slow each other. Real runs can be slower.",
+    "Every stage's tasks were planned for that many workers, timed on one core, and their schedule replayed.",
+    "What the main process does around them keeps its one-core time, and so does starting and ending it.",
+    "Starting workers, handing out a task and the disk's speed were measured here, and count.",
+    "Memory suffices, and workers don't compete for it or for Python's lock. Real runs can be slower.",
 )
 
-_STARTING = -1  # in the place of a task's number
+_SEARCHES = ("search", "phase1", "phase2", "changes")
 
 
-def project(planned: Timing, one_core: Timing, workers: int) -> Timing:
-    """`planned` is a one-core run of the tasks for `workers`, and `one_core` an ordinary one."""
-    # A real run starts its workers in the first search that is long enough.
-    long_phases = {
-        phase for phase, tasks in _by_phase(one_core) if _seconds(tasks) > Tuning.worth_starting_seconds
-    }
-    if not long_phases:
-        return replace(one_core, peak_bytes=None)
-    seconds, schedule = dict(planned.seconds), []
-    started, saved = False, 0.0
-    for phase, tasks in _by_phase(planned):
-        if not (started or phase in long_phases):
-            schedule += tasks
+def project(planned: Timing, workers: int, costs: Costs) -> Timing:
+    """`planned` is a one-core run of the tasks for `workers`."""
+    seconds, saved, started = dict(planned.seconds), 0.0, False
+    schedule: list[TaskRecord] = []
+    for first, stop in pairwise([*planned.rounds, len(planned.tasks)]):
+        if first == stop:
             continue
-        waiting, started = 0.0 if started else planned.worker_start, True
-        begin = min(task.start for task in tasks) - saved
-        replayed = replay(tasks, workers, begin, waiting)
-        saving = _seconds(tasks) - (max(task.end for task in replayed) - begin)
-        seconds[phase] -= saving
-        saved += saving
+        tasks = planned.tasks[first:stop]
+        phase, begin = tasks[0].phase, tasks[0].start - saved
+        # A stage of one task runs where it is.
+        replayed = replay(tasks, workers, begin, costs.to_thread * (len(tasks) > 1))
+        if phase in _SEARCHES and (started or _end(replayed) - begin > Tuning.worth_starting_seconds):
+            starting, started = 0 if started else costs.worker_start * (workers - 1) / workers, True
+            replayed = replay(tasks, workers, begin + starting, costs.to_process)
+        saving = tasks[-1].end - saved - _end(replayed)
+        if phase in seconds:
+            seconds[phase] -= saving
         schedule += replayed
+        saved += saving
+    # The one-core run's wait for the disk is taken out, and the disk's own time is the limit.
+    if schedule and planned.written:
+        committed = _end(schedule)
+        began = {task.phase: task.start for task in reversed(schedule)}
+        flushed = [
+            began.get(phase, committed) + size / costs.disk_bytes_per_second
+            for phase, size in planned.written.items()
+        ]
+        longer = max(committed, *flushed) - committed - planned.disk_seconds
+        seconds["write"], saved = seconds["write"] + longer, saved - longer
     seconds["total"] -= saved
     return replace(planned, seconds=seconds, workers=workers, tasks=schedule, peak_bytes=None)
 
 
 def replay(
-    tasks: list[TaskRecord], workers: int, clock: float = 0.0, waiting: float = 0.0
+    tasks: list[TaskRecord], workers: int, clock: float = 0.0, handing_out: float = 0.0
 ) -> list[TaskRecord]:
-    """Give each free worker the first task whose `after` has finished.
+    """Hand the tasks out in their order, each once a worker is free and the task `after` it has ended.
 
-    The first worker is the main process. The others join after `waiting` seconds.
+    Before each, the main process does what it did between it and the one before, and hands it out.
     """
-    followers = defaultdict(list)
-    for task in tasks:
-        followers[task.after].append(task)
-    # Heaps. A task sorts by its number.
-    ready, idle = sorted(followers[None]), [1]
-    running = [(clock + waiting, worker, _STARTING) for worker in range(2, min(workers, len(tasks)) + 1)]
-    schedule: list[TaskRecord] = []
-    while len(schedule) < len(tasks):
-        while ready and idle:
-            task, worker = heapq.heappop(ready), heapq.heappop(idle)
-            end = clock + task.end - task.start
-            schedule.append(task._replace(worker=str(worker), start=clock, end=end))
-            heapq.heappush(running, (end, worker, task.number))
-        clock, worker, number = heapq.heappop(running)
-        heapq.heappush(idle, worker)
-        for task in followers[number]:
-            heapq.heappush(ready, task)
+    free, schedule = [(clock, worker) for worker in range(1, workers + 1)[: len(tasks)]], []
+    ends: dict[int | None, float] = {}
+    for before, task in zip([tasks[0], *tasks], tasks, strict=False):
+        since, worker = heapq.heappop(free)
+        clock = max(clock, since, ends.get(task.after, 0.0)) + max(task.start - before.end, 0) + handing_out
+        ends[task.number] = end = clock + task.end - task.start
+        heapq.heappush(free, (end, worker))
+        schedule.append(task._replace(worker=str(worker), start=clock, end=end))
     return schedule
 
 
-def _by_phase(timing: Timing) -> list[tuple[str, list[TaskRecord]]]:
-    return [(phase, list(tasks)) for phase, tasks in groupby(timing.tasks, lambda task: task.phase)]
-
-
-def _seconds(tasks: list[TaskRecord]) -> float:
-    return sum(task.end - task.start for task in tasks)
+def _end(tasks: list[TaskRecord]) -> float:
+    return max(task.end for task in tasks)

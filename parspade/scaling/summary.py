@@ -5,11 +5,13 @@ from statistics import median
 from typing import Any
 
 from parspade.model.reports import TaskRecord
+from parspade.scaling.costs import Costs
 from parspade.scaling.projection import project
 from parspade.scaling.sweep import Point, Timings
-from parspade.scaling.trial import Timing
+from parspade.scaling.timing import Timing
 
-OTHER = "other"  # time outside the phases, mostly for loading libraries
+OTHER = "other"  # time outside the phases, mostly for loading libraries and for ending the process
+LEAST_EFFICIENCY = 0.6  # of a recommended core count
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Row:
     added_work_share: float  # all tasks' time, over that on one core, less 1
     serial_share: float  # of the one-core time, that which is spent outside tasks
     phases: dict[str, float]
+    serial_phases: dict[str, float]  # the seconds of each that lie outside its tasks, on one core
     timeline: list[TaskRecord]
 
     @property
@@ -45,6 +48,7 @@ class Summary:
     versions: dict[str, str]
     repeats: int
     rows: list[Row]
+    costs: Costs
 
     def by_operation(self) -> dict[str, list[Row]]:
         return {
@@ -63,17 +67,23 @@ def phase_names(rows: list[Row]) -> list[str]:
     return [*dict.fromkeys(name for row in rows for name in row.phases if name != OTHER), OTHER]
 
 
-def rows_of(timings: Timings) -> list[Row]:
+def recommended(rows: list[Row]) -> Row:
+    return max((row for row in rows if row.efficiency >= LEAST_EFFICIENCY), key=lambda row: row.speed_up)
+
+
+def rows_of(timings: Timings, costs: Costs) -> list[Row]:
     return [
-        _row(operation, point, repeats, points[Point(1, False)])
+        _row(operation, point, repeats, points[Point(1, False)], costs)
         for operation, points in timings.items()
         for point, repeats in points.items()
     ]
 
 
-def _row(operation: str, point: Point, repeats: list[Timing], one_core_repeats: list[Timing]) -> Row:
+def _row(
+    operation: str, point: Point, repeats: list[Timing], one_core_repeats: list[Timing], costs: Costs
+) -> Row:
     one_core = _median_run(one_core_repeats)
-    runs = [project(run, one_core, point.cores) for run in repeats] if point.projected else repeats
+    runs = [project(run, point.cores, costs) for run in repeats] if point.projected else repeats
     typical, totals = _median_run(runs), [run.total for run in runs]
     phases = {name: seconds for name, seconds in typical.seconds.items() if name != "total"}
     work, least_work = (median(run.task_seconds for run in group) for group in (repeats, one_core_repeats))
@@ -94,8 +104,17 @@ def _row(operation: str, point: Point, repeats: list[Timing], one_core_repeats: 
         added_work_share=work / least_work - 1 if least_work else 0.0,
         serial_share=1 - one_core.task_seconds / one_core.total,
         phases=phases | {OTHER: typical.total - sum(phases.values())},
+        serial_phases=_serial_phases(_median_run(repeats) if point.projected else one_core),
         timeline=typical.tasks,
     )
+
+
+def _serial_phases(run: Timing) -> dict[str, float]:
+    serial = {name: seconds for name, seconds in run.seconds.items() if name != "total"}
+    serial[OTHER] = run.total - sum(serial.values())
+    for task in run.tasks:
+        serial[task.phase if task.phase in serial else OTHER] -= task.end - task.start
+    return {name: max(seconds, 0) for name, seconds in serial.items()}
 
 
 def _median_run(runs: list[Timing]) -> Timing:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from parspade.scaling.projection import ASSUMPTIONS
-from parspade.scaling.summary import Row, Summary, phase_names
+from parspade.scaling.summary import LEAST_EFFICIENCY, Row, Summary, phase_names, recommended
 
 
 def as_text(summary: Summary) -> str:
@@ -16,10 +16,28 @@ def as_text(summary: Summary) -> str:
     for operation, rows in summary.by_operation().items():
         lines += ["", f"{operation}: {rows[0].patterns:,} patterns, identical in every run", *_times(rows)]
         lines += _notes(rows)
+        serial = sorted(rows[-1].serial_phases.items(), key=lambda stage: -stage[1])
+        lines.append(
+            "Seconds that stay serial: "
+            + ", ".join(f"{name} {seconds:.2f}" for name, seconds in serial)
+            + "."
+        )
+        best = recommended(rows)
+        lines.append(
+            f"Recommended: -j {best.cores} ({best.kind}), the fastest of these that is at least "
+            f"{LEAST_EFFICIENCY:.0%} efficient."
+        )
         if projected := [row for row in rows if row.projected]:
             lines += ["", f"{operation}: the tasks behind the projections", *_tasks(projected)]
     if any(row.projected for row in summary.rows):
         lines += ["", "Projected rows are not measurements.", *(f"- {line}" for line in ASSUMPTIONS)]
+        costs = summary.costs
+        lines.append(
+            f"A worker starts in {costs.worker_start:.2f} s. The main process hands out "
+            f"{1 / costs.to_thread:,.0f} "
+            f"tasks a second to threads, or {1 / costs.to_process:,.0f} to processes. The disk writes "
+            f"{costs.disk_bytes_per_second / 2**20:,.0f} MB a second."
+        )
     return "\n".join(lines) + "\n"
 
 
@@ -59,7 +77,7 @@ def _tasks(rows: list[Row]) -> list[str]:
 
 def _notes(rows: list[Row]) -> Iterator[str]:
     if any(row.workers < row.cores for row in rows):
-        yield "Fewer workers than cores: a small job stays in one process, and a memory limit caps workers."
+        yield "Fewer workers than cores: a small job stays on one thread, and a memory limit caps workers."
     measured = {row.cores: row.seconds for row in rows if not row.projected}
     for row in rows:
         if row.projected and row.cores in measured:

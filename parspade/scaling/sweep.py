@@ -14,7 +14,8 @@ from parspade.reading.files import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.run import RunOptions
 from parspade.scaling.machine import usable_cpus
-from parspade.scaling.trial import Timing, Trial, run_trial
+from parspade.scaling.timing import Timing, Trial
+from parspade.scaling.trial import run_trial
 
 log = logging.getLogger(__name__)
 

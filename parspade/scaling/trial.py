@@ -4,50 +4,24 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import psutil
+import xxhash
 
 from parspade.errors import WorkerError
-from parspade.model.reports import TaskRecord
+from parspade.model.tree import Tree
+from parspade.scaling.timing import Timing, Trial
+from parspade.store.lattice_file import LATTICE_NAME
+from parspade.store.snapshot import open_snapshot
 
-MAIN_PROCESS = "main"
+START = "start"  # of the process, up to the job
 _SAMPLE_SECONDS = 0.02
 # Finding a process's children reads all of /proc, which would take CPU time from the trial.
 _SAMPLES_PER_CENSUS = 10
-
-
-@dataclass(frozen=True)
-class Trial:
-    operation: str  # "mine" or "update"
-    inputs: list[str]
-    store: Path
-    options: dict[str, Any]
-    cpus: list[int]
-    plan_for: int | None = None  # make the tasks for this many workers, and run them one after another
-
-
-@dataclass(frozen=True)
-class Timing:
-    seconds: dict[str, float]  # by phase, and "total"
-    workers: int
-    tasks: list[TaskRecord]
-    patterns: int = 0
-    checksum: str = ""  # of the patterns and their supports
-    notices: tuple[str, ...] = ()
-    worker_start: float = 0.0  # seconds until a new worker takes tasks; timed only with `plan_for`
-    peak_bytes: int | None = None
-
-    @property
-    def total(self) -> float:
-        return self.seconds["total"]
-
-    @property
-    def task_seconds(self) -> float:
-        return sum(task.end - task.start for task in self.tasks)
 
 
 def run_trial(trial: Trial) -> Timing:
@@ -56,6 +30,7 @@ def run_trial(trial: Trial) -> Timing:
         request.write_bytes(pickle.dumps(trial))
         # -P: a file in the user's folder must not stand in for a module.
         command = [sys.executable, "-P", "-m", "parspade.scaling.child", str(request), str(answer)]
+        before, launched = _files(trial.store), time.time()
         with (
             output.open("wb") as sink,
             subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink) as child,
@@ -64,6 +39,7 @@ def run_trial(trial: Trial) -> Timing:
                 peak_bytes = _peak_private_bytes(child)
             finally:
                 child.kill()
+        total = time.time() - launched
         if child.returncode:
             last_words = output.read_text(errors="replace").splitlines()[-1:]
             failure = f"The {trial.operation} with -j {len(trial.cpus)} ended with status {child.returncode}."
@@ -71,7 +47,31 @@ def run_trial(trial: Trial) -> Timing:
         outcome = pickle.loads(answer.read_bytes())
     if isinstance(outcome, Exception):
         raise outcome
-    return replace(outcome, peak_bytes=peak_bytes)
+    new = {
+        file: size
+        for file, size in _files(trial.store).items()
+        if file not in before or file.name == LATTICE_NAME
+    }
+    start, tree = outcome.began - launched, open_snapshot(trial.store).tree
+    return replace(
+        outcome,
+        seconds={START: start} | outcome.seconds | {"total": total},
+        tasks=[task._replace(start=task.start + start, end=task.end + start) for task in outcome.tasks],
+        checksum=_checksum(tree),
+        written={"index": sum(new.values()), "write": new[trial.store / LATTICE_NAME]},
+        peak_bytes=peak_bytes,
+    )
+
+
+def _files(store: Path) -> dict[Path, int]:
+    return {file: file.stat().st_size for file in store.rglob("*.arrow")}
+
+
+def _checksum(tree: Tree) -> str:
+    state = xxhash.xxh3_128(repr((tree.min_count, tree.labels.to_pylist())).encode())
+    for column in (column for name, column in tree.columns.items() if name != "ceiling"):
+        state.update(column.data)
+    return state.hexdigest()
 
 
 def _peak_private_bytes(child: "subprocess.Popen[bytes]") -> int:

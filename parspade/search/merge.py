@@ -8,14 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.errors import LimitError
-from parspade.kernels.arrange import place_children
-from parspade.model.arrays import offsets_of, ranges
+from parspade.kernels.arrange import place_classes
+from parspade.model.arrays import chunks, offsets_of, owners
 from parspade.model.layouts import (
     CEILING,
-    CHILDREN,
     COLUMNS,
-    FIRST_CHILD,
-    JOIN_SHIFT,
     KEY,
     NODE_FIELDS,
     OPEN,
@@ -23,12 +20,11 @@ from parspade.model.layouts import (
     UNCHANGED,
 )
 from parspade.model.tree import ROOT, Tree
-from parspade.runtime.bundle import map_file, read_bundle
+from parspade.runtime.bundle import Parcel
 from parspade.runtime.workspace import Workspace
 from parspade.search.worker import Part
 
-_NODES_PER_THREAD = 1 << 17
-_CACHED_NODES = 1 << 14
+_LEAST_TASK_NODES, _MOST_TASK_NODES = 1 << 15, 1 << 18
 
 
 class Finding(NamedTuple):
@@ -63,81 +59,68 @@ class Growth:
 
     def patched(self) -> Tree:
         """The old nodes with their new supports and ceilings."""
-        support, ceiling = self.tree.support.copy(), self.tree.ceiling.copy()
-        _apply(self._patches(), support, ceiling)
+        support, ceiling, patches = self.tree.support.copy(), self.tree.ceiling.copy(), self._patches()
+        for column, values in ((support, patches[:, SUPPORT]), (ceiling, patches[:, CEILING])):
+            changed = values != UNCHANGED
+            column[patches[changed, KEY]] = values[changed]
         return replace(self.tree, support=support, ceiling=ceiling)
 
     def merged(self, workspace: Workspace) -> Tree:
-        """All nodes in a Tree's order. That is breadth first, and threads share each level."""
-        nodes, tree, items = self._linked_nodes(workspace), self.tree, len(self.tree.labels)
+        """All nodes in a Tree's order. That is breadth first, and tasks share each level."""
+        tree, run = self.tree, workspace.run
+        if self.size == len(tree):
+            return self.patched()
+        # The nodes are read where they lie, so these arrays must live to the end.
+        tasks = [partial(_mapped, self.found[first : first + 32]) for first in range(0, len(self.found), 32)]
+        nodes = [each for some in run.map("merge", tasks, portable=False) for each in some]
+        firsts = len(tree) + offsets_of(np.array([each.size for each in self.found], np.int64))[:-1]
+        parts = np.column_stack([[each.ctypes.data for each in nodes], firsts])
+        patches = np.column_stack(
+            [self._patches(), owners(np.array([len(each.patches) for each in self.found]))]
+        )
+        patches, patched = (
+            patches[patches[:, KEY].argsort()].astype(np.int32),
+            np.zeros(self.size // 8 + 1, np.uint8),
+        )
+        np.bitwise_or.at(patched, patches[:, KEY] >> 3, (1 << (patches[:, KEY] & 7)).astype(np.uint8))
         columns = {name: workspace.array(self.size, dtype) for name, dtype in COLUMNS.items()}
-        place = partial(place_children, nodes, *columns.values())
-        # The first child and the number of children of each node of a level. The items are ROOT's.
-        classes, start, stop = np.array([[0, items]], np.int32), ROOT, 0
-        while len(classes):
-            cuts = np.arange(0, len(classes), _NODES_PER_THREAD)
-            targets = offsets_of(np.add.reduceat(classes[:, 1], cuts))
-            below = workspace.array(2 * int(targets[-1]), np.int32).reshape(-1, 2)
-            shares = [
-                partial(
-                    place, classes[cut : cut + _NODES_PER_THREAD], start + cut, stop + target, below[target:]
-                )
-                for cut, target in zip(cuts.tolist(), targets.tolist(), strict=False)
-            ]
-            workspace.map(lambda share: share(), shares)
-            classes, start, stop = below, stop, stop + len(below)
+        arrays = parts, patched, patches, *tree.columns.values(), *columns.values()
+
+        def place(some: list[_Classes], target: int) -> list[_Classes]:
+            below = np.empty((sum(each.members for each in some), 6), np.int32)
+            classes = np.concatenate([each.classes for each in some])
+            below = below[: place_classes(classes, target, *arrays, below)].copy()
+            sizes = below[:, 2] + below[:, 5]
+            return [_Classes(below[cut], int(sizes[cut].sum())) for cut in chunks(sizes, _LEAST_TASK_NODES)]
+
+        level, target = (
+            [_Classes(np.array([[ROOT, 0, len(tree.labels), 0, 0, 0]], np.int32), len(tree.labels))],
+            0,
+        )
+        while level:
+            sizes = np.array([each.members for each in level])
+            size = int(np.clip(sizes.sum() // (4 * run.width), _LEAST_TASK_NODES, _MOST_TASK_NODES))
+            starts = (target + offsets_of(sizes)).tolist()
+            shares = [partial(place, level[cut], starts[cut.start]) for cut in chunks(sizes, size)]
+            level, target = (
+                [each for some in run.map("merge", shares, portable=False) for each in some],
+                starts[-1],
+            )
+        self.found.clear()
         return tree.with_columns(columns)
 
     def _patches(self) -> np.ndarray:
-        patches = np.concatenate(
-            [np.empty((0, NODE_FIELDS), np.int32), *(each.patches for each in self.found)]
-        )
-        patches[:, FIRST_CHILD] += (
-            self._starts().repeat([len(each.patches) for each in self.found]).astype(np.int32)
-        )
-        return patches
-
-    def _starts(self) -> np.ndarray:
-        return len(self.tree) + offsets_of(np.array([each.size for each in self.found], np.int64))[:-1]
-
-    def _linked_nodes(self, workspace: Workspace) -> np.ndarray:
-        """One array of all nodes, in which each node's children are adjacent and sorted."""
-        tree, old, patches = self.tree, len(self.tree), self._patches()
-        grown = patches[patches[:, CHILDREN] > 0]
-        old_children = np.bincount(tree.parent[len(tree.labels) :], minlength=old)
-        # A class with old and new members is copied to the end, and sorted there.
-        mixed = grown[grown[:, KEY] < old]
-        mixed = mixed[old_children[mixed[:, KEY]] > 0]
-        sizes = old_children[mixed[:, KEY]] + mixed[:, CHILDREN]
-        nodes = workspace.array(NODE_FIELDS * (self.size + int(sizes.sum())), np.int32).reshape(
-            -1, NODE_FIELDS
-        )
-        old_first = len(tree.labels) + offsets_of(old_children)[:-1]
-        key = np.left_shift(tree.same_event, JOIN_SHIFT, dtype=np.int32) | tree.item
-        for start in range(0, old, _CACHED_NODES):
-            some = slice(start, min(start + _CACHED_NODES, old))
-            for field, column in enumerate((key, tree.support, tree.ceiling, old_first, old_children)):
-                nodes[some, field] = column[some]
-
-        def copy(task: tuple[int, Finding]) -> None:
-            start, (found, size, _, _) = task
-            source = read_bundle(map_file(found))["nodes"] if isinstance(found, Path) else found
-            nodes[start : start + size] = source.reshape(-1, NODE_FIELDS)
-            nodes[start : start + size, FIRST_CHILD] += start
-
-        workspace.map(copy, list(zip(self._starts().tolist(), self.found, strict=True)))
-        self.found.clear()
-        _apply(patches, nodes[:, SUPPORT], nodes[:, CEILING])
-        nodes[grown[:, KEY], FIRST_CHILD:] = grown[:, FIRST_CHILD:]
-        nodes[mixed[:, KEY], FIRST_CHILD:] = np.column_stack([self.size + offsets_of(sizes)[:-1], sizes])
-        firsts = np.column_stack([old_first[mixed[:, KEY]], mixed[:, FIRST_CHILD]]).ravel()
-        members = ranges(firsts, np.column_stack([sizes - mixed[:, CHILDREN], mixed[:, CHILDREN]]).ravel())
-        order = np.argsort(np.arange(len(sizes)).repeat(sizes) << 32 | nodes[members, KEY], kind="stable")
-        nodes[self.size :] = nodes[members[order]]
-        return nodes
+        return np.concatenate([np.empty((0, NODE_FIELDS), np.int32), *(each.patches for each in self.found)])
 
 
-def _apply(patches: np.ndarray, support: np.ndarray, ceiling: np.ndarray) -> None:
-    for column, values in ((support, patches[:, SUPPORT]), (ceiling, patches[:, CEILING])):
-        changed = values != UNCHANGED
-        column[patches[changed, KEY]] = values[changed]
+class _Classes(NamedTuple):
+    """Consecutive classes of one level, as `place_classes` lists them."""
+
+    classes: np.ndarray
+    members: int
+
+
+def _mapped(findings: list[Finding]) -> list[np.ndarray]:
+    return [
+        Parcel(None, each.nodes)["nodes"] if isinstance(each.nodes, Path) else each.nodes for each in findings
+    ]

@@ -41,7 +41,8 @@ class Plan:
     def __bool__(self) -> bool:
         return bool(self._queue) or len(self._roots) > 0
 
-    def take(self, workers: int, short: bool = False) -> Planned:
+    def take(self, workers: int, short: bool = False, apart: bool = False) -> Planned:
+        """`apart` says that another process may get it."""
         if self._queue:
             planned = self._queue.popleft()
         else:
@@ -62,7 +63,7 @@ class Plan:
         # A short search in one process is better off with its nodes in memory.
         spill_nodes = (
             self._tuning.spill_nodes
-            if workers > 1 or self._seconds >= self._tuning.checkpoint_seconds
+            if apart or self._seconds >= self._tuning.checkpoint_seconds
             else NO_LIMIT
         )
         planned.task = planned.task._replace(budget=budget, spill_nodes=spill_nodes)

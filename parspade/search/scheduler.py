@@ -117,7 +117,7 @@ class Search:
         if not self._plan or (alone and self._running):
             return None
         self._workers, self._running = 1 if alone else workers, self._running + 1
-        planned = self._plan.take(self._workers, short=alone and workers > 1)
+        planned = self._plan.take(self._workers, short=alone and workers > 1, apart=self._pool is not None)
         return Ticket(_Walking(self, planned.task), planned, planned.after)
 
     def _is_large(self) -> bool:

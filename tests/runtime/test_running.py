@@ -52,6 +52,8 @@ def test_cores_and_memory_follow_slurm_and_nested_cgroups(tmp_path, monkeypatch)
     (tmp_path / "job/cpu.max").write_text("800000 100000\n")
     (tmp_path / "job/memory.max").write_text(f"{900 << 20}\n")
     assert (resources.usable_cores(), resources.usable_memory()) == (8, 900 << 20)
+    (tmp_path / "job/step/memory.high").write_text(f"{700 << 20}\n")
+    assert resources.usable_memory() == 700 << 20
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "200")
     assert (resources.usable_cores(), resources.usable_memory()) == (3, 600 << 20)

@@ -11,12 +11,13 @@ import pytest
 from parspade.errors import ParspadeError
 from parspade.model.reports import TaskRecord
 from parspade.scaling import machine, sweep
+from parspade.scaling.costs import Costs
 from parspade.scaling.folder import prepare_folder, write_report
 from parspade.scaling.projection import project, replay
 from parspade.scaling.summary import Summary, rows_of
 from parspade.scaling.summary_text import as_text
 from parspade.scaling.sweep import Point, Workload, points_for
-from parspade.scaling.trial import Timing
+from parspade.scaling.timing import Timing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="pinning needs Linux")
 
@@ -39,18 +40,21 @@ def timing(*tasks, **facts):
     seconds = {"read": 10}
     for phase, duration, _ in tasks:
         seconds[phase] = seconds.get(phase, 0) + duration
-    return Timing(seconds | {"total": sum(seconds.values()) + 2}, 1, in_turn(*tasks), **facts)
+    return Timing(
+        seconds | {"total": sum(seconds.values()) + 2}, 1, in_turn(*tasks), **{"rounds": (0,)} | facts
+    )
 
 
 @pytest.fixture
 def summary():
+    costs = Costs(8, 1e-12, 1e-12, 100)
     timings = {
         Point(1, False): [
             timing(("search", seconds, None), peak_bytes=seconds << 20) for seconds in (90, 36, 30)
         ],
-        Point(4, True): [timing(*[("search", 5, None)] * 9, worker_start=6, peak_bytes=1)],
+        Point(4, True): [timing(*[("search", 5, None)] * 9, peak_bytes=1)],
     }
-    return Summary(machine.hardware(), machine.versions(), 3, rows_of({"mine": timings}))
+    return Summary(machine.hardware(), machine.versions(), 3, rows_of({"mine": timings}, costs), costs)
 
 
 def test_a_replayed_task_waits_for_a_worker_and_for_the_task_it_follows():
@@ -62,21 +66,37 @@ def test_a_replayed_task_waits_for_a_worker_and_for_the_task_it_follows():
         return [task.start for task in sorted(replay(tasks, workers))]
 
     assert starts(1) == [0, 4, 5, 6, 8]
-    assert starts(2) == [0, 4, 5, 0, 2]
-    assert starts(1000) == [0, 4, 4, 0, 0]
+    assert starts(2) == [0, 4, 4, 5, 5]
+    assert starts(1000) == [0, 4, 4, 4, 4]
 
 
-def test_a_projection_shortens_only_searches_and_pays_once_for_starting_workers():
-    planned = timing(*[("phase1", 4, None)] * 2, *[("phase2", 3, None)] * 4, worker_start=1)
-    projected = project(planned, planned, 4)
-    assert projected.seconds == {"read": 10, "phase1": 5, "phase2": 3, "total": 20}
-    assert [task.start for task in projected.tasks] == [10, 11, 15, 15, 15, 15]
+def test_a_projection_pays_once_for_starting_workers_and_for_each_task():
+    planned = timing(*[("phase1", 4, None)] * 2, *[("phase2", 3, None)] * 4, rounds=(0, 2))
+    projected = project(planned, 4, Costs(4, 0, 0.25, 1))
+    assert [task.start for task in projected.tasks] == [13.25, 13.5, 17.75, 18, 18.25, 18.5]
+    assert projected.seconds == {"read": 10, "phase1": 7.5, "phase2": 4, "total": 23.5}
 
 
-def test_a_small_job_is_projected_to_stay_in_one_process():
-    one_core = timing(("search", 0.2, None))
-    projected = project(timing(*[("search", 0.1, None)] * 3), one_core, 8)
-    assert (projected.workers, projected.seconds) == (1, one_core.seconds)
+def test_a_round_waits_for_the_one_before_and_the_disk_is_a_limit():
+    tasks = [("merge", 1, None)] * 4 + [("write", 1, None)] * 2
+    planned = timing(*tasks, rounds=(0, 2, 4), written={"write": 500})
+    assert project(planned, 8, Costs(9, 0, 0, 10**6)).seconds == {
+        "read": 10,
+        "merge": 2,
+        "write": 1,
+        "total": 15,
+    }
+    assert project(planned, 8, Costs(9, 0, 0, 100)).seconds == {
+        "read": 10,
+        "merge": 2,
+        "write": 5,
+        "total": 19,
+    }
+
+
+def test_the_main_process_is_a_limit():
+    tasks = [TaskRecord(number, "search", None, "1", 3 * number, 3 * number + 1) for number in range(4)]
+    assert [task.start for task in replay(tasks, 64)] == [0, 2, 4, 6]
 
 
 def test_more_cores_than_there_are_is_never_a_measurement():
@@ -100,9 +120,11 @@ def test_second_threads_of_a_core_are_used_last(monkeypatch):
 def test_the_figures(summary):
     one, four = summary.rows
     assert (one.seconds, one.fastest_seconds, one.slowest_seconds, one.peak_bytes) == (48, 42, 102, 90 << 20)
-    assert four.phases == {"read": 10, "search": 16, "other": 2}
+    assert four.phases == pytest.approx({"read": 10, "search": 21, "other": 2})
+    assert four.serial_phases == {"read": 10, "search": 0, "other": 2}
+    assert "Recommended: -j 1 (measured)" in as_text(summary)
     assert (four.kind, four.workers, four.tasks, four.peak_bytes) == ("projected", 4, 9, None)
-    assert (four.speed_up, four.efficiency) == pytest.approx((48 / 28, 12 / 28))
+    assert (four.speed_up, four.efficiency) == pytest.approx((48 / 33, 12 / 33))
     shares = four.largest_task_share, four.added_work_share, four.serial_share
     assert shares == pytest.approx((1 / 9, 0.25, 0.25))
     assert "not measurements" in as_text(summary)
@@ -169,6 +191,8 @@ def test_a_report_from_end_to_end(cli, tmp_path):
     )
     assert mine["peak_bytes"] > 20 << 20
     assert planned["tasks"] > mine["tasks"] == len(mine["timeline"])
+    assert {task["phase"] for task in planned["timeline"]} == {"read", "index", "search", "merge", "write"}
+    assert mine["phases"]["start"] > 0 and report["recommended_cores"] == {"mine": 1, "update": 1}
     assert report["hardware"]["cores"] == len(machine.usable_cpus())
 
 

@@ -1,11 +1,11 @@
 """Putting loose nodes in the order of a Tree, and linking the nodes of a guide."""
 
 import numpy as np
-from numba import float32, from_dtype, int32, int64
+from numba import float32, from_dtype, int32, int64, uint8
 
-from parspade.kernels.common.pointers import address_of, int32s, prefetch
+from parspade.kernels.common.pointers import address_of, int32s, int64s, prefetch
 from parspade.kernels.common.records import guide_at
-from parspade.kernels.declarations import kernel, reads, writes
+from parspade.kernels.declarations import inline, kernel, reads, writes
 from parspade.model.layouts import (
     CEILING,
     CHILDREN,
@@ -23,36 +23,91 @@ from parspade.model.layouts import (
 _COLUMN_TYPES = [from_dtype(np.dtype(dtype)) for dtype in COLUMNS.values()]
 
 
-@kernel(reads(int32, 2), *map(writes, _COLUMN_TYPES), reads(int32, 2), int64, int64, writes(int32, 2))
-def place_children(
-    nodes: np.ndarray,
+@inline
+def _first_from(values: int, stride: int, count: int, wanted: int) -> int:
+    """`searchsorted` among int32 that lie `stride` words apart."""
+    low = 0
+    while low < count:
+        middle = (low + count) >> 1
+        if int32s(values)[stride * middle] < wanted:
+            low = middle + 1
+        else:
+            count = middle
+    return low
+
+
+@kernel(
+    *(reads(int32, 2), int64, reads(int64, 2), reads(uint8), reads(int32, 2)),
+    *(*map(reads, _COLUMN_TYPES), *map(writes, _COLUMN_TYPES), writes(int32, 2)),
+)
+def place_classes(
+    classes: np.ndarray,
+    target: int,
+    parts: np.ndarray,
+    patched: np.ndarray,
+    patches: np.ndarray,
+    old_parent: np.ndarray,
+    old_item: np.ndarray,
+    old_same_event: np.ndarray,
+    old_support: np.ndarray,
+    old_ceiling: np.ndarray,
     parent: np.ndarray,
     item: np.ndarray,
     same_event: np.ndarray,
     support: np.ndarray,
     ceiling: np.ndarray,
-    classes: np.ndarray,
-    first_parent: int,
-    first_node: int,
-    classes_below: np.ndarray,
-) -> None:
-    """Copy the children of consecutive nodes to a Tree's columns, from `first_node` on.
+    below: np.ndarray,
+) -> int:
+    """Write the members of consecutive classes from `target` on, list their own classes, and count those.
 
-    `classes` has the first child and the number of children of each; `classes_below` gets the children's.
+    A class is (parent, first and count of its old members, their part, first and count of its new ones).
+    A part is (address, number of its first node). `patches` are sorted, and each ends in its part;
+    `patched` has a bit for each node.
     """
-    placed, one = np.uint64(0), np.uint64(1)
+    listed, cursor, place = 0, -1, np.uint64(target)
     for number in range(len(classes)):
-        prefetch(address_of(nodes) + 4 * NODE_FIELDS * classes[min(number + 16, len(classes) - 1), 0])
-        for child in range(classes[number, 0], classes[number, 0] + classes[number, 1]):
-            node, index = int32s(address_of(nodes) + 4 * NODE_FIELDS * child), np.uint64(first_node) + placed
-            parent[index], support[index], ceiling[index] = (
-                first_parent + number,
-                node[SUPPORT],
-                node[CEILING],
-            )
-            item[index], same_event[index] = node[KEY] & ITEM_MASK, node[KEY] >> JOIN_SHIFT
-            classes_below[placed, 0], classes_below[placed, 1] = node[FIRST_CHILD], node[CHILDREN]
-            placed += one
+        ahead = int32s(address_of(classes) + 24 * min(number + 12, len(classes) - 1))
+        prefetch(int64s(address_of(parts))[2 * ahead[3]] + 4 * NODE_FIELDS * ahead[4])
+        known = int32s(address_of(classes) + 24 * number)
+        old, old_stop, part, new, new_stop = (
+            np.int64(known[1]),
+            known[1] + known[2],
+            known[3],
+            np.int64(known[4]),
+            known[4] + known[5],
+        )
+        address, first_number = int64s(address_of(parts))[2 * part], int64s(address_of(parts))[2 * part + 1]
+        for _ in range(known[2] + known[5]):
+            node, own = int32s(address + 4 * NODE_FIELDS * new), int32s(address_of(below) + 24 * listed)
+            key = np.int64(old_same_event[old]) << JOIN_SHIFT | old_item[old] if old < old_stop else 1 << 31
+            if new < new_stop and node[KEY] < key:
+                key, support[place], ceiling[place] = node[KEY], node[SUPPORT], node[CEILING]
+                own[1], own[2], own[3], own[4], own[5] = 0, 0, part, node[FIRST_CHILD], node[CHILDREN]
+                which, new = first_number + new, new + 1
+            else:
+                support[place], ceiling[place] = old_support[old], old_ceiling[old]
+                # Old nodes come in their order, and so do their classes.
+                cursor = (
+                    _first_from(address_of(old_parent), 1, len(old_parent), old) if cursor < 0 else cursor
+                )
+                own[1] = cursor
+                while cursor < len(old_parent) and old_parent[np.uint64(cursor)] == old:
+                    cursor += 1
+                own[2], own[3], own[4], own[5] = cursor - own[1], 0, 0, 0
+                which, old = old, old + 1
+            if patched[np.uint64(which >> 3)] >> (which & 7) & 1:
+                patch = int32s(
+                    address_of(patches) + 24 * _first_from(address_of(patches), 6, len(patches), which)
+                )
+                ceiling[place], own[3], own[4], own[5] = (
+                    patch[CEILING],
+                    patch[5],
+                    patch[FIRST_CHILD],
+                    patch[CHILDREN],
+                )
+            parent[place], item[place], same_event[place] = known[0], key & ITEM_MASK, key >> JOIN_SHIFT
+            own[0], listed, place = place, listed + (own[2] + own[5] > 0), place + np.uint64(1)
+    return listed
 
 
 @kernel(*map(reads, _COLUMN_TYPES), int64, int64)
