@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import venv
@@ -22,6 +23,7 @@ class Case(NamedTuple):
     name: str
     min_count: int
     max_gap: int | None = None
+    patterns: int | None = None  # the known answer
 
     def __str__(self) -> str:
         return f"{self.name}, {self.min_count}" + (f", max gap {self.max_gap}" if self.max_gap else "")
@@ -32,6 +34,7 @@ class Run(NamedTuple):
     patterns: int
     peak_bytes: float
     algorithm: str
+    command_seconds: float  # the whole process
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,14 @@ class Peers:
         seconds, patterns = json.loads(child.stdout.splitlines()[-1])
         if miner == "effspm":
             patterns += sum(support >= case.min_count for support in inputs.item_supports)
-        return Run(seconds, patterns, child.peak_bytes, algorithm)
+        if miner == "parspade":
+            store = inputs.paths[miner].with_name("store")
+            shutil.rmtree(store)
+            options = ["--min-support", case.min_count, "-o", store, *(["--max-gap", *gap] if gap else [])]
+            child = run_child(
+                [python, "-m", "parspade", "mine", inputs.paths[miner], *options], timeout=timeout
+            )
+        return Run(seconds, patterns, child.peak_bytes, algorithm, child.seconds)
 
     def _run_spmf(self, algorithm: str, case: Case, inputs: Inputs, timeout: float) -> Run:
         """The time is the one that SPMF reports, which leaves out starting Java."""
@@ -91,4 +101,4 @@ class Peers:
         report = re.search(r"Total time ~ (\d+) ms\s+Frequent sequences count : (\d+)", child.stdout)
         if not report:
             raise ChildFailed(child.stdout.strip())
-        return Run(int(report[1]) / 1000, int(report[2]), child.peak_bytes, algorithm)
+        return Run(int(report[1]) / 1000, int(report[2]), child.peak_bytes, algorithm, child.seconds)

@@ -15,16 +15,16 @@ from peer_inputs import Inputs, convert
 from peer_miners import Case, Peers, Run
 
 PLAIN_CASES = [
-    Case("quest_c100_t10", 250),
-    Case("onlineretail", 50),
-    Case("bmswebview2", 15),
-    Case("kosarak70k", 105),
-    Case("fifa", 2045),
-    Case("sign", 37),
-    Case("bible", 182),
-    Case("msnbc", 318),
+    Case("quest_c100_t10", 250, patterns=41_298),
+    Case("onlineretail", 50, patterns=96_718),
+    Case("bmswebview2", 15, patterns=1_599_210),
+    Case("kosarak70k", 105, patterns=155_652),
+    Case("fifa", 2045, patterns=40_642),
+    Case("sign", 37, patterns=944_486),
+    Case("bible", 182, patterns=104_588),
+    Case("msnbc", 318, patterns=45_279),
 ]
-GAP_CASES = [Case("sign", 3, max_gap=5), Case("msnbc", 70, max_gap=2)]
+GAP_CASES = [Case("sign", 3, max_gap=5, patterns=709_658), Case("msnbc", 70, max_gap=2, patterns=126_191)]
 
 PLAIN_ALGORITHMS = {
     "parspade": ["SPADE"],
@@ -43,10 +43,9 @@ class Comparison:
     fastest: dict[str, Run | str]  # by miner: its best algorithm's median run, or why there is none
     counts: dict[str, int]  # by miner and algorithm
 
-    @property
-    def ratio(self) -> float | None:
-        """How many times faster parspade is than the fastest rival that finished."""
-        runs = {miner: run.seconds for miner, run in self.fastest.items() if isinstance(run, Run)}
+    def ratio(self, time: str) -> float | None:
+        """How many times faster parspade is than the fastest rival that finished, by that field of Run."""
+        runs = {miner: getattr(run, time) for miner, run in self.fastest.items() if isinstance(run, Run)}
         rivals = ["SPMF"] if self.case.max_gap else ["effspm", "rusket"]
         times = [runs[miner] for miner in rivals if miner in runs]
         return min(times) / runs["parspade"] if times and "parspade" in runs else None
@@ -55,10 +54,10 @@ class Comparison:
     def problem(self) -> str | None:
         if not isinstance(self.fastest["parspade"], Run):
             return f"{self.case}: parspade did not finish."
-        counts = list(self.counts.values())
-        if 2 * counts.count(self.counts["parspade SPADE"]) <= len(counts):
-            return f"{self.case}: the pattern counts differ: {self.counts}."
-        if len(self.counts) == 1:
+        right = self.case.patterns or self.counts["parspade SPADE"]
+        if wrong := {miner: count for miner, count in self.counts.items() if count != right}:
+            return f"{self.case}: {right:,} patterns were expected, and these differ: {wrong}."
+        if len(self.counts) == 1 and not self.case.patterns:
             return f"{self.case}: no other miner finished, so the pattern count is unchecked."
         return None
 
@@ -71,6 +70,8 @@ def compare(case: Case, inputs: Inputs, peers: Peers, repeats: dict[str, int], t
             continue
         medians: list[Run] = []
         for algorithm in algorithms:
+            if algorithm == "CM-SPADE" and "rusket" not in inputs.paths:
+                continue  # on item sets it is wrong: 96,723 patterns for onlineretail's 96,718
             # An algorithm that is well behind an earlier one of the same miner needn't finish.
             limit = min([timeout, *(1.2 * run.seconds + START_UP_SECONDS for run in medians)])
             try:
@@ -83,7 +84,8 @@ def compare(case: Case, inputs: Inputs, peers: Peers, repeats: dict[str, int], t
                 continue
             seconds = statistics.median(run.seconds for run in runs)
             peak_bytes = statistics.median(run.peak_bytes for run in runs)
-            medians.append(Run(seconds, runs[0].patterns, peak_bytes, algorithm))
+            whole = statistics.median(run.command_seconds for run in runs)
+            medians.append(Run(seconds, runs[0].patterns, peak_bytes, algorithm, whole))
             comparison.counts[f"{miner} {algorithm}"] = runs[0].patterns
             click.echo(
                 f"{case}: {miner} {algorithm}: {seconds:.2f} s, {runs[0].patterns:,} patterns", err=True
@@ -94,34 +96,36 @@ def compare(case: Case, inputs: Inputs, peers: Peers, repeats: dict[str, int], t
 
 
 def report(comparisons: list[Comparison]) -> str:
-    """A table of times and ratios, and one of peak memory."""
+    """Tables of whole commands, of the mining calls alone, and of peak memory."""
     miners = [miner for miner in PLAIN_ALGORITHMS if any(miner in each.fastest for each in comparisons)]
-    times, peaks = [], []
-    for each in comparisons:
-        runs = [each.fastest.get(miner, "") for miner in miners]
-        counts = " / ".join(f"{count:,}" for count in sorted(set(each.counts.values())))
-        ratio = "" if each.ratio is None else f"{each.ratio:.1f}x"
-        times.append([str(each.case), counts, *map(_time_cell, miners, runs), ratio])
-        peaks.append(
-            [str(each.case), *(megabytes(run.peak_bytes) if isinstance(run, Run) else "" for run in runs)]
-        )
-    if ratios := [each.ratio for each in comparisons if each.ratio]:
-        label = f"geometric mean of {len(ratios)}"
-        times.append([label, "", *[""] * len(miners), f"{statistics.geometric_mean(ratios):.1f}x"])
-    return "\n\n".join(
+    tables = []
+    for title, time in (("whole command", "command_seconds"), ("mining call", "seconds")):
+        lines, ratios = [], [each.ratio(time) for each in comparisons]
+        for each, ratio in zip(comparisons, ratios, strict=True):
+            cells = [_time_cell(miner, each.fastest.get(miner, ""), time) for miner in miners]
+            counts = " / ".join(f"{count:,}" for count in sorted(set(each.counts.values())))
+            lines.append([str(each.case), counts, *cells, f"{ratio:.1f}x" if ratio else ""])
+        if known := [ratio for ratio in ratios if ratio]:
+            mean = f"{statistics.geometric_mean(known):.1f}x"
+            lines.append([f"geometric mean of {len(known)}", "", *[""] * len(miners), mean])
+        tables.append(markdown_table([title, "patterns", *miners, "ratio"], lines))
+    peaks = [
         [
-            markdown_table(["data, minimum count", "patterns", *miners, "ratio"], times),
-            markdown_table(["peak memory", *miners], peaks),
+            str(each.case),
+            *(
+                megabytes(run.peak_bytes) if isinstance(run := each.fastest.get(miner), Run) else ""
+                for miner in miners
+            ),
         ]
-    )
+        for each in comparisons
+    ]
+    return "\n\n".join([*tables, markdown_table(["peak memory", *miners], peaks)])
 
 
-def _time_cell(miner: str, run: Run | str) -> str:
+def _time_cell(miner: str, run: Run | str, time: str) -> str:
     if isinstance(run, str):
         return run
-    return (
-        f"{run.algorithm} {run.seconds:.2f} s" if len(PLAIN_ALGORITHMS[miner]) > 1 else f"{run.seconds:.2f} s"
-    )
+    return f"{run.algorithm} " * (len(PLAIN_ALGORITHMS[miner]) > 1) + f"{getattr(run, time):.2f} s"
 
 
 def _parse_case(text: str) -> Case:
@@ -181,9 +185,8 @@ def main(
 ) -> None:
     """Time parspade and other miners on the SPMF files in FOLDER, each on one core.
 
-    The other miners are installed in a cache folder on first use. The exit status is 1 unless
-    another miner confirms each of parspade's pattern counts, and most of all runs agree with it. The
-    table shows every count that was found.
+    The other miners are installed in a cache folder on first use. The exit status is 1 if any
+    miner's pattern count differs from the known answer or, where none is known, from parspade's.
     """
     sources = _sources(folder, cases, GAP_CASES if gaps else PLAIN_CASES)
     runs = {"parspade": repeats or 3, "effspm": repeats or 1, "rusket": repeats or 1}

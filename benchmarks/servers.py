@@ -1,4 +1,4 @@
-"""Large runs: two cores against one, reading, a memory limit, resuming, and Dask."""
+"""Large runs: two cores against one, many workers, reading, a memory limit, resuming, and Dask."""
 
 import argparse
 import contextlib
@@ -10,7 +10,6 @@ import statistics
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from measure import megabytes
+from measure import megabytes, run_child
 from workbench import median_seconds, ms, quest, run_sections, show, split_quest
 
 import parspade
@@ -68,38 +67,65 @@ def mine(source: Path, support: str, store: Path, *options: object, **keywords: 
 
 
 def cores(work: Path, options: argparse.Namespace) -> None:
-    runs: dict[tuple[int, int], list[Sampled]] = {(size, jobs): [] for size in (100, 1000) for jobs in (1, 2)}
-    pairs = []
-    for _ in range(options.repeats):
-        with ThreadPoolExecutor(2) as threads:
-            stores = work / "store", work / "remined"
-            both = threads.map(lambda store: mine(quest(work, 1000), "0.1%", store, "-j", 1), stores)
-            pairs.append(statistics.mean(run.seconds for run in both))
-        for (size, jobs), some in runs.items():
-            some.append(mine(quest(work, size), "0.1%", work / "store", "-j", jobs))
-    median = {case: sorted(some, key=lambda run: run.seconds)[len(some) // 2] for case, some in runs.items()}
+    """An update. The mines are `parspade scaling`'s to measure."""
+    original, increment = split_quest(work, 1000, "5%")
+    mine(original, "0.1%", work / "store")
+    times: dict[int, list[float]] = {1: [], 2: []}
+    for _, jobs in itertools.product(range(options.repeats), times):
+        shutil.rmtree(work / "copy", ignore_errors=True)
+        shutil.copytree(work / "store", work / "copy", copy_function=os.link)
+        os.sync()
+        times[jobs].append(
+            run_child([sys.executable, "-m", "parspade", "update", work / "copy", increment], jobs).seconds
+        )
+    one, two = map(statistics.median, times.values())
+    show(
+        ["whole command", "one core", "two cores", "ratio"],
+        [["5% update of C1000.T10 at 0.1%", ms(one), ms(two), f"{one / two:.2f}x"]],
+    )
+
+
+def many(work: Path, options: argparse.Namespace) -> None:
+    """More workers than cores: it shows that they run, not how fast."""
+    runs = {
+        jobs: mine(quest(work, 1000), LONG_SUPPORT, work / f"store-{jobs}", "-j", jobs) for jobs in (2, 64)
+    }
+    few, forced = (parspade.open(work / f"store-{jobs}").snapshot.tree.columns for jobs in runs)
+    assert all(np.array_equal(few[name], forced[name]) for name in few)
     rows = [
         [
-            f"C{size}.T10, -j {jobs}",
+            f"-j {jobs}",
+            str(run.report["workers"]),
             ms(run.seconds),
-            f"{median[size, 1].seconds / run.seconds:.2f}x",
             megabytes(run.private),
-            f"{run.seconds / median[100, jobs].seconds:.1f}",
-            f"{run.private / median[100, jobs].private:.1f}",
+            megabytes(run.worker_private),
         ]
-        for (size, jobs), run in median.items()
+        for jobs, run in runs.items()
     ]
     show(
-        ["whole command at 0.1%", "time", "against -j 1", "private memory", "time / C100", "memory / C100"],
-        rows,
+        [f"C1000.T10 at {LONG_SUPPORT}, one run", "workers", "time", "private memory", "largest worker"], rows
     )
-    run, size = median[1000, 2], parspade.open(work / "store").info()["idlist_bytes"]
-    print(
-        f"\nWith {megabytes(size)} of idlists, a worker has at most {megabytes(run.worker_private)} "
-        f"of private memory, beside {megabytes(run.worker_mapped)} of shared file pages."
-    )
-    most = 2 * median[1000, 1].seconds / statistics.median(pairs)
-    print(f"Two separate -j 1 runs at once get {most:.2f}x the work of one out of this machine.")
+
+
+def billion(work: Path, options: argparse.Namespace) -> None:
+    """Needs about 35 GB of disk."""
+    limit, rows = ("--memory-limit", "4G"), []
+    for thousands in (4200, 42000):
+        original, increment = split_quest(work, thousands, "0.1%")
+        runs = {"mine": mine(original, "0.25%", work / "store", *limit)}
+        runs["update of 0.1%"] = sampled("update", work / "store", increment, *limit)
+        for name, run in runs.items():
+            print(run.report["seconds"], file=sys.stderr)
+            rows.append(
+                [
+                    f"C{thousands}.T10, {name}",
+                    f"{run.report['rows']:,}",
+                    f"{run.seconds:.1f} s",
+                    megabytes(run.private),
+                ]
+            )
+        shutil.rmtree(work / "store")
+    show(["at 0.25% within 4G, one run", "rows", "time", "private memory"], rows)
 
 
 def shuffled_csv(work: Path, thousands: int) -> Path:
@@ -193,4 +219,7 @@ def dask(work: Path, options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, {section.__name__: section for section in (cores, reading, memory, resume, dask)})
+    run_sections(
+        __doc__,
+        {section.__name__: section for section in (cores, many, reading, memory, billion, resume, dask)},
+    )

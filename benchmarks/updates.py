@@ -1,15 +1,17 @@
-"""Updates against our own re-mine: the paper's three experiments, long runs, and Phase 2 on two workers."""
+"""Updates against our own re-mine: the paper's three experiments, long runs, and small data."""
 
 import argparse
 import os
 import shutil
 import statistics
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from measure import run_child
 from peers import PLAIN_CASES
 from workbench import ms, quest, remine_seconds, run_sections, seconds, show, split_quest
 
@@ -80,18 +82,60 @@ def experiment(work: Path, options: argparse.Namespace, cases: Iterable[tuple[in
     show(["data", "support", "customers", "promoted", *PHASES, "update", "re-mine", "ratio"], rows)
 
 
+def in_turn(work: Path, thousands: int, events: int, share: float) -> tuple[Path, list[Path]]:
+    """An original, and ten increments that each have that share of the customers."""
+    original, increment = split_quest(work, thousands, f"{1000 * share:g}%", events)
+    table, files = pq.read_table(increment), [work / f"turn-{turn}.parquet" for turn in range(10)]
+    for turn, file in enumerate(files):
+        pq.write_table(table.filter(table["customer"].to_numpy() % 10 == turn), file)
+    return original, files
+
+
+def tens(work: Path, options: argparse.Namespace) -> None:
+    """Means of ten successive updates, so that no cost hides in a later one."""
+    cases = [(1000, 10, "0.25%", share) for share in (0.001, 0.01, 0.05)]
+    rows, command = [], [sys.executable, "-m", "parspade"]
+    for thousands, events, support, share in cases + [
+        (100, events, "0.24%", 0.01) for events in (10, 12, 15)
+    ]:
+        whole, (original, files) = quest(work, thousands, events), in_turn(work, thousands, events, share)
+        remine, store = remine_seconds(whole, support, work, options.repeats), mined(original, support, work)
+        repeated_updates(store, files[0], 0)
+        shutil.copytree(store, other := work / "by-command", copy_function=os.link)
+        os.sync()
+        runs = [timed_update(store, file) for file in files]
+        assert runs[-1][1].patterns == len(parspade.open(work / "remined"))
+        update = statistics.mean(run_child([*command, "update", other, file]).seconds for file in files)
+        again = run_child(
+            [*command, "mine", whole, "--min-support", support, "-o", other, "--overwrite"]
+        ).seconds
+        shutil.rmtree(other)
+        took = statistics.mean(took for took, _ in runs)
+        phases = [
+            ms(sum(report.seconds.get(name, 0) for _, report in runs for name in names) / 10)
+            for names in PHASES.values()
+        ]
+        rows.append(
+            [
+                f"C{thousands}.T{events}",
+                f"{100 * share:g}%",
+                *phases,
+                ms(took),
+                ms(remine),
+                f"{remine / took:.1f}x",
+                ms(update),
+                f"{again / update:.1f}x",
+            ]
+        )
+    show(["data", "customers", *PHASES, "update", "re-mine", "ratio", "as a command", "ratio"], rows)
+
+
 def sizes(work: Path, options: argparse.Namespace) -> None:
-    experiment(
-        work, options, [(1000, 10, "0.25%", share) for share in ("0.1%", "1%", "5%", "20%", "50%", "100%")]
-    )
+    experiment(work, options, [(1000, 10, "0.25%", share) for share in ("20%", "50%", "100%")])
 
 
 def supports(work: Path, options: argparse.Namespace) -> None:
     experiment(work, options, [(200, 10, support, "1%") for support in ("0.1%", "0.25%", "0.5%", "1%")])
-
-
-def events(work: Path, options: argparse.Namespace) -> None:
-    experiment(work, options, [(100, count, "0.24%", "1%") for count in (10, 12, 15)])
 
 
 def show_run(name: str, runs: list[Timed], remine: float) -> None:
@@ -109,21 +153,6 @@ def show_run(name: str, runs: list[Timed], remine: float) -> None:
         ["run", "updates", "mean", "slowest", "recounts", "mined afresh", "re-mine", "ratio to mean"],
         [[*row, ms(remine), f"{remine / mean:.1f}x"]],
     )
-
-
-def successive(work: Path, options: argparse.Namespace) -> None:
-    original, increment = split_quest(work, 1000, "5%")
-    table, files = pq.read_table(increment), [work / f"night-{night}.parquet" for night in range(50)]
-    for night, file in enumerate(files):
-        pq.write_table(table.filter(table["customer"].to_numpy() % 50 == night), file)
-    remine, store = (
-        remine_seconds(quest(work, 1000), "0.25%", work, options.repeats),
-        mined(original, "0.25%", work),
-    )
-    repeated_updates(store, files[0], 0)
-    runs = [timed_update(store, file) for file in files]
-    assert runs[-1][1].patterns == len(parspade.open(work / "remined"))
-    show_run("C1000.T10, 0.1% each", runs, remine)
 
 
 def window(work: Path, options: argparse.Namespace) -> None:
@@ -146,25 +175,6 @@ def window(work: Path, options: argparse.Namespace) -> None:
         runs,
         remine,
     )
-
-
-def workers(work: Path, options: argparse.Namespace) -> None:
-    original, increment = split_quest(work, 1000, "5%")
-    store, took = mined(original, "0.1%", work), []
-    for jobs in (2, 1):  # the mine has started both workers
-        runs = repeated_updates(store, increment, options.repeats, n_jobs=jobs)
-        assert all(report.workers == jobs for _, report in runs)
-        took.append(
-            [
-                statistics.median(report.seconds[phase] for _, report in runs)
-                for phase in ("phase1", "phase2", "total")
-            ]
-        )
-    rows = [
-        [name, ms(one), ms(two), f"{one / two:.2f}x"]
-        for name, two, one in zip(("Phase 1", "Phase 2", "all"), *took, strict=True)
-    ]
-    show(["C1000.T10 at 0.1%, 5% increment", "1 worker", "2 workers", "ratio"], rows)
 
 
 def retail(work: Path, options: argparse.Namespace) -> None:
@@ -237,8 +247,5 @@ def real(work: Path, options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     run_sections(
         __doc__,
-        {
-            section.__name__: section
-            for section in (sizes, supports, events, successive, window, workers, retail, real)
-        },
+        {section.__name__: section for section in (tens, sizes, supports, window, retail, real)},
     )

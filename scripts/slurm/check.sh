@@ -1,16 +1,21 @@
 #!/bin/bash
-# Run the job scripts under a real one-node Slurm, started for the purpose, and check their results.
+# Run the job scripts under a real two-node Slurm, started for the purpose, and check their results.
 #
-# Needs root, Debian's slurmctld, slurmd and slurm-client, iproute2, openssl, and parspade with its
+# Needs root, Debian's slurmctld, slurmd and slurm-client, iproute2, procps, openssl, and parspade with its
 # extras `cluster` and `plot` on the PATH. It takes a few minutes.
 set -euo pipefail
 
-# This Slurm authenticates no one, so it gets a network of its own with nothing but loopback.
+# This Slurm authenticates no one, so it gets a network of its own, which leads only to the second node's.
 if [[ ${1:-} != --isolated ]]; then
     exec unshare --net bash "$0" --isolated
 fi
 ip link set lo up
-ip address add 127.0.0.2/8 dev lo # getaddrinfo finds no IPv4 address while 127.0.0.1 is the only one
+unshare --net sleep infinity &
+second=$!
+while [[ $(readlink /proc/$second/ns/net) == "$(readlink /proc/$$/ns/net)" ]]; do sleep 0.1; done
+ip link add one type veth peer name two netns $second
+ip address add 192.0.2.1/24 dev one && ip link set one up
+nsenter --net --target $second sh -c 'ip link set lo up; ip address add 192.0.2.2/24 dev two; ip link set two up'
 
 scripts=$(cd "$(dirname "$0")" && pwd)
 root=$(mktemp -d)
@@ -28,10 +33,10 @@ stop_slurm() {
 trap stop_slurm EXIT
 
 start_slurm() {
-    mkdir "$root/state" "$root/spool"
+    mkdir "$root/state" "$root"/spool-{one,two}
     cat >"$SLURM_CONF" <<EOF
 ClusterName=check
-SlurmctldHost=$(hostname -s)(127.0.0.1)
+SlurmctldHost=$(hostname -s)(192.0.2.1)
 AuthType=auth/none
 CredType=cred/none
 ProctrackType=proctrack/linuxproc
@@ -40,20 +45,21 @@ MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
-CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 # A requeued job can start again only once its old credential has expired.
 AuthInfo=cred_expire=5
 StateSaveLocation=$root/state
-SlurmdSpoolDir=$root/spool
+SlurmdSpoolDir=$root/spool-%n
 SlurmctldPidFile=$root/slurmctld.pid
-SlurmdPidFile=$root/slurmd.pid
-NodeName=node NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 CPUs=2 RealMemory=4000
-PartitionName=all Nodes=node Default=YES State=UP
+SlurmdPidFile=$root/slurmd-%n.pid
+NodeName=one NodeHostname=$(hostname -s) NodeAddr=192.0.2.1 CPUs=2 RealMemory=4000
+NodeName=two NodeAddr=192.0.2.2 CPUs=2 RealMemory=4000
+PartitionName=all Nodes=one,two Default=YES State=UP
 EOF
     slurmctld -D >"$root/slurmctld.log" 2>&1 &
-    slurmd -D -N node >"$root/slurmd.log" 2>&1 &
-    await node_is_idle
+    slurmd -D -N one >"$root/slurmd-one.log" 2>&1 &
+    nsenter --net --target $second slurmd -D -N two >"$root/slurmd-two.log" 2>&1 &
+    await nodes_are_idle
 }
 
 check() {
@@ -66,7 +72,7 @@ await() {
         sleep 0.2
     done
 }
-node_is_idle() { [[ $(sinfo --noheader --format %t) == idle ]]; }
+nodes_are_idle() { [[ $(sinfo --noheader --format %t) == idle ]]; }
 submit() { job=$(sbatch --parsable "$@"); }
 state() { squeue --noheader --states all --jobs "$job" --format %T; }
 has_ended() { [[ $(state) =~ COMPLETED|FAILED|CANCELLED|TIMEOUT ]]; }
@@ -76,6 +82,12 @@ exists() { compgen -G "$1" >/dev/null; }
 is_gone() { ! exists "$1"; }
 patterns() { parspade query "$1" --format csv | cksum; }
 same_patterns() { local first && first=$(patterns "$1") && [[ $first == "$(patterns "$2")" ]]; }
+kill_a_busy_worker_on_the_second_node() {
+    for process in $(pgrep --ns $second --nslist net python); do
+        grep -qs idlists "/proc/$process/maps" && kill -KILL "$process" && return
+    done
+    return 1
+}
 
 # Every port of the job is on the node's address, and either wants a certificate or is HTTP with no pages.
 dask_admits_no_one() {
@@ -88,7 +100,7 @@ refused = 0
 for port in psutil.net_connections("tcp"):
     if port.status != "LISTEN" or not port.pid or psutil.Process(port.pid).name().startswith(("slurm", "srun")):
         continue
-    assert port.laddr.ip == "127.0.0.1", port
+    assert port.laddr.ip in ("127.0.0.1", "192.0.2.1"), port
     try:
         for page in ("/health", "/metrics", "/json/identity.json", "/info/main/workers.html"):
             plain = http.client.HTTPConnection(*port.laddr, timeout=30)
@@ -110,7 +122,7 @@ start_slurm
 mkdir "$root/a project" && cd "$root/a project"
 mkdir "the inbox"
 parspade generate --customers 600000 -o "a log.parquet" --increment "a night.parquet"
-long=("a log.parquet" --min-support 0.03%) # a search of many seconds: it is interrupted, and wants workers after that
+long=("a log.parquet" --min-support 0.02%) # a search of many seconds: it is interrupted, and wants workers after that
 short=("a log.parquet" --min-support 1%)
 parspade mine "${long[@]}" -o expected
 parspade mine "${short[@]}" "a night.parquet" -o expected-updated
@@ -133,7 +145,14 @@ check "a mine that is requeued midway completes" ends_as COMPLETED
 check "it resumes, on two workers" logged '"workers": 2,.*"resumed": true'
 check "it replaces the older store" same_patterns expected "a store"
 
-submit "$scripts/mine-dask.sbatch" "on dask" "${long[@]}" --json
+submit --nodes=2 "$scripts/mine-dask.sbatch" "on two nodes" "${long[@]}" --json
+await exists ".on two nodes.unfinished/unfinished/part-*"
+await kill_a_busy_worker_on_the_second_node
+check "a mine on two nodes that loses a worker midway completes" ends_as COMPLETED
+check "it uses the workers of both" logged '"workers": 4,'
+check "it finds the expected patterns" same_patterns expected "on two nodes"
+
+submit --nodes=1 "$scripts/mine-dask.sbatch" "on dask" "${long[@]}" --json
 await exists ".on dask.unfinished/unfinished/part-*"
 check "Dask's key is private" test "$(stat --format %a .parspade-dask-*)" = 700
 check "Dask admits no one without it" dask_admits_no_one

@@ -60,7 +60,7 @@ dask scheduler "${common[@]}" --host "$(node_address)" --port 0 &
 srun --quiet --cpus-per-task "$SLURM_CPUS_PER_TASK" bash -c 'exec dask worker --host "$(node_address)" "$@"' - \
     "${common[@]}" --nworkers "$SLURM_CPUS_PER_TASK" --nthreads 1 --memory-limit 0 &
 
-# Reading can't resume, so a job whose limit is too short for that must not come back for ever.
+# Indexing can't resume, so a job whose limit is too short for that must not come back for ever.
 trap '((restarts < 20)) && scontrol requeue "$SLURM_JOB_ID"; wait "$mine"' USR1
 parspade mine --output "$store" --scheduler-file "$private/scheduler.json" "$@" &
 mine=$!

@@ -28,7 +28,7 @@ elif now=$(created) && [[ $now && $now != "$(<"$before")" ]]; then
     exit 0
 fi
 
-# Reading can't resume, so a job whose limit is too short for that must not come back for ever.
+# Indexing can't resume, so a job whose limit is too short for that must not come back for ever.
 trap '((restarts < 20)) && scontrol requeue "$SLURM_JOB_ID"; wait "$mine"' USR1
 # In the background, as bash runs no trap while a command is in the foreground.
 parspade mine --output "$store" "$@" &
