@@ -16,8 +16,15 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.argument("store", type=click.Path(path_type=Path))
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default a free one.")
-def explore(store: Path, port: int) -> None:
-    """Explore a store's patterns and rules in the browser.
+@click.option(
+    "--cohorts",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of customer and cohort, for contrasts and funnels.",
+)
+@click.option("-j", "--jobs", "n_jobs", type=int, default=-1, metavar="N", help="Cores for those two.")
+def explore(store: Path, port: int, cohorts: Path | None, n_jobs: int) -> None:
+    """Explore a store's patterns, rules, contrasts and funnels in the browser.
 
     Prints the address to open. The page is served to this machine only, and needs the token in
     that address.
@@ -27,9 +34,10 @@ def explore(store: Path, port: int) -> None:
     import_extra("flask", "explore")
     from parspade.explore.app import create_app
     from parspade.explore.server import LOOPBACK, listen
+    from parspade.runtime.resources import resolve_jobs
 
     token = secrets.token_hex(24)
-    server = listen(create_app(parspade.open(store), token), port)
+    server = listen(create_app(parspade.open(store), token, cohorts, resolve_jobs(n_jobs)), port)
     # A signal is this command's normal end, and the server returns on KeyboardInterrupt.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -31,6 +31,12 @@ def no_rows(lattice: Lattice, question: Question, min_count: int) -> str:
     return f"{lack} To look for some, {_lowering(lattice)}" if lattice.min_count > 1 else lack
 
 
+def no_contrast(tested: int) -> str:
+    if not tested:
+        return "There was no pattern to test. Lower Minimum support, or remove a filter."
+    return "No pattern differs between the cohorts by more than chance could explain."
+
+
 def _lowering(lattice: Lattice, min_count: int | None = None) -> str:
     if not lattice.snapshot.has_idlists:
         return "explore the whole store after lowering its threshold. A lattice file alone can't be updated."

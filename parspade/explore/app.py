@@ -2,27 +2,30 @@
 
 import functools
 import itertools
-import logging
+from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, g, has_request_context, request
+from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
 from parspade.errors import ParspadeError, UsageError
 from parspade.explore import download, items, overview, selection
 from parspade.explore.access import protect
+from parspade.explore.asker import Asker
+from parspade.explore.notices import divert_notices
 from parspade.explore.paging import page_of_rows
-from parspade.explore.question import Question, name_boxes
+from parspade.explore.question import Question, Unfinished, name_boxes
 from parspade.lattice import Lattice
 from parspade.queries.view import View
 
 Answer = dict[str, Any]
 
 
-def create_app(lattice: Lattice, token: str) -> Flask:
+def create_app(lattice: Lattice, token: str, cohorts: Path | None = None, n_jobs: int = -1) -> Flask:
     app = Flask(__name__)
     protect(app, token)
-    logging.getLogger(View.__module__).addFilter(_divert_notice)
+    divert_notices()
+    asker = Asker(lattice, n_jobs)
 
     def generation() -> str:
         lattice.refresh()
@@ -30,7 +33,7 @@ def create_app(lattice: Lattice, token: str) -> Flask:
 
     @functools.lru_cache(maxsize=1)
     def overview_at(generation: str) -> Answer:
-        return overview.overview(lattice)
+        return overview.overview(lattice) | {"cohorts": cohorts and str(cohorts)}
 
     def current_view() -> View:
         lattice.refresh()
@@ -55,8 +58,8 @@ def create_app(lattice: Lattice, token: str) -> Flask:
 
     @app.get("/api/rows")
     def get_rows() -> Answer:
-        answer = page_of_rows(lattice, current_view(), Question.parse(request.args))
-        return answer | {"notices": g.get("notices", [])}
+        lattice.refresh()
+        return page_of_rows(lattice, asker, Question.parse(request.args, cohorts))
 
     @app.get("/api/items")
     def get_items() -> Answer:
@@ -74,11 +77,11 @@ def create_app(lattice: Lattice, token: str) -> Flask:
     # A form's body keeps the token out of the browser's list of downloads.
     @app.post("/api/download")
     def post_download() -> Response:
-        question, format = Question.parse(request.args), request.form.get("format", "csv")
+        question, format = Question.parse(request.args, cohorts), request.form.get("format", "csv")
         if format not in download.MEDIA_TYPES:
             raise UsageError(f"The format must be one of {', '.join(download.MEDIA_TYPES)}, not {format!r}.")
         lattice.refresh()
-        chunks = download.stream(question.ask(lattice), format)
+        chunks = download.stream(asker.ask(question).result, format)
         # Until the first bytes are sent, a failure can still be explained.
         return Response(
             itertools.chain([next(chunks, b"")], chunks),
@@ -92,9 +95,13 @@ def create_app(lattice: Lattice, token: str) -> Flask:
             return _refusal(name_boxes(str(error)), 400)
         return _refusal(str(error), 409)
 
+    @app.errorhandler(Unfinished)
+    def prompt(error: Unfinished) -> Response:
+        return _refusal(str(error), 422)
+
     @app.errorhandler(OSError)
     def explain_file_error(error: OSError) -> Response:
-        return _refusal(f"Can't read {lattice.path}: {error.strerror or error}.", 409)
+        return _refusal(f"Can't read {error.filename or lattice.path}: {error.strerror or error}.", 409)
 
     @app.errorhandler(HTTPException)
     def explain_status(error: HTTPException) -> Response:
@@ -105,11 +112,3 @@ def create_app(lattice: Lattice, token: str) -> Flask:
 
 def _refusal(message: str, status: int) -> Response:
     return Response(message.encode(errors="replace"), status, mimetype="text/plain")
-
-
-def _divert_notice(record: logging.LogRecord) -> bool:
-    """A notice about a request's items belongs on the page, not in the server's terminal."""
-    if not has_request_context():
-        return True
-    g.setdefault("notices", []).append(record.getMessage())
-    return False

@@ -9,8 +9,10 @@ from parspade.model.labels import several
 
 
 def equivalent_command(question: Question, store: str) -> str:
-    verb = "rules" if question.view == "rules" else "query"
-    return " ".join(["parspade", verb, quote_path(store), *as_options(question.options)])
+    verb = "query" if question.view == "patterns" else question.view
+    # Patterns may start with a space, and then can't pass for an option.
+    pattern = [_quote(" " * question.pattern.startswith("-") + question.pattern)] if question.pattern else []
+    return " ".join(["parspade", verb, quote_path(store), *pattern, *as_options(question.options)])
 
 
 def as_options(keywords: dict[str, Any]) -> list[str]:

@@ -21,6 +21,7 @@ def overview(lattice: Lattice) -> dict[str, Any]:
         "updated": manifest.updated,
         "customers": lattice.customers,
         "patterns": len(lattice),
+        "min_support": str(manifest.threshold),
         "min_count": lattice.min_count,
         "constraints": _constraints(manifest.constraints),
         "plot": _plot(lattice),

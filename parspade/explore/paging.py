@@ -3,49 +3,69 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from parspade.errors import ParspadeError
 from parspade.explore import advice
+from parspade.explore.asker import Asker
 from parspade.explore.command import equivalent_command
 from parspade.explore.items import names_of
-from parspade.explore.question import Question
+from parspade.explore.question import Question, name_boxes
 from parspade.lattice import Lattice
 from parspade.model.notation import format_pattern
 from parspade.model.settings import Threshold
-from parspade.queries.view import View
+from parspade.queries.cohorts.contrast import ContrastResult
+from parspade.queries.customers.funnel import FunnelResult
 
 PAGE_SIZE = 50
-_COLUMNS = {
-    "patterns": ["pattern", "support", "frequency", "length"],
-    "rules": ["antecedent", "consequent", "support", "confidence", "lift"],
-}
 
 
-def page_of_rows(lattice: Lattice, view: View, question: Question) -> dict[str, Any]:
+def page_of_rows(lattice: Lattice, asker: Asker, question: Question) -> dict[str, Any]:
     threshold = Threshold.parse(question.options.get("min_support", lattice.min_count))
     min_count = threshold.min_count(lattice.customers)
-    if min_count < lattice.min_count:
+    # A contrast mines for itself, at any support.
+    if min_count < lattice.min_count and question.view != "contrast":
         raise ParspadeError(advice.below_the_store(lattice, min_count))
-    result = question.ask(lattice)
+    result, notices = asker.ask(question)
     count = len(result)
     pages = max(1, math.ceil(count / PAGE_SIZE))
     # An update can leave a URL's page past the end.
     page = min(question.page, pages)
     offset = (page - 1) * PAGE_SIZE
-    rows = result.table(offset, PAGE_SIZE).select(_COLUMNS[question.view]).to_pylist()
+    rows = result.table(offset, PAGE_SIZE).to_pylist()
     labels = question.labels
     for row in rows:
         pattern = row.get("pattern") or row["antecedent"] + row["consequent"]
         row["text"] = format_pattern(pattern)
         labels += [label for event in pattern for label in event]
-    return {
+    answer = {
         "view": question.view,
         "count": count,
         "min_count": min_count,
         "page": page,
         "pages": pages,
-        "offset": offset,
         "rows": rows,
-        "advice": None if count else advice.no_rows(lattice, question, min_count),
-        "names": names_of(view, labels),
+        "notices": notices,
+        "names": names_of(lattice.view, labels),
         "command": equivalent_command(question, str(lattice.path)),
     }
+    if isinstance(result, ContrastResult):
+        method, verdict = map(name_boxes, result.notes[:2])
+        # Pairs, since JavaScript would reorder names that are numbers.
+        sizes = list(result.sizes.items())
+        return answer | {
+            "sizes": sizes,
+            "summary": [verdict, method],
+            "advice": advice.no_contrast(result.tested),
+        }
+    if isinstance(result, FunnelResult):
+        for row, lost in zip(rows, _losses(result)[offset:], strict=False):
+            row["lost"] = lost
+        return answer | {"timestamps": result.timestamps}
+    return answer | {"advice": None if count else advice.no_rows(lattice, question, min_count)}
+
+
+def _losses(funnel: FunnelResult) -> list[int]:
+    """For each row, the customers who reached the step before it, and not this one."""
+    reached = np.reshape(funnel.table()["customers"].to_pylist(), (len(funnel.sizes), -1))
+    return (-np.diff(reached, prepend=[[size] for size in funnel.sizes.values()])).ravel().tolist()

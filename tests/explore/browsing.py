@@ -22,6 +22,16 @@ READ_ROWS = """rows => rows.map(row => [
     Number(row.cells[1].textContent),
 ])"""
 
+# Whatever is drawn outside the window's sides, or has text that doesn't fit it.
+FIND_CUT = """() => [...document.querySelectorAll(
+    "header *, .bar > *, button, select, input, td, th, .item, small, bdi, .number, .none")]
+  .filter((node) => node.checkVisibility() && node.textContent)
+  .filter((node) => {
+    const { left, right, width } = node.getBoundingClientRect();
+    return left < 0 || right > innerWidth || !width || node.scrollWidth > Math.ceil(width) + 1;
+  })
+  .map((node) => node.outerHTML)"""
+
 expect.set_options(timeout=30_000)
 
 
@@ -72,6 +82,12 @@ def assert_shows(page, *arguments):
     assert rows and shown_rows(page) == wanted[:PAGE_SIZE]
     assert page.inner_text("#count").split()[0] == f"{len(rows):,}"
     assert printed(*shlex.split(page.text_content("#command"))[1:]) == rows
+
+
+def assert_fits(page, width):
+    page.set_viewport_size({"width": width, "height": page.viewport_size["height"]})
+    assert page.evaluate(FIND_CUT) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def enter(page, selector, text):

@@ -23,7 +23,11 @@ LAUNCH = {
     },
     "firefox": {
         "channel": "moz-firefox",  # an ordinary Firefox, through WebDriver BiDi
-        "firefox_user_prefs": {"network.dns.disabled": True, "network.proxy.type": 0},
+        "firefox_user_prefs": {
+            "network.dns.disabled": True,
+            "network.proxy.type": 0,
+            "browser.download.alwaysOpenPanel": False,
+        },
     },
 }
 

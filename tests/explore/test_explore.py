@@ -91,7 +91,7 @@ def test_the_token_is_not_passed_on(shop):
     [
         ("since=lattice.arrow", 400, "no option 'since'"),
         ("view=rules&taxonomy=groups.csv", 400, "no option 'taxonomy'"),
-        ("view=border", 400, "'patterns' or 'rules'"),
+        ("view=border", 400, "one of patterns, rules"),
         ("only=border", 400, "'closed' or 'maximal'"),
         ("min_length=two", 400, "whole number"),
         ("min_length=3&max_length=2", 400, "Minimum length 3 is above Maximum length 2"),

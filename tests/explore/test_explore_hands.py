@@ -4,7 +4,17 @@ import shlex
 import uuid
 
 import pytest
-from browsing import PRESS_MILLISECONDS, assert_shows, downloaded, press, printed, run, settled, shown_rows
+from browsing import (
+    PRESS_MILLISECONDS,
+    assert_fits,
+    assert_shows,
+    downloaded,
+    press,
+    printed,
+    run,
+    settled,
+    shown_rows,
+)
 from playwright.sync_api import expect
 
 import parspade
@@ -13,15 +23,6 @@ from parspade.explore import download
 from parspade.explore.paging import PAGE_SIZE
 
 BAGS = [f"JUMBO BAG VINTAGE CHRISTMAS  DESIGN WITH {end}" for end in ("LEAF", "DOILY", "PAISLEY", "X" * 60)]
-# Whatever is drawn outside the window's sides, or has text that doesn't fit it.
-FIND_CUT = """() => [...document.querySelectorAll(
-    "header *, .bar > *, button, select, input, td, th, .item, small, bdi, .number, .none")]
-  .filter((node) => node.checkVisibility() && node.textContent)
-  .filter((node) => {
-    const { left, right, width } = node.getBoundingClientRect();
-    return left < 0 || right > innerWidth || !width || node.scrollWidth > Math.ceil(width) + 1;
-  })
-  .map((node) => node.outerHTML)"""
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +52,7 @@ def test_long_names_are_whole_and_the_panel_comes_into_view_at_any_width(page, s
         assert len(set(entries)) == len(entries) > 1
         page.fill("#include", "vintage jumbo")
         expect(page.locator("#include-list .item")).to_have_count(len(BAGS))
-        assert page.evaluate(FIND_CUT) == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert_fits(page, width)
         page.press("#include", "Escape")
         page.click("#download button", trial=True)
         page.click("#deselect")
@@ -91,6 +91,8 @@ def test_clicks_that_outrun_the_answers_all_count(page, site):
 
 
 def test_a_double_click_on_a_neighbour_moves_once(page, url):
+    if page.context.browser.browser_type.name == "firefox":
+        pytest.skip("Firefox's driver sends a slow double click as two single ones")
     page.goto(url + "&pattern=tea")
     settled(page)
     wanted = page.locator("#after li button").first.get_attribute("data-pattern")

@@ -2,6 +2,7 @@
 
 import { released } from "./pointer.js";
 
+export const UNFINISHED = 422; // the status for a view that needs one more choice
 export const NO_ANSWER = "The server doesn't answer. Check that 'parspade explore' and any ssh forwarding still run.";
 
 const address = new URL(location);
@@ -20,36 +21,40 @@ function keepToken() {
 
 export async function get(route, parameters = "", signal = null) {
   const headers = { Authorization: `Bearer ${token()}` };
-  const [accepted, text] = await fetch(`api/${route}?${new URLSearchParams(parameters)}`, { headers, signal })
-    .then(async (response) => [response.ok, await response.text()])
-    .catch(() => [false, NO_ANSWER]);
+  const [status, text] = await fetch(`api/${route}?${new URLSearchParams(parameters)}`, { headers, signal })
+    .then(async (response) => [response.status, await response.text()])
+    .catch(() => [0, NO_ANSWER]);
   await released();
-  if (!accepted) throw new Error(text);
+  if (status !== 200) throw Object.assign(new Error(text), { status });
   if (untried !== null) keepToken();
   return JSON.parse(text);
 }
 
 // Returns a function that asks `route`. One request runs at a time, and of those made meanwhile only
 // the last is sent. Aborting wouldn't do: the server would still work through every one.
-// The function's promise is kept once the last answer is shown.
+// So only a request that must `interrupt` aborts the running one. The function's promise is kept
+// once the last answer is shown.
 export function latest(route, region, show, fail) {
   let waiting = null;
   let running = null;
+  let request = null;
 
   async function run() {
     region.ariaBusy = "true";
     while (waiting !== null) {
       const sent = waiting;
       waiting = null;
-      await get(route, sent)
+      request = new AbortController();
+      await get(route, sent, request.signal)
         .then((answer) => show(answer, sent))
-        .catch(fail);
+        .catch((error) => fail(error, sent));
     }
     running = null;
     region.ariaBusy = "false";
   }
 
-  return (parameters) => {
+  return (parameters, { interrupt = false } = {}) => {
+    if (interrupt) request?.abort();
     waiting = parameters;
     return (running ??= run());
   };

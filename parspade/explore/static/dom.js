@@ -15,3 +15,10 @@ function fill(node, attributes, children) {
   node.append(...children);
   return node;
 }
+
+// A bar that is filled up to `share`.
+export function meter(share) {
+  const bar = element("span", { class: "meter" });
+  bar.style.setProperty("--share", share);
+  return bar;
+}

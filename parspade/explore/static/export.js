@@ -2,7 +2,7 @@
 
 import { get, NO_ANSWER, token } from "./api.js";
 import { byId } from "./dom.js";
-import { question } from "./view.js";
+import { kind, question } from "./view.js";
 
 const form = byId("download");
 const frame = byId("download-frame");
@@ -17,6 +17,10 @@ export function showCommand(text) {
   form.hidden = byId("equivalent").hidden = command === null;
   byId("command").textContent = command;
   complain("");
+  // SPMF's format has no place for rates or times.
+  const { format } = form.elements;
+  format.namedItem("spmf").disabled = !["patterns", "rules"].includes(kind());
+  if (format.selectedOptions[0].disabled) format.selectedIndex = 0;
 }
 
 // A click can come before the answer for what was just typed. Exports wait for that.

@@ -8,7 +8,9 @@ const inputs = document.querySelectorAll("#filters input[name], #min-support");
 const pickers = [...document.querySelectorAll(".picker")].map(createPicker);
 
 for (const input of inputs) {
-  input.addEventListener("change", () => change({ [input.name]: input.value.trim() }));
+  input.addEventListener("change", () => {
+    change({ [input.name]: input.type === "checkbox" && !input.checked ? "" : input.value.trim() });
+  });
 }
 byId("reset").addEventListener("click", () => {
   for (const picker of pickers) picker.clearSearch();
@@ -18,11 +20,18 @@ byId("reset").addEventListener("click", () => {
 export function showFilters() {
   for (const input of inputs) {
     const value = view.get(input.name) ?? "";
-    if (input.type === "radio") input.checked = input.value === value;
+    if (input.type === "radio" || input.type === "checkbox") input.checked = input.value === value;
     else input.value = value;
   }
-  byId("rule-filters").hidden = kind() !== "rules";
+  for (const part of document.querySelectorAll("[data-views]")) {
+    part.hidden = !part.dataset.views.split(" ").includes(kind());
+  }
   showChosenItems();
+}
+
+export function showCohortsFile(file) {
+  byId("by-cohort").hidden = !file && !view.has("by_cohort");
+  byId("cohorts-file").textContent = file ? `With no outcome, the cohorts of ${file} are compared.` : "";
 }
 
 export const showChosenItems = () => pickers.forEach((picker) => picker.showChosen());

@@ -3,7 +3,7 @@
 import { get, latest } from "./api.js";
 import { byId, element } from "./dom.js";
 import { exportAfter, showCommand } from "./export.js";
-import { showChosenItems, showFilters } from "./filters.js";
+import { showChosenItems, showCohortsFile, showFilters } from "./filters.js";
 import { counted, whole } from "./numbers.js";
 import { learnNames } from "./patterns.js";
 import { markAnswer, markNoAnswer, setStore } from "./plot.js";
@@ -28,7 +28,7 @@ const askRows = latest(
     markAnswer(answer, sent === question());
     showCommand(answer.command);
   },
-  showNoAnswer,
+  (error, sent) => sent === question() && showNoAnswer(error),
 );
 
 function showNoAnswer(error) {
@@ -46,11 +46,13 @@ const askCondensed = latest(
 
 function load() {
   const wanted = { kind: kind(), rows: question(), pattern: view.get("pattern") };
-  if (wanted.kind !== asked.kind) {
+  // Another view must neither show the rows of this one nor wait for them: a contrast can take long.
+  const interrupt = wanted.kind !== asked.kind;
+  if (interrupt) {
     showWaiting();
     showCommand(null);
   }
-  if (wanted.rows !== asked.rows) exportAfter(askRows(wanted.rows));
+  if (wanted.rows !== asked.rows) exportAfter(askRows(wanted.rows, { interrupt }));
   if (wanted.pattern !== asked.pattern) loadSelection();
   asked = wanted;
   markSelection();
@@ -70,6 +72,7 @@ function showStore(overview) {
   );
   byId("updated").textContent = `Updated ${time}`;
   byId("workspace").hidden = false;
+  showCohortsFile(store.cohorts);
   setStore(store);
   asked = { kind: asked.kind };
   load();

@@ -23,13 +23,15 @@ const position = (value) => Math.min(1, Math.log(value / lowest()) / Math.log(hi
 export function setStore(overview) {
   store = overview;
   slider.disabled = highest() === lowest();
-  byId("min-support").placeholder = lowest();
+  byId("min-support").placeholder = store.min_support;
   showSupport(Math.max(support, lowest()));
 }
 
 // An answer that isn't `current` is for a place that the thumb has already left.
 export function markAnswer(answer, current) {
   shown = answer.view === "patterns" && answer.count ? answer : null;
+  // A contrast's support is among the compared customers, so the store's plot doesn't apply.
+  if (answer.view === "contrast") return;
   showSupport(current ? answer.min_count : support);
 }
 
@@ -74,7 +76,7 @@ new ResizeObserver(() => store && draw()).observe(plot);
 
 function draw() {
   byId("key-point").style.visibility = shown ? "" : "hidden";
-  if (!store.plot.length) return plot.replaceChildren();
+  if (!store.plot.length || !plot.clientWidth) return plot.replaceChildren();
   const { left, top } = MARGIN;
   const right = plot.clientWidth - MARGIN.right;
   const bottom = plot.clientHeight - MARGIN.bottom;

@@ -1,11 +1,11 @@
 // The selected pattern: its neighbours in the lattice, and example customers.
 
 import { latest } from "./api.js";
-import { byId, element } from "./dom.js";
+import { byId, element, meter } from "./dom.js";
 import { counted, percent, whole } from "./numbers.js";
 import { drawPattern, learnNames, nameOf } from "./patterns.js";
 import { focusTable } from "./table.js";
-import { change, onChange, view } from "./view.js";
+import { change, kind, onChange, view } from "./view.js";
 
 const FIRST_SHOWN = 4;
 
@@ -107,9 +107,7 @@ function drawLink(link, where, place, selectedSupport) {
   if (selectedSupport) {
     // The longer pattern's support over the shorter one's. Under a maximum gap, that can pass 100%.
     const share = place === "shorter" ? selectedSupport / link.support : link.support / selectedSupport;
-    const meter = element("span", { class: "meter" });
-    meter.style.setProperty("--share", share);
-    button.append(meter, element("span", { class: "number quiet" }, percent(share)));
+    button.append(meter(share), element("span", { class: "number quiet" }, percent(share)));
   }
   return element("li", {}, button);
 }
@@ -140,9 +138,13 @@ function deselect() {
 
 // In a narrow window, the panel is below the table.
 onChange(({ pattern }) => {
-  if (!pattern) return;
+  if (!pattern || kind() === "funnel") return;
   panel.hidden = false;
   panel.scrollIntoView();
+});
+byId("to-funnel").addEventListener("click", () => {
+  change({ view: "funnel" });
+  byId("count").focus();
 });
 byId("deselect").addEventListener("click", deselect);
 addEventListener("keydown", (event) => event.key === "Escape" && !panel.hidden && deselect());

@@ -1,15 +1,11 @@
 // The paged table of patterns or rules, with its empty and error states.
 
+import { UNFINISHED } from "./api.js";
+import { LAYOUTS } from "./columns.js";
 import { byId, element } from "./dom.js";
-import { counted, percent, twoPlaces, whole } from "./numbers.js";
-import { drawPattern } from "./patterns.js";
+import { counted } from "./numbers.js";
 import { showPager } from "./pager.js";
 import { change, view } from "./view.js";
-
-const COLUMNS = {
-  patterns: { support: whole, frequency: percent, length: whole },
-  rules: { support: whole, confidence: percent, lift: twoPlaces },
-};
 
 const table = byId("table");
 const body = table.tBodies[0];
@@ -17,14 +13,15 @@ let shown = null; // the question that the rows answer
 
 export function showRows(answer, question) {
   const { count, rows } = answer;
-  const noun = answer.view === "rules" ? "rule" : "pattern";
+  const layout = LAYOUTS[answer.view];
   const focused = table.contains(document.activeElement) && document.activeElement.id;
-  byId("count").textContent = counted(count, noun);
+  byId("count").textContent = counted(count, layout.noun);
   showPager(answer);
-  byId("notices").replaceChildren(...answer.notices.map((notice) => element("li", {}, notice)));
+  showRemarks(answer);
   byId("empty").textContent = answer.advice;
-  table.tHead.replaceChildren(drawHeadings(answer.view));
-  body.replaceChildren(...rows.map((row, place) => drawRow(row, place, COLUMNS[answer.view])));
+  table.className = answer.view;
+  table.tHead.replaceChildren(drawHeadings(layout));
+  body.replaceChildren(...rows.map((row, place) => drawRow(row, place, answer)));
   // An update of the store answers the same question again, and leaves the reader in place.
   if (question !== shown) byId("scroller").scrollTop = 0;
   shown = question;
@@ -33,16 +30,25 @@ export function showRows(answer, question) {
   if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
-export const showRowsError = (error) => showInstead("No answer", "error", error.message);
+export function showRowsError({ status, message }) {
+  if (status === UNFINISHED) showInstead("Nothing chosen", "empty", message);
+  else showInstead("No answer", "error", message);
+}
 
 export const showWaiting = () => showInstead("Working…", "empty", "");
 
 function showInstead(heading, state, message) {
   byId("count").textContent = heading;
   byId(state).textContent = message;
-  byId("notices").replaceChildren();
+  showRemarks({});
   body.replaceChildren();
   showOnly(state);
+}
+
+function showRemarks({ notices = [], summary = [] }) {
+  for (const [id, lines] of Object.entries({ notices, summary })) {
+    byId(id).replaceChildren(...lines.map((line) => element("li", {}, line)));
+  }
 }
 
 export function markSelection() {
@@ -59,29 +65,30 @@ function showOnly(state) {
 
 // Tab enters and leaves the table in one step, and the arrow keys move inside it.
 function makeTabStop(current) {
-  for (const row of body.rows) row.querySelector("button").tabIndex = row === current ? 0 : -1;
+  for (const button of body.querySelectorAll("button")) button.tabIndex = current.contains(button) ? 0 : -1;
 }
 
-function drawHeadings(kind) {
+function drawHeadings({ noun, sortable, columns }) {
   const sort = view.get("sort") ?? "confidence";
-  const measures = Object.keys(COLUMNS[kind]).map((name) => {
-    if (kind === "patterns") return element("th", { class: "number" }, name);
+  const measures = Object.keys(columns).map((name) => {
+    if (!sortable) return element("th", { class: "number" }, name);
     const click = () => change({ sort: name === "confidence" ? "" : name });
     const button = element("button", { id: `sort-${name}`, title: `Sort by ${name}`, click }, name);
     return element("th", { class: "number", "aria-sort": name === sort ? "descending" : "none" }, button);
   });
-  return element("tr", {}, element("th", {}, kind === "rules" ? "rule" : "pattern"), ...measures);
+  return element("tr", {}, element("th", {}, noun), ...measures);
 }
 
-function drawRow(row, place, columns) {
-  const drawing = row.pattern
-    ? drawPattern(row.pattern)
-    : drawPattern([...row.antecedent, ...row.consequent], row.antecedent.length);
+function drawRow(row, place, answer) {
+  const { draw, columns, inert } = LAYOUTS[answer.view];
+  const drawing = draw(row, answer);
+  const cells = Object.values(columns).map((cell) => element("td", { class: "number" }, ...[cell(row, answer)].flat()));
+  if (inert) return element("tr", {}, element("td", {}, ...drawing), ...cells);
   return element(
     "tr",
     { "data-pattern": row.text, click: () => change({ pattern: row.text }) },
-    element("td", {}, element("button", { id: `row-${place}` }, drawing)),
-    ...Object.entries(columns).map(([name, format]) => element("td", { class: "number" }, format(row[name]))),
+    element("td", {}, element("button", { id: `row-${place}` }, ...drawing)),
+    ...cells,
   );
 }
 

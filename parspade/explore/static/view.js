@@ -1,7 +1,12 @@
 // The current view. It lives in the URL, under the names of the command line's options.
 
 const PATTERN_FILTERS = ["min_support", "only", "include", "exclude", "min_length", "max_length"];
-const RULE_FILTERS = ["then", "min_confidence", "min_lift", "sort"];
+const FILTERS = {
+  patterns: PATTERN_FILTERS,
+  rules: [...PATTERN_FILTERS, "then", "min_confidence", "min_lift", "sort"],
+  contrast: [...PATTERN_FILTERS, "outcome", "cut_at", "alpha", "all"],
+  funnel: ["max_gap", "max_window", "without", "by_cohort"],
+};
 const listeners = [];
 
 function fromAddress() {
@@ -22,7 +27,7 @@ export function change(values, { settled = true } = {}) {
   for (const [name, value] of Object.entries(values)) {
     const wanted = [value].flat().filter(Boolean).map(String);
     if (JSON.stringify(wanted) === JSON.stringify(view.getAll(name))) continue;
-    if (name !== "pattern") view.delete("page");
+    if (name !== "pattern" || kind() === "funnel") view.delete("page");
     view.delete(name);
     for (const each of wanted) view.append(name, each);
   }
@@ -35,14 +40,14 @@ export function settle() {
 }
 
 export function resetFilters() {
-  change(Object.fromEntries([...PATTERN_FILTERS, ...RULE_FILTERS].map((name) => [name, ""])));
+  change(Object.fromEntries(Object.values(FILTERS).flat().map((name) => [name, ""])));
 }
 
 export const kind = () => view.get("view") || "patterns";
 
 // The part of the view that decides the table's rows.
 export function question() {
-  const names = ["view", "page", ...PATTERN_FILTERS, ...(kind() === "rules" ? RULE_FILTERS : [])];
+  const names = ["view", "page", ...(FILTERS[kind()] ?? []), ...(kind() === "funnel" ? ["pattern"] : [])];
   return new URLSearchParams([...view].filter(([name]) => names.includes(name))).toString();
 }
 

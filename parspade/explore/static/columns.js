@@ -1,0 +1,63 @@
+// What each view puts in the table: its rows' noun, their first cell, and their columns of numbers.
+
+import { element, meter } from "./dom.js";
+import { chance, percent, points, spread, twoPlaces, whole } from "./numbers.js";
+import { drawPattern } from "./patterns.js";
+
+const support = (row) => whole(row.support);
+
+export const LAYOUTS = {
+  patterns: {
+    noun: "pattern",
+    draw: (row) => [drawPattern(row.pattern)],
+    columns: { support, frequency: (row) => percent(row.frequency), length: (row) => whole(row.length) },
+  },
+  rules: {
+    noun: "rule",
+    sortable: true,
+    draw: (row) => [drawPattern([...row.antecedent, ...row.consequent], row.antecedent.length)],
+    columns: { support, confidence: (row) => percent(row.confidence), lift: (row) => twoPlaces(row.lift) },
+  },
+  contrast: {
+    noun: "pattern",
+    draw: (row, { sizes, rows }) => [
+      drawPattern(row.pattern),
+      drawRates(
+        sizes.map(([name, size]) => [name, row.rates[name], `${whole(row.cohorts[name])} of ${whole(size)}`]),
+        Math.max(...rows.flatMap(({ rates }) => Object.values(rates))),
+      ),
+    ],
+    columns: {
+      support,
+      difference: (row) =>
+        lines(`${points(row.difference)} points`, `in ${row.cohort}`, `${points(row.low)} to ${points(row.high)}`),
+      "adjusted p": (row) => chance(row.p_adjusted),
+    },
+  },
+  funnel: {
+    noun: "step",
+    inert: true,
+    draw: (row) => [
+      element("span", { class: "stage" }, element("b", {}, row.step), drawPattern(row.pattern.slice(-1))),
+      drawRates([[row.cohort ?? "all", row.frequency, ""]]),
+    ],
+    columns: {
+      customers: (row) => whole(row.customers),
+      "drop-off": (row) => (row.share === null ? "" : lines(percent(1 - row.share), `${whole(row.lost)} lost`)),
+      "median time": (row, { timestamps }) => (row.median === null ? "" : lines(...spread(row, timestamps))),
+    },
+  },
+};
+
+const lines = (first, ...details) => [first, ...details.map((text) => element("small", {}, text))];
+
+// `full` is the rate that fills a bar.
+function drawRates(rates, full = 1) {
+  const parts = rates.flatMap(([name, rate, count]) => [
+    element("bdi", { class: "quiet" }, name),
+    meter(rate / full),
+    element("span", { class: "number" }, rate === null ? "" : percent(rate)),
+    element("small", { class: "number" }, count),
+  ]);
+  return element("span", { class: "rates" }, ...parts);
+}

@@ -1,0 +1,121 @@
+"""The page's contrasts and funnels, against what the command line gives."""
+
+import shlex
+import shutil
+
+import pytest
+from browsing import (
+    assert_fits,
+    assert_shows,
+    downloaded,
+    enter,
+    pick,
+    printed,
+    run,
+    settled,
+)
+from playwright.sync_api import expect
+
+import parspade
+from parspade.explore.app import create_app
+
+PLANS = {"<b>solo</b>": range(20), "7": range(20, 60)}
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    """Of 60 users, the first 20 meet an error. Most of those cancel, and few of the others."""
+    folder, rows = tmp_path_factory.mktemp("trial"), ["customer,time,item"]
+    for user in range(60):
+        steps = ["join", "error" if user < 20 else "edit", *["help"] * (user % 2), "ends"]
+        steps += ["cancel"] * (user < 18 or user > 56)
+        rows += [f"u{user},2025-03-01 {2 * place:02}:00,{step}" for place, step in enumerate(steps)]
+    (folder / "log.csv").write_text("\n".join(rows))
+    plans = [f"u{user},{plan}" for plan, users in PLANS.items() for user in users]
+    (folder / "plans.csv").write_text("\n".join(["customer,cohort", *plans]))
+    return parspade.mine(folder / "log.csv", min_support=5, store=folder / "store").path
+
+
+def test_a_contrast_by_outcome(page, serve, trial):
+    page.goto(serve(trial).url)
+    page.check("[value=contrast]")
+    expect(page.locator("#empty")).to_contain_text("Choose an outcome item")
+    pick(page, "outcome", "cancel")
+    pick(page, "cut_at", "ends")
+    page.reload()
+    arguments = ["contrast", trial, "--outcome=cancel", "--cut-at=ends"]
+    assert_shows(page, *arguments)
+    expect(page.locator("#summary")).to_contain_text("Fisher")
+    row = page.locator("tr[data-pattern$=error]").first
+    assert row.locator(".rates").inner_text().split() == "outcome 85.7% 18 of 21 others 5.1% 2 of 39".split()
+    assert "+80.6 points" in row.inner_text()
+    assert downloaded(page) == ("contrast.csv", run(*arguments, "--format", "csv"))
+    enter(page, "[name=alpha]", "1e-30")
+    expect(page.locator("#empty")).to_contain_text("No pattern differs")
+    page.check("[name=all]")
+    assert_shows(page, *arguments, "--alpha=1e-30", "--all")
+    assert_fits(page, 390)
+
+
+def test_cohorts_from_a_file_and_the_funnel_of_a_selected_pattern(page, serve, trial):
+    def cells(column):
+        settled(page)
+        return [text.split() for text in page.locator(f"td:nth-child({column})").all_inner_texts()]
+
+    plans = trial.with_name("plans.csv")
+    page.goto(serve(trial, cohorts=plans).url + "&view=contrast&pattern=join -> help -> cancel")
+    assert_shows(page, "contrast", trial, "--cohorts", plans)
+    expect(page.locator("#row-0 .rates bdi")).to_have_text(sorted(PLANS))
+    page.click("#to-funnel")
+    assert cells(2) == [["60"], ["30"], ["11"]]
+    assert cells(3) == [["0.0%", "0", "lost"], ["50.0%", "30", "lost"], ["63.3%", "19", "lost"]]
+    assert [cell[:2] for cell in cells(4)] == [[], ["4", "h"], ["4", "h"]]
+    pick(page, "without", "edit")
+    enter(page, "[name=max_gap]", "5h")
+    page.check("[name=by_cohort]")
+    page.reload()
+    arguments = [
+        "funnel",
+        trial,
+        "join -> help -> cancel",
+        "--without=edit",
+        "--max-gap=5h",
+        "--cohorts",
+        plans,
+    ]
+    rows = printed(*arguments)
+    assert cells(2) == [[str(row["customers"])] for row in rows]
+    assert [cell[1:2] for cell in cells(3)] == [["0"], ["40"], [], ["0"], ["10"], ["1"]]
+    assert printed(*shlex.split(page.text_content("#command"))[1:]) == rows
+    assert downloaded(page) == ("funnel.csv", run(*arguments, "--format", "csv"))
+    assert_fits(page, 390)
+    enter(page, "[name=max_gap]", "5")
+    expect(page.locator("#error")).to_contain_text("Maximum gap 5 needs a unit")
+
+
+def test_a_contrast_is_kept_with_its_notices_until_its_data_changes(trial, tmp_path, monkeypatch, caplog):
+    def ask(parameters=""):
+        return client.get(f"/api/rows?token=t&view=contrast{parameters}").json
+
+    lattice = parspade.open(shutil.copytree(trial, tmp_path / "store"))
+    plans = tmp_path / "plans.csv"
+    plans.write_text("u0,a\nu1,a\nu30,b\n")
+    calls, select = [], lattice.select_contrast
+    monkeypatch.setattr(lattice, "select_contrast", lambda **options: calls.append(1) or select(**options))
+    client = create_app(lattice, "t", plans, 1).test_client()
+    first = ask()
+    assert "Left out, as they are in no cohort: 57 of the customers." in first["notices"]
+    assert ask("&page=2") == first and len(calls) == 1
+    assert not caplog.records
+    plans.write_text("u0,a\nu1,a\nu30,b\nu31,b\n")
+    assert ask()["sizes"] == [["a", 2], ["b", 2]]
+    parspade.open(lattice.path).update(forget="u0")
+    assert ask()["sizes"] == [["a", 1], ["b", 2]]
+    assert client.get(f"/api/rows?token=t&view=contrast&cohorts={plans}").status_code == 400
+
+
+def test_a_funnels_command_takes_a_pattern_that_starts_with_a_dash(tmp_path):
+    lattice = parspade.mine([[["-x"], ["it's"]]], min_support=1, store=tmp_path / "store")
+    parameters = {"token": "t", "view": "funnel", "pattern": "-x -> it's"}
+    answer = create_app(lattice, "t").test_client().get("/api/rows", query_string=parameters).json
+    assert [row["customers"] for row in printed(*shlex.split(answer["command"])[1:])] == [1, 1]
