@@ -1,21 +1,25 @@
 """What a query logs while it answers a request belongs on the page, not in the server's terminal."""
 
 import logging
+import pkgutil
 
 from flask import g, has_request_context
 
-
-class _Diverter(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if not has_request_context():
-            logging.getLogger("parspade").handle(record)
-        elif record.levelno >= logging.WARNING:
-            request_notices().append(record.getMessage())
+from parspade import queries
 
 
 def divert_notices() -> None:
-    logger = logging.getLogger("parspade.queries")
-    logger.handlers, logger.propagate = [_Diverter()], False
+    # A logger's filter doesn't see what the loggers below it pass on.
+    for module in pkgutil.walk_packages(queries.__path__, f"{queries.__name__}."):
+        logging.getLogger(module.name).addFilter(_divert)
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    if not has_request_context():
+        return True
+    if record.levelno >= logging.WARNING:
+        request_notices().append(record.getMessage())
+    return False
 
 
 def request_notices() -> list[str]:

@@ -5,18 +5,13 @@ import io
 import json
 from typing import Any
 
-import numpy as np
-
 from parspade.explore.advice import unmined
 from parspade.explore.items import names_of
 from parspade.lattice import Lattice
 from parspade.model.notation import format_pattern
 from parspade.queries.customers.listing import Events, encode, read_pattern
 from parspade.queries.formats import write
-from parspade.queries.patterns.links import sub_patterns, super_patterns
 from parspade.queries.patterns.navigator import MISSING
-from parspade.queries.patterns.ordering import standard_order
-from parspade.queries.patterns.vocabulary import UNKNOWN
 from parspade.queries.view import View
 
 NEIGHBOURS = 100
@@ -27,17 +22,17 @@ Link = tuple[Events, int]  # a neighbour and its support
 
 def neighbours(view: View, text: str) -> dict[str, Any]:
     pattern = read_pattern(text)
-    encoded = encode(view, [pattern])
-    # Under a maximum gap, the lattice links only contiguous patterns. The page wants the others too.
-    navigator = copy.copy(view.navigator)
-    (node,) = navigator.find(encoded)
-    navigator.contiguous = False
-    groups: dict[str, list[Link]] = {"before": [], "after": [], "within": []}
-    if UNKNOWN not in encoded.item:
-        for link in _links(view, super_patterns(navigator, encoded)):
-            for place in _places(pattern, link[0]):
-                groups[place].append(link)
-    groups["shorter"] = _links(view, sub_patterns(navigator, encoded))
+    (node,) = view.navigator.find(encode(view, [pattern]))
+    groups: dict[str, list[Link]] = {"before": [], "after": [], "within": [], "shorter": []}
+    for link in _links(view, pattern):
+        for place in ["shorter"] if link["link"] == "sub" else _places(pattern, link["pattern"]):
+            groups[place].append(link)
+    left_out = unmined(view.snapshot.manifest.constraints, pattern)
+    support = None if node == MISSING else int(view.tree.support[node])
+    if support is None and view.snapshot.manifest.constraints.closed and "itself" not in left_out:
+        # A frequent pattern that isn't closed has the support of its best extension.
+        longer = groups["before"] + groups["after"] + groups["within"]
+        support = max((link["support"] for link in longer), default=None)
     shown = {
         place: [_describe(pattern, *link) for link in links[:NEIGHBOURS]] for place, links in groups.items()
     }
@@ -61,15 +56,17 @@ def example_customers(lattice: Lattice, text: str) -> dict[str, Any]:
     return {"count": len(result), "examples": examples}
 
 
-def _links(view: View, nodes: np.ndarray) -> list[Link]:
-    nodes = standard_order(view.tree, view.vocabulary, nodes)
-    patterns = view.navigator.spell(nodes).to_arrow().to_pylist()
-    return list(zip(patterns, view.tree.support[nodes].tolist(), strict=True))
+def _links(view: View, pattern: Events) -> list[Link]:
+    """Under a maximum gap, a store links only contiguous patterns. The page wants the others too."""
+    session = Session(view.snapshot)
+    session.view.navigator = copy.copy(view.navigator)
+    session.view.navigator.contiguous = False
+    return session.links(pattern).select(["link", "pattern", "support"]).to_pylist()
 
 
-def _describe(pattern: Events, neighbour: Events, support: int) -> dict[str, Any]:
+def _describe(link: Link, pattern: Events) -> dict[str, Any]:
     """A neighbour, by the one item that differs and that item's event in the longer pattern."""
-    shorter, longer = sorted((pattern, neighbour), key=lambda events: sum(map(len, events)))
+    shorter, longer = (link["pattern"], pattern) if link["link"] == "sub" else (pattern, link["pattern"])
     event = next(
         place for place in range(len(longer)) if longer[place : place + 1] != shorter[place : place + 1]
     )
