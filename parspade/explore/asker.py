@@ -43,6 +43,6 @@ class Asker:
             )
             if self._last_contrast is None or self._last_contrast[0] != key:
                 result = self._lattice.select_contrast(n_jobs=self._n_jobs, **question.options)
-                notices = [name_boxes(notice) for notice in request_notices() if notice != result.notes[1]]
+                notices = [name_boxes(notice) for notice in request_notices() if notice != result.verdict]
                 self._last_contrast = key, Reply(result, notices)
             return self._last_contrast[1]

@@ -50,12 +50,12 @@ def page_of_rows(lattice: Lattice, asker: Asker, question: Question) -> dict[str
         "command": equivalent_command(question, str(lattice.path)),
     }
     if isinstance(result, ContrastResult):
-        method, verdict = map(name_boxes, result.notes[:2])
+        summary = [name_boxes(result.verdict), result.notes[0]]
         # Pairs, since JavaScript would reorder names that are numbers.
         sizes = list(result.sizes.items())
         return answer | {
             "sizes": sizes,
-            "summary": [verdict, method],
+            "summary": summary,
             "advice": advice.no_contrast(result.tested),
         }
     if isinstance(result, FunnelResult):

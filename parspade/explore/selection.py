@@ -12,12 +12,13 @@ from parspade.model.notation import format_pattern
 from parspade.queries.customers.listing import Events, encode, read_pattern
 from parspade.queries.formats import write
 from parspade.queries.patterns.navigator import MISSING
+from parspade.queries.session import Session
 from parspade.queries.view import View
 
 NEIGHBOURS = 100
 EXAMPLES = 5
 
-Link = tuple[Events, int]  # a neighbour and its support
+Link = dict[str, Any]  # a row of Lattice.links
 
 
 def neighbours(view: View, text: str) -> dict[str, Any]:
@@ -34,14 +35,14 @@ def neighbours(view: View, text: str) -> dict[str, Any]:
         longer = groups["before"] + groups["after"] + groups["within"]
         support = max((link["support"] for link in longer), default=None)
     shown = {
-        place: [_describe(pattern, *link) for link in links[:NEIGHBOURS]] for place, links in groups.items()
+        place: [_describe(link, pattern) for link in links[:NEIGHBOURS]] for place, links in groups.items()
     }
     labels = [label for event in pattern for label in event]
     return {
         "pattern": pattern,
-        "support": None if node == MISSING else int(view.tree.support[node]),
+        "support": support,
         "customers": view.customers,
-        "unmined": unmined(view.snapshot.manifest.constraints, pattern),
+        "unmined": left_out,
         "names": names_of(view, labels + [link["item"] for links in shown.values() for link in links]),
     } | {place: {"count": len(groups[place]), "links": links} for place, links in shown.items()}
 
@@ -72,13 +73,8 @@ def _describe(link: Link, pattern: Events) -> dict[str, Any]:
     )
     alone = len(longer) > len(shorter)
     (item,) = longer[event] if alone else set(longer[event]) - set(shorter[event])
-    return {
-        "text": format_pattern(neighbour),
-        "support": support,
-        "item": item,
-        "event": event,
-        "alone": alone,
-    }
+    text = format_pattern(link["pattern"])
+    return {"text": text, "support": link["support"], "item": item, "event": event, "alone": alone}
 
 
 def _places(pattern: Events, longer: Events) -> list[str]:

@@ -27,7 +27,8 @@ def trial(tmp_path_factory):
     """Of 60 users, the first 20 meet an error. Most of those cancel, and few of the others."""
     folder, rows = tmp_path_factory.mktemp("trial"), ["customer,time,item"]
     for user in range(60):
-        steps = ["join", "error" if user < 20 else "edit", *["help"] * (user % 2), "ends"]
+        first = "error" if user < 20 else ("edit", "search", "share")[user % 3]
+        steps = ["join", first, *["help"] * (user % 2), "ends"]
         steps += ["cancel"] * (user < 18 or user > 56)
         rows += [f"u{user},2025-03-01 {2 * place:02}:00,{step}" for place, step in enumerate(steps)]
     (folder / "log.csv").write_text("\n".join(rows))
@@ -47,7 +48,8 @@ def test_a_contrast_by_outcome(page, serve, trial):
     assert_shows(page, *arguments)
     expect(page.locator("#summary")).to_contain_text("Fisher")
     row = page.locator("tr[data-pattern$=error]").first
-    assert row.locator(".rates").inner_text().split() == "outcome 85.7% 18 of 21 others 5.1% 2 of 39".split()
+    rates = " ".join(row.locator(".rates").inner_text().split())
+    assert rates == "outcome 85.7% 18 of 21 others 5.1% 2 of 39"
     assert "+80.6 points" in row.inner_text()
     assert downloaded(page) == ("contrast.csv", run(*arguments, "--format", "csv"))
     enter(page, "[name=alpha]", "1e-30")
@@ -85,7 +87,7 @@ def test_cohorts_from_a_file_and_the_funnel_of_a_selected_pattern(page, serve, t
     ]
     rows = printed(*arguments)
     assert cells(2) == [[str(row["customers"])] for row in rows]
-    assert [cell[1:2] for cell in cells(3)] == [["0"], ["40"], [], ["0"], ["10"], ["1"]]
+    assert [cell[1:2] for cell in cells(3)] == [["0"], ["27"], ["12"], ["0"], ["10"], ["1"]]
     assert printed(*shlex.split(page.text_content("#command"))[1:]) == rows
     assert downloaded(page) == ("funnel.csv", run(*arguments, "--format", "csv"))
     assert_fits(page, 390)
