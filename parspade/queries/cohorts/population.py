@@ -142,7 +142,9 @@ class Population:
             histories, numbers = histories.without_empty(), self._numbers[self.views.index(some.view)]
             if not np.array_equal(numbers, self._ids):
                 histories = relabelled(histories, np.arange(len(numbers)), numbers)
-            return lengths, write_block(self.context.folder, 0, histories, self._ids, idlists.decimals)
+            block = write_block(self.context.folder, 0, histories, self._ids, idlists.decimals)
+            self.context.workspace.count_file(block.entry.size)
+            return lengths, block
 
         slices = [each for each in self.slices if each.cohort in cohorts]
         done = list(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parspade.model.arrays import ascending, chunks, offsets_of
+from parspade.model.arrays import ascending, chunks, offsets_of, owners
 from parspade.queries.cohorts.population import Population
 from parspade.queries.cohorts.significance import excess
 from parspade.queries.customers.matcher import Matcher
@@ -88,11 +88,10 @@ class _Strata:
 
     def __init__(self, sizes: np.ndarray) -> None:
         self._sizes = sizes
-        self._cohort = np.repeat(np.arange(len(sizes)), sizes)
         # By the first kept pattern that a customer has. A cell is `stratum * cohorts + cohort`.
-        self._cell, self._totals = self._cohort.copy(), sizes[None].copy()
-        # By each kept pattern on its own: its customers, their cells, and the sizes of those.
-        self._holders = self._holder_cell = np.empty(0, np.int64)
+        self._cell, self._totals = owners(sizes), sizes[None].copy()
+        # By each kept pattern on its own: a bit for each customer, 64 patterns to a word, and its counts.
+        self._words: list[np.ndarray] = []
         self._counts = np.empty((0, len(sizes)), np.int64)
 
     def excesses(self, holders: np.ndarray, cohort: int) -> Iterator[np.ndarray]:
@@ -103,20 +102,26 @@ class _Strata:
 
         counts = _tally(self._cell[holders], self._totals)
         yield within(counts, self._totals)
-        has = np.zeros(len(self._cohort), bool)
-        has[holders] = True
-        both = _tally(self._holder_cell[has[self._holders]], self._counts)
-        yield within(
-            np.array([both, counts.sum(0) - both]), np.array([self._counts, self._sizes - self._counts])
-        )
+        ends = holders.searchsorted(self._sizes.cumsum())
+        for number, words in enumerate(self._words):
+            kept = self._counts[64 * number : 64 * number + 64]
+            both = np.column_stack([_count_bits(some) for some in np.split(words[holders], ends[:-1])])[
+                : len(kept)
+            ]
+            yield within(np.array([both, counts.sum(0) - both]), np.array([kept, self._sizes - kept]))
 
     def add(self, holders: np.ndarray) -> None:
         counts = _tally(self._cell[holders], self._totals)
         self._cell[holders[self._cell[holders] < len(self._sizes)]] += self._totals.size
         self._totals = np.vstack((self._totals[0] - counts[0], self._totals[1:], counts[0]))
-        self._holders = np.append(self._holders, holders)
-        self._holder_cell = np.append(self._holder_cell, self._cohort[holders] + self._counts.size)
+        if len(self._counts) % 64 == 0:
+            self._words.append(np.zeros(len(self._cell), "<u8"))
+        self._words[-1][holders] |= np.uint64(1 << len(self._counts) % 64)
         self._counts = np.vstack((self._counts, counts.sum(0)))
+
+
+def _count_bits(words: np.ndarray) -> np.ndarray:
+    return np.unpackbits(words[words != 0].view(np.uint8), bitorder="little").reshape(-1, 64).sum(0, np.int32)
 
 
 def _tally(cells: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -124,7 +129,7 @@ def _tally(cells: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 
 def _customers(population: Population, view: View, patterns: Patterns) -> Iterator[np.ndarray]:
-    """For each pattern, its customers, who are numbered cohort by cohort."""
+    """For each pattern, its customers, ascending. They are numbered cohort by cohort."""
     tasks = []
     for cohort, first in enumerate(offsets_of(population.sizes)[:-1]):
         matcher = Matcher(View(population.as_store(view.snapshot, cohort)), "contrast")

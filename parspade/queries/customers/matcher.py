@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parspade.model.arrays import ascending, chunks, offsets_of, owners, ranges, texts_of
+from parspade.model.arrays import ascending, chunks, offsets_of, owners, texts_of
 from parspade.model.histories import Histories
 from parspade.model.settings import Constraints
 from parspade.queries.patterns.spelling import Patterns
@@ -148,17 +148,23 @@ class Matcher:
         spans = counts << 32 | offsets_of(counts)[:-1]
         sizes, starts = np.divmod(np.minimum.reduceat(spans[patterns.item], patterns.start[:-1]), 1 << 32)
 
+        holders &= 0xFFFFFFFF
+        bits = _item_bits(patterns.item, patterns.start), _item_bits(item, histories.start)
+
         first_step, step_start = (column.astype(np.int64) for column in patterns.events())
         work = sizes * np.diff(first_step)
         for some in chunks(work, STEPS_AT_ONCE):
-            tried = owners(sizes[some]) + some.start
-            customers = holders[ranges(starts[some], sizes[some])] & 0xFFFFFFFF
-            found, events = np.empty(len(tried), bool), np.empty(work[some].sum(), np.int64)
-            written = first_occurrences(
-                *(tried, customers),
+            found, events = np.empty((2, sizes[some].sum()), np.int64), np.empty(work[some].sum(), np.int64)
+            pairs, written = first_occurrences(
+                *(some.start, starts[some], sizes[some], holders, *bits),
                 *(first_step, step_start, patterns.item),
                 *(first_event, event_start, item, item_event, places, barrier),
                 *(self.gaps.min_gap, self.gaps.max_gap, self.gaps.max_window),
-                *(found, events),
+                *(*found, events),
             )
-            yield tried[found], customers[found], times[events[:written]]
+            yield *found[:, :pairs].copy(), times[events[:written]]
+
+
+def _item_bits(items: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """For each run of items, a word with a bit for each. Items share the 64 bits."""
+    return np.bitwise_or.reduceat(np.append(np.int64(1) << (items & 63), 0), start[:-1])
