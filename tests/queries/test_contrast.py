@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import numpy as np
 import oracle
@@ -187,6 +188,8 @@ def test_customers_on_both_sides_get_no_p(tmp_path):
         (row,) = lattice.contrast(against=against, include="b", as_text=True).to_pylist()
         assert (row["pattern"], row["cohorts"]) == ("b", {"store": 9, "against": 6})
         assert (row["difference"], row["p"], row["p_adjusted"], row["low"]) == (0.25, None, None, None)
+    with pytest.raises(ParspadeError, match="Give the whole store"):
+        lattice.contrast(against=shutil.copy(tmp_path / "april/lattice.arrow", tmp_path / "april.arrow"))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import io
 import itertools
 import random
 from math import inf
@@ -9,6 +10,7 @@ import pytest
 
 import parspade
 from parspade.errors import InputError, UsageError
+from parspade.queries.formats import write
 
 
 def first_occurrence(history, pattern, min_gap=0, max_gap=inf, max_window=inf, gap_unit="time", without=()):
@@ -89,6 +91,12 @@ def test_an_absent_item_is_reached_by_nobody(visits):
     assert table["pattern"].to_pylist() == ["a", "a -> nowhere", "a -> nowhere -> b"]
     assert table["customers"].to_pylist() == [3, 0, 0]
     assert visits.funnel("nowhere")["customers"].to_pylist() == [0]
+
+
+def test_a_store_without_customers(visits):
+    visits.update(forget=["1", "2", "3", "é"])
+    write(visits.select_funnel("a -> b"), lines := io.BytesIO(), "table")
+    assert lines.getvalue().splitlines()[1].split() == b"1 0 - - - - - a".split()
 
 
 def test_rules_and_negations_show_the_right_form(visits):

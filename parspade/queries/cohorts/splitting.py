@@ -1,6 +1,7 @@
 """Who is compared with whom, and where their histories end."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from parspade.errors import ParspadeError, UsageError
+from parspade.errors import ParspadeError, StoreError, UsageError
 from parspade.model.clock import KIND_NAMES
 from parspade.queries.cohorts.population import NEVER, Population, first_times, slices_of
 from parspade.queries.customers.membership import (
@@ -59,6 +60,9 @@ def other_side(view: View, against: Any, n_jobs: int | None) -> View:
     path = Path(against).expanduser() if isinstance(against, str | PathLike) else None
     if path and (path.name == LATTICE_NAME or (path / LATTICE_NAME).exists()):
         against = open_snapshot(path)
+    elif path and path.suffix == ".arrow":
+        with suppress(StoreError):  # a log, unless it is a copy of a lattice file
+            against = open_snapshot(path)
     other = against if isinstance(against, Snapshot) else read_like(ours, against, n_jobs)
     other.idlists("--against")
     clock, limits = other.manifest.clock, ours.constraints

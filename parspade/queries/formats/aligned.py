@@ -22,7 +22,7 @@ from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.results import Page, PatternResult, Result
 
 _WIDEST_PADDING = 60
-_FORMATS = {"share": ".2%", "difference": "+.1%", "p": ".2g", "p_adjusted": ".2g"}
+_FORMATS = {"frequency": ".2%", "share": ".2%", "difference": "+.1%", "p": ".2g", "p_adjusted": ".2g"}
 
 Cell = tuple[str, Text | Spelling, bool]  # its heading, its texts, and whether they go on the right
 
@@ -65,7 +65,7 @@ def _cells(page: Page, timestamps: bool) -> list[Cell]:
             cells += _contrast_cells(name, page)
         elif pa.types.is_list(column.type):
             cells.append((name, rendering.join_lists(column, write, notation.EVENT_SEPARATOR), False))
-        elif name == "frequency":
+        elif name == "frequency" and not column.null_count:
             cells.append((name, concatenate(rendering.fixed(to_numpy(column) * 100, 2), "%"), True))
         elif name in ("confidence", "lift"):
             cells.append((name, rendering.fixed(to_numpy(column), 3), True))
