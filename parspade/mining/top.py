@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from parspade.model.layouts import CLOSED
 from parspade.model.tree import Tree, reseeded
 from parspade.search.completion import grow
 from parspade.search.explosion import TooManyPatterns
 from parspade.search.guide import uncounted
-from parspade.search.prune import pruned
+from parspade.search.prune import pruned, without_dead_ends
 from parspade.search.scheduler import Context
 from parspade.store.idlists import Idlists
 
@@ -18,14 +19,15 @@ _PATTERNS_PER_WANTED = 4
 
 def grow_top(context: Context, idlists: Idlists, seed: Tree, count: int) -> Tree:
     """Lower the threshold in steps. Any K supports, even of an unfinished search, bound it from below."""
-    limit, lowest = context.run.options.max_patterns, _kth_support(seed, count)
+    limit, constraints = context.run.options.max_patterns, context.constraints
+    lowest = _kth_support(seed, count, constraints.closed)
     min_count = max(int(seed.support[seed.first_root :].max()), 1)
     enough: int | None = max(_PATTERNS_PER_WANTED * count, 10_000)
     while True:
         # Everything down to the next step's threshold is kept, for a good bound.
         floor = min(context.run.tuning.floor(min_count), max(lowest, int(min_count * _STEP), 2))
         tree = grow(context, idlists, reseeded(seed, min_count), floor=floor, enough=enough)
-        lowest = max(lowest, _kth_support(tree, count))
+        lowest = max(lowest, _kth_support(tree, count, constraints.closed))
         if not uncounted(tree).any():
             if lowest >= min_count:
                 break
@@ -35,14 +37,15 @@ def grow_top(context: Context, idlists: Idlists, seed: Tree, count: int) -> Tree
             enough = 2 * enough if enough and (lowest > min_count or 2 * enough < limit) else None
             min_count = lowest
     with context.run.report.phase("merge"):
-        tree = pruned(
-            replace(tree, min_count=lowest), context.run.tuning.floor(lowest), not context.constraints.timed
-        )[0]
-    if np.count_nonzero(tree.frequent()) > limit:
-        raise TooManyPatterns(limit, lowest)
+        tree, floor = replace(tree, min_count=lowest), context.run.tuning.floor(lowest)
+        tree = (
+            without_dead_ends(tree) if constraints.closed else pruned(tree, floor, not constraints.timed)[0]
+        )
+    if np.count_nonzero(tree.patterns()) > limit:
+        raise TooManyPatterns(limit, lowest, constraints)
     return tree
 
 
-def _kth_support(tree: Tree, count: int) -> int:
-    supports = tree.support[tree.first_root :]
+def _kth_support(tree: Tree, count: int, closed: bool) -> int:
+    supports = tree.support[tree.ceiling == CLOSED] if closed else tree.support[tree.first_root :]
     return max(int(np.partition(supports, -count)[-count]), 1) if len(supports) >= count else 1

@@ -124,6 +124,7 @@ FRAME = _record(
     cells=ADDRESS,
     minus_cells=ADDRESS,
     cells_end=ADDRESS,
+    owners=ADDRESS,  # for closed patterns: the customer of each entry, or of each history of a parent class
     # DENSE only
     table=ADDRESS,
     histories=np.int64,
@@ -145,6 +146,7 @@ RULES = _record(
     max_window=np.uint64,
     by_position=np.int64,
     timed=np.int64,
+    closed=np.int64,
     gains=np.int64,  # Phase 1: add the histories' tallies to the guide's supports
     dense_ratio=np.int64,
     work_per_approach=np.int64,
@@ -183,6 +185,19 @@ ARENA = _record(
     events=ADDRESS,  # TIMED: the events of the parent class's customers
     first_minus_event=np.int64,
 )
+# For closed patterns: the parent class's customers, and the pattern that is being tested.
+CLOSURE = _record(
+    holders=ADDRESS,
+    repeats=np.int64,  # whether one of them has an item twice
+    baskets=np.int64,  # or several items in an event
+    suffixes=ADDRESS,
+    length=np.int64,
+    customers=ADDRESS,  # int32 numbers of the pattern's holders
+    pruning=np.int64,
+    tried=ADDRESS,  # a stamp for each item id
+    stamp=np.int64,
+    began=np.int64,  # the test's first stamp
+)
 OUTPUT = _record(
     capacity=np.int64,
     nodes=ADDRESS,
@@ -195,7 +210,9 @@ OUTPUT = _record(
     status=np.int64,
     damaged_block=np.int64,
 )
-WALK = _record(rules=RULES, task=TASK, data=DATA, scratch=SCRATCH, arena=ARENA, output=OUTPUT)
+WALK = _record(
+    rules=RULES, task=TASK, data=DATA, scratch=SCRATCH, arena=ARENA, closure=CLOSURE, output=OUTPUT
+)
 
 # Reading
 FREE = -1  # a slot of a dictionary

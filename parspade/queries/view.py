@@ -57,7 +57,7 @@ class View:
 
     def patterns(self, min_count: int | None = None) -> np.ndarray:
         """A new mask of the nodes that an unfiltered query returns."""
-        chosen = self.tree.frequent(min_count)
+        chosen = self.tree.patterns(min_count)
         if self.groups:
             chosen &= self._with_group
         return chosen
@@ -65,7 +65,7 @@ class View:
     def choose(self, filters: Filters, older: Navigator | None) -> np.ndarray:
         min_count = self.min_count(filters.min_support)
         chosen = self.patterns(min_count)
-        if filters.closed:
+        if filters.closed and not self.tree.closed:
             chosen &= self._best_super_support < self.tree.support
         if filters.maximal:
             chosen &= self._best_super_support < min_count

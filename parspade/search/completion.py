@@ -1,16 +1,14 @@
 """Completing a lattice: counting each uncounted class, and all that follows from it."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from parspade.model.layouts import GUIDE
-from parspade.model.settings import Constraints
+from parspade.model.layouts import CLOSED, GUIDE
 from parspade.model.tree import Tree
 from parspade.search.explosion import TooManyPatterns, dive
 from parspade.search.guide import guide_to, roots_with_work, uncounted
 from parspade.search.journal import Journal
 from parspade.search.merge import Growth
+from parspade.search.prune import without_dead_ends
 from parspade.search.scheduler import Context, Search
 from parspade.store.idlists import Idlists
 
@@ -33,16 +31,19 @@ def grow(
     For `fresh` and `meeting`, see `guide_to`.
     """
     run, workspace, limit = context.run, context.workspace, context.run.options.max_patterns
+    closed = context.constraints.closed
     floor = floor or run.tuning.floor(tree.min_count)
     with run.report.phase(phase):
         growth = Growth(tree)
         while (journal := Journal(context.folder, growth, run.tuning.checkpoint_seconds)).replay():
             tree = growth.merged(workspace)
             growth = Growth(tree)
+        if closed:
+            growth.patterns = int(np.count_nonzero(tree.ceiling == CLOSED))
         shared = guide_to(tree, workspace, fresh, meeting)
         search = Search(context, idlists, shared, tree.min_count, floor)
         roots = roots_with_work(shared["guide"].view(GUIDE)[: len(tree.labels)])
-        can_dive = replace(context.constraints, gap_unit="time") == Constraints()
+        can_dive = not (closed or context.constraints.limits)
         next_dive = growth.patterns + _PATTERNS_BEFORE_DIVING
         for part in search.parts(phase, roots, _histories_to_read(tree)[roots], growth.patterns):
             growth.add(part)
@@ -53,10 +54,11 @@ def grow(
                 dive(search.new_walker(), part, limit, tree.min_count)
                 next_dive = 2 * growth.patterns
         if growth.patterns > limit and not enough:
-            raise TooManyPatterns(limit, tree.min_count)
+            raise TooManyPatterns(limit, tree.min_count, context.constraints)
         del search, shared
     with run.report.phase("merge"):
-        return growth.merged(workspace)
+        tree = growth.merged(workspace)
+        return without_dead_ends(tree) if closed else tree
 
 
 def _histories_to_read(tree: Tree) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from parspade.errors import LimitError
 from parspade.model.layouts import ITEM_MASK, UNCOUNTED
+from parspade.model.settings import Constraints
 from parspade.search.guide import narrowed, roots_with_work, shares_of
 from parspade.search.worker import Part, Task, Walker
 
@@ -12,10 +13,15 @@ _MOST_LEVELS = 200
 
 
 class TooManyPatterns(LimitError):
-    def __init__(self, limit: int, min_count: int, reason: str = "") -> None:
+    def __init__(self, limit: int, min_count: int, constraints: Constraints, reason: str = "") -> None:
+        kind, remedies = "patterns", "limit the patterns with --max-length, "
+        if constraints.closed:
+            kind, remedies = "closed patterns", ""
+        elif not constraints.limits:
+            remedies = f"mine only the closed patterns with --closed, {remedies}"
         super().__init__(
-            f"More than {limit:,} patterns are frequent at a minimum count of {min_count:,}{reason}. "
-            "Raise --min-support, limit the patterns with --max-length, or raise --max-patterns."
+            f"More than {limit:,} {kind} are frequent at a minimum count of {min_count:,}{reason}. "
+            f"Raise --min-support, {remedies}or raise --max-patterns."
         )
 
 
@@ -41,4 +47,4 @@ def dive(walker: Walker, part: Part, limit: int, min_count: int) -> None:
         items.add(int(guide["key"][best]) & ITEM_MASK)
         if 2 ** len(items) - 1 > limit:
             reason = f": one of them has {len(items)} distinct items, which implies 2^{len(items)} - 1"
-            raise TooManyPatterns(limit, min_count, reason)
+            raise TooManyPatterns(limit, min_count, Constraints(), reason)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from parspade.model.layouts import OPEN
+from parspade.model.layouts import OPEN, UNCLOSED
 from parspade.model.tree import Tree
 
 
@@ -29,3 +29,14 @@ def pruned(tree: Tree, floor: int, by_siblings: bool) -> tuple[Tree, np.ndarray]
     np.maximum.at(ceiling, tree.parent[low], tree.support[low])
     kept[low] = False
     return replace(tree, ceiling=ceiling).only(kept), kept
+
+
+def without_dead_ends(tree: Tree) -> Tree:
+    """Of a search for closed patterns, the items and the nodes that lead to a closed or uncounted pattern."""
+    kept = (tree.ceiling != UNCLOSED) & (tree.support >= tree.min_count)
+    for level in reversed(tree.levels[1:]):
+        kept[tree.parent[level][kept[level]]] = True
+    kept[: len(tree.labels)] = True
+    tree = tree.only(kept)
+    tree.ceiling[tree.support < tree.min_count] = OPEN
+    return tree

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.errors import DamagedStoreError, WorkerError
-from parspade.kernels.walk import walk_classes
+from parspade.kernels.walk import drop_dead_ends, walk_classes
 from parspade.model import layouts
 from parspade.model.clock import Clock
 from parspade.model.layouts import PADDING
@@ -70,9 +70,11 @@ def walk_rules(
 ) -> dict[str, int]:
     return {
         "min_count": min_count,
-        "floor": floor,
+        "floor": min_count if constraints.closed else floor,
         "gains": gains,
-        "timed": constraints.timed,
+        # A tree of closed patterns lacks the siblings that the other kernels join.
+        "timed": constraints.timed or (constraints.closed and gains),
+        "closed": constraints.closed and not gains,
         "dense_ratio": tuning.dense_ratio,
         "work_per_approach": tuning.work_per_approach,
         **{
@@ -113,6 +115,9 @@ class Walker:
             else:
                 self._capacity *= 3
             self._allocate()
+        if self.job.rules["closed"]:
+            numbers = np.empty(output["node_count"] + 1, np.int32)
+            drop_dead_ends(self._walk.ctypes.data, numbers.ctypes.data)
         size, patched = int(output["node_count"]), layouts.NODE_FIELDS * output["patch_count"]
         nodes = self._arrays["nodes"][: layouts.NODE_FIELDS * size]
         spill = size >= task.spill_nodes
@@ -148,6 +153,7 @@ class Walker:
             "item_flags": shared["item_flags"],
             "fresh_items": np.flatnonzero(shared["item_flags"] & layouts.FRESH).astype(np.int32),
             **{name: np.zeros(2 * width, np.int64) for name in ("tallies", "stamps", "cursors")},
+            "tried": np.zeros(width, np.int64),
             "new_slots": np.full(2 * width, -1, np.int32),
             "touched": np.zeros(width, np.uint8),
             "history_hits": np.zeros(most_customers, np.int64),

@@ -153,8 +153,8 @@ def _tally(bitsets: int, plus: int, histories: int, tallies: int) -> None:
 
 
 @step
-def count_dense(walk: Record, frame: Record, member: Record, child: Record) -> None:
-    """Tally the member's candidates. That also gives the child its histories."""
+def select_dense(walk: Record, frame: Record, member: Record, child: Record) -> None:
+    """Give the child the histories that have the member."""
     histories, symbol = histories_in(member.tally), np.int64(member.slot)
     if not has_room(walk, 20 * histories):
         return
@@ -167,9 +167,15 @@ def count_dense(walk: Record, frame: Record, member: Record, child: Record) -> N
     source, bitsets, target = frame.positions, frame.beside if joined else frame.before, child.positions
     for history in range(0, frame.histories, 16):
         target += 4 * keep_where_bit(source + 4 * history, bitsets + 8 * history, 1 << symbol, target)
+    walk.task.work += frame.histories // 4
 
+
+@step
+def count_dense(walk: Record, member: Record, child: Record) -> None:
+    """Move the child's positions to the member, and tally its candidates."""
+    histories, symbol = child.histories, np.int64(member.slot)
     if child.baskets:
-        _advance_in_baskets(child, symbol, joined)
+        _advance_in_baskets(child, symbol, child.event_bits != 1 << symbol)
         _tally(
             child.beside, member.tally & PLUS_MASK, histories, walk.scratch.tallies + 8 * walk.scratch.width
         )
@@ -181,4 +187,4 @@ def count_dense(walk: Record, frame: Record, member: Record, child: Record) -> N
             position = _latest_before(symbols, positions[history], symbol)
             positions[history], history_before[history] = position, before[position]
     _tally(child.before, member.tally & PLUS_MASK, histories, walk.scratch.tallies)
-    walk.task.work += frame.histories // 4 + histories * (5 if child.baskets else 3)
+    walk.task.work += histories * (5 if child.baskets else 3)

@@ -64,7 +64,7 @@ def _keep(child: Record, candidate: Record, guide: int, node: int, flags: int) -
 def settle(walk: Record, member: Record, child: Record, rest: int) -> None:
     """Record the member's candidates and its ceiling, and leave the frequent ones as the child's members.
 
-    `rest` is the largest support among candidates that aren't listed.
+    `rest` is the largest support among candidates that aren't listed, or else CLOSED or UNCLOSED.
     """
     listed, child.count = child.count, 0
     if max(walk.output.node_count, walk.output.patch_count) + listed + 1 > walk.output.capacity:
@@ -97,7 +97,7 @@ def settle(walk: Record, member: Record, child: Record, rest: int) -> None:
             node = _add_node(walk, candidate.key, count)
             if count >= walk.rules.min_count:
                 _keep(child, candidate, -1, node, UNCOUNTED | (0 if walk.rules.timed else FRESH))
-                walk.output.patterns += 1
+                walk.output.patterns += 1 - walk.rules.closed
     take(walk, MEMBER_BYTES * child.count)
 
     if member.guide < 0:

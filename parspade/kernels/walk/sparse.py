@@ -162,15 +162,20 @@ def count_cells(walk: Record, child: Record) -> None:
 
 
 @step
-def project(walk: Record, child: Record) -> int:
+def project(walk: Record, child: Record, customers: int) -> int:
     """Turn the cells into the child's histories, in place: keep its members, and renumber their slots.
 
-    Returns the number of entries.
+    Returns the number of entries. For closed patterns, `customers` lists the owners of the cells' histories.
     """
     new_slots, cells = int32s(walk.scratch.new_slots), int32s(child.cells)
     for i in range(child.count):
         kept = member_at(child.members, i)
         new_slots[(kept.key >> JOIN_SHIFT) * walk.scratch.width + kept.slot] = i << SLOT_SHIFT
+    size, history = 0, -1
+    for i in range((child.cells_end - child.cells) >> 2 if walk.rules.closed else 0):
+        history += cells[i] & STARTS_HISTORY != 0
+        int32s(child.owners)[size] = int32s(customers)[history]
+        size += new_slots[cells[i] >> SLOT_SHIFT] >= 0
     size = pending = 0
     for i in range((child.cells_end - child.cells) >> 2):
         cell = cells[i]

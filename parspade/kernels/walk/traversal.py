@@ -23,7 +23,8 @@ from parspade.kernels.common.records import (
 )
 from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.candidates import collect_items, collect_siblings, touch_cells
-from parspade.kernels.walk.dense import MAX_SYMBOLS, count_dense, index_dense
+from parspade.kernels.walk.closed import closedness, enter_pattern, gathered_owners, is_dead_end, list_holders
+from parspade.kernels.walk.dense import MAX_SYMBOLS, count_dense, index_dense, select_dense
 from parspade.kernels.walk.needs import choose_histories, list_needs
 from parspade.kernels.walk.recording import defer, settle
 from parspade.kernels.walk.sparse import count_cells, gather_item, gather_member, index_sparse, project
@@ -44,6 +45,7 @@ from parspade.model.layouts import (
     ON_PATH,
     SPARSE,
     TIMED,
+    UNCLOSED,
     UNCOUNTED,
 )
 
@@ -94,6 +96,8 @@ def _open_parent_class(walk: Record, frame: Record, root: int) -> None:
             gather_item(walk, block, chosen[number], counts[number], member.slot)
             frame.minus_cells = frame.minus_cells if block.shift else walk.arena.top
         frame.cells_end, walk.arena.top = walk.arena.top, walk.arena.top + 7 & -8
+        if walk.rules.closed:
+            list_holders(walk, frame, member, chosen, counts)
     elif has_room(walk, (EVENT_BYTES + START_BYTES) * entries):
         walk.arena.events, walk.arena.first_minus_event, total = take(walk, EVENT_BYTES * entries), 0, 0
         member.occurrences = walk.arena.top
@@ -111,9 +115,18 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     child.length, child.events = frame.length + 1, frame.events + 1 - joined
     child.event_size = frame.event_size * joined + 1
     histories, rest = histories_in(member.tally), 0
-    if frame.length < walk.rules.max_length:
+    counted, blank = frame.length < walk.rules.max_length, _is_blank(walk, member)
+    if counted and frame.layout == DENSE:
+        select_dense(walk, frame, member, child)
+    if walk.rules.closed:
+        enter_pattern(walk, frame, member, child)
+    if walk.output.status != FINE:
+        return
+    if walk.rules.closed and blank and is_dead_end(walk, member):
+        counted = False
+    if counted:
         if frame.layout == DENSE:
-            count_dense(walk, frame, member, child)
+            count_dense(walk, member, child)
         elif frame.layout == SPARSE:
             if frame.parent:
                 gather_member(walk, frame, member, child)
@@ -126,11 +139,14 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         else:
             sweep(walk, member, frame.layout != TIMED)
         # A guided walk needs every candidate that occurs, as its histories may be few.
-        floor = walk.rules.floor if member.guide < 0 or _is_blank(walk, member) else 1
+        floor = walk.rules.floor if member.guide < 0 or blank else 1
         if frame.parent == 0 or frame.layout == TIMED:
             rest = collect_items(walk, member, child, floor)
         else:
             rest = collect_siblings(walk, frame, child, floor)
+    if walk.rules.closed:
+        # A node that is only on the way keeps what it has, as UNCLOSED is the lowest ceiling.
+        rest = closedness(walk, member, child) if counted and blank else UNCLOSED
     settle(walk, member, child, rest)
     walk.task.work += _WORK_PER_NODE
     if (
@@ -143,7 +159,10 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     if frame.layout == TIMED:
         project_timed(walk, member, child)
         return
-    size = project(walk, child)
+    customers = gathered_owners(walk, frame, member, child) if walk.rules.closed else 0
+    if walk.output.status != FINE:
+        return
+    size = project(walk, child, customers)
     history_total = 0
     for i in range(child.count):
         history_total += histories_in(member_at(child.members, i).tally)

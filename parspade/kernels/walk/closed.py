@@ -1,0 +1,177 @@
+"""What a walk for closed patterns adds: knowing whose each history is, and dropping what leads nowhere.
+
+The customers of a parent class are numbered, and each class has the *owner* of each of its entries.
+"""
+
+from numba import int64
+
+from parspade.kernels.common.block_access import history_span
+from parspade.kernels.common.pointers import int32s, zero
+from parspade.kernels.common.records import (
+    Record,
+    block_at,
+    guide_at,
+    has_room,
+    histories_in,
+    member_at,
+    take,
+    walk_at,
+)
+from parspade.kernels.declarations import inline, kernel, step
+from parspade.kernels.walk.closure import (
+    HOLDER_BYTES,
+    MATCH_BYTES,
+    SUFFIX_BYTES,
+    holder_at,
+    item_fits,
+    match_at,
+    previous,
+    suffix_at,
+)
+from parspade.kernels.walk.sparse import occurrence_at
+from parspade.model.layouts import (
+    CEILING,
+    CHILDREN,
+    CLOSED,
+    DENSE,
+    FIRST,
+    FIRST_CHILD,
+    ITEM_MASK,
+    NODE_FIELDS,
+    STARTS_GROUP,
+    UNCLOSED,
+)
+
+
+@step
+def list_holders(walk: Record, frame: Record, member: Record, chosen: Record, counts: Record) -> None:
+    """Number the chosen histories of each block, which are the customers of the parent class."""
+    total, longest, common = histories_in(member.tally), 0, FIRST | STARTS_GROUP
+    if not has_room(walk, (HOLDER_BYTES + 4) * total):
+        return
+    walk.closure.holders, frame.owners = take(walk, HOLDER_BYTES * total), take(walk, 4 * total)
+    number = listed = 0
+    for block in range(walk.data.block_count):
+        for i in range(counts[block]):
+            entries, size = history_span(block_at(walk.data.blocks, block), int32s(chosen[block])[i])
+            if not has_room(walk, MATCH_BYTES * (size + 1)):
+                return
+            holder = holder_at(walk.closure.holders, number)
+            holder.entries, holder.matches = entries, take(walk, MATCH_BYTES * (size + 1))
+            holder.matched = holder.asked = 0
+            match_at(holder.matches, 0).start, longest = size, max(longest, size)
+            for j in range(size):
+                common &= int32s(entries)[j]
+            int32s(frame.owners)[listed] = number
+            listed += previous(entries, size, member.slot) > 0
+            number += 1
+    if has_room(walk, SUFFIX_BYTES * (longest + 1)):
+        walk.closure.suffixes = take(walk, SUFFIX_BYTES * (longest + 1))
+        suffix_at(walk.closure.suffixes, 0).stamp = 0
+    walk.closure.repeats, walk.closure.baskets = common & FIRST == 0, common & STARTS_GROUP == 0
+    walk.task.work += 20 * total
+
+
+@inline
+def _owner(frame: Record, occurrence: Record) -> int:
+    return int32s(frame.owners)[(occurrence.history - frame.cells) >> 2]
+
+
+@step
+def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) -> None:
+    """Make the member the current pattern, and list its customers. A dense child has its histories."""
+    count, suffix = histories_in(member.tally), suffix_at(walk.closure.suffixes, frame.length)
+    walk.closure.stamp = suffix.stamp = walk.closure.stamp + 1
+    suffix.item = int32s(walk.data.id_of_item)[member.key & ITEM_MASK]
+    suffix.rest, walk.closure.length = frame.length - child.event_size, frame.length
+    if not has_room(walk, 4 * count):
+        return
+    walk.closure.customers = take(walk, 4 * count)
+    customers = int32s(walk.closure.customers)
+    if frame.parent == 0:
+        for i in range(count):
+            customers[i] = i
+    elif frame.layout == DENSE:
+        child.owners = frame.owners
+        for i in range(count):
+            customers[i] = int32s(frame.owners)[int32s(child.positions)[i] - 1]
+    else:
+        for i in range(count):
+            customers[i] = _owner(frame, occurrence_at(member.occurrences, i))
+    walk.task.work += count
+
+
+@inline
+def is_dead_end(walk: Record, member: Record) -> bool:
+    """Whether neither the member nor any pattern below it is closed."""
+    walk.closure.pruning = 1
+    return item_fits(walk, member.tally)
+
+
+@step
+def closedness(walk: Record, member: Record, child: Record) -> int:
+    """CLOSED or UNCLOSED, for a member that is no dead end, once its candidates are listed."""
+    for i in range(child.count):
+        if member_at(child.members, i).tally == member.tally:
+            return UNCLOSED
+    # Where no customer has an item twice, the test for a dead end has left nothing to find.
+    walk.closure.pruning = 0
+    if walk.closure.repeats and item_fits(walk, member.tally):
+        return UNCLOSED
+    walk.output.patterns += 1
+    return CLOSED
+
+
+@step
+def gathered_owners(walk: Record, frame: Record, member: Record, child: Record) -> int:
+    """Make room for the child's owners. Returns the list of the customers that gave it some cell."""
+    if not has_room(walk, child.cells_end - child.cells + 4 * member.tally):
+        return 0
+    child.owners = take(walk, child.cells_end - child.cells + 4)
+    if frame.parent == 0:
+        return frame.owners
+    customers, listed = int32s(walk.arena.top), 0
+    for i in range(member.tally):
+        occurrence = occurrence_at(member.occurrences, i)
+        customers[listed] = _owner(frame, occurrence)
+        listed += occurrence.latest > 0
+    return walk.arena.top
+
+
+@inline
+def _renumber_children(node: Record, numbers: Record) -> None:
+    first = node[FIRST_CHILD]
+    node[FIRST_CHILD], node[CHILDREN] = numbers[first], numbers[first + node[CHILDREN]] - numbers[first]
+
+
+@kernel(int64, int64)
+def drop_dead_ends(walk_address: int, room: int) -> None:
+    """Keep of a task's nodes those that are closed, lead to one that is, or are in its guide to what is left.
+
+    `room` is for an int32 for each node, and one more.
+    """
+    output, numbers = walk_at(walk_address, 0).output, int32s(room)
+    nodes, count = int32s(output.nodes), output.node_count
+    zero(room, 4 * count + 4)
+    for i in range(output.deferred_count):
+        if guide_at(output.deferred, i).node < 0:
+            numbers[~guide_at(output.deferred, i).node] = 1
+    for i in range(count - 1, -1, -1):
+        node = int32s(output.nodes + 4 * NODE_FIELDS * i)
+        numbers[i] |= node[CEILING] != UNCLOSED
+        for child in range(node[FIRST_CHILD], node[FIRST_CHILD] + node[CHILDREN]):
+            numbers[i] |= numbers[child]
+    kept = 0
+    for i in range(count):
+        for field in range(NODE_FIELDS):
+            nodes[NODE_FIELDS * kept + field] = nodes[NODE_FIELDS * i + field]
+        numbers[i], kept = kept, kept + numbers[i]
+    numbers[count] = output.node_count = kept
+    for i in range(kept):
+        _renumber_children(int32s(output.nodes + 4 * NODE_FIELDS * i), numbers)
+    for i in range(output.patch_count):
+        _renumber_children(int32s(output.patches + 4 * NODE_FIELDS * i), numbers)
+    for i in range(output.deferred_count):
+        left = guide_at(output.deferred, i)
+        if left.node < 0:
+            left.node = ~numbers[~left.node]

@@ -1,0 +1,107 @@
+import random
+
+import oracle
+import pytest
+from checks import DENSE_RATIOS, columns
+from closed_oracle import closed_patterns
+
+import parspade
+from parspade.errors import LimitError, UsageError
+from parspade.search import worker
+
+
+def mine(database, min_count, **keywords):
+    return parspade.mine(oracle.as_table(database), min_count, **{"closed": True, "n_jobs": 1} | keywords)
+
+
+def some_database(rng):
+    database = oracle.random_database(
+        rng,
+        customers=rng.randint(2, 7),
+        items="abcdefg"[: rng.randint(2, 7)],
+        events=rng.randint(2, 6),
+        event_size=rng.choice([1, 1, 2, 3]),
+    )
+    if rng.random() < 0.3:  # no customer has an item twice
+        for history in database.values():
+            seen = set()
+            for time in list(history):
+                history[time] -= seen
+                seen |= history[time] or history.pop(time)
+    return database
+
+
+@pytest.mark.parametrize("layout", ["sparse", "dense"])
+def test_closed_patterns_equal_brute_force(tuning, layout):
+    tuning.dense_ratio = DENSE_RATIOS[layout]
+    for seed in range(120):
+        rng = random.Random(f"{layout}{seed}")
+        database, min_count = some_database(rng), rng.randint(2, 3)
+        tuning.block_entries = rng.choice([7, 1000])
+        lattice, expected = mine(database, min_count), closed_patterns(oracle.mine(database, min_count))
+        assert oracle.as_dict(lattice.query()) == expected, seed
+        assert len(lattice) == len(expected)
+
+
+@pytest.mark.parametrize("event_size", [1, 3])
+def test_long_histories_give_what_the_full_lattice_does(event_size):
+    rng, items = random.Random(event_size), [f"i{number}" for number in range(300)]
+    database = oracle.random_database(
+        rng, 40, items + items[:3] * 4, 120 // event_size, event_size, times=200
+    )
+    database |= {f"copy of {name}": history for name, history in list(database.items())[::2]}
+    expected = mine(database, 7, closed=False).query(closed=True)
+    assert len(expected) > 100
+    assert mine(database, 7).query() == expected
+
+
+@pytest.mark.parametrize("layout", ["sparse", "dense"])
+def test_split_classes_and_small_buffers_give_the_same_tree(tuning, monkeypatch, layout):
+    tuning.dense_ratio = DENSE_RATIOS[layout]
+    databases = [oracle.random_database(random.Random(seed), 9, "abcd", events=6) for seed in range(4)]
+    wholes = [columns(mine(database, 3)) for database in databases]
+    tuning.short_task, tuning.long_task, tuning.work_per_approach = 1, 1, 0
+    monkeypatch.setattr(worker, "_FIRST_ARENA_BYTES", 64)
+    monkeypatch.setattr(worker, "_FIRST_CAPACITY", 2)
+    for database, whole in zip(databases, wholes, strict=True):
+        split = mine(database, 3, rehearse_for=8)
+        assert any(task.after is not None for task in split.report.tasks)
+        assert columns(split) == whole
+
+
+@pytest.mark.parametrize("events", [1, 6, 60])
+def test_two_identical_customers_give_one_pattern(events):
+    items = [f"i{number:02}" for number in range(60)]
+    random.Random(0).shuffle(items)
+    customer = [sorted(items[event::events]) for event in range(events)]
+    lattice = parspade.mine([customer] * 2, 2, closed=True, n_jobs=1)
+    assert lattice.query()["pattern"].to_pylist() == [customer]
+
+
+@pytest.mark.parametrize("count", [1, 3, 10, 10_000])
+def test_top_finds_the_closed_patterns_of_highest_support(count):
+    for seed in range(6):
+        database = oracle.random_database(random.Random(seed), customers=12, events=3, event_size=2)
+        closed = closed_patterns(oracle.mine(database, 1))
+        least = sorted(closed.values(), reverse=True)[count - 1] if count <= len(closed) else 1
+        lattice = mine(database, None, top=count)
+        assert oracle.as_dict(lattice.query()) == {
+            p: support for p, support in closed.items() if support >= least
+        }
+        assert columns(lattice) == columns(mine(database, least))
+
+
+def test_the_pattern_limit_counts_closed_patterns_and_names_the_option():
+    database = oracle.random_database(random.Random(0), customers=9, items="abcd", events=6)
+    count = len(mine(database, 3))
+    assert len(mine(database, 3, max_patterns=count)) == count
+    with pytest.raises(LimitError, match="closed patterns are frequent"):
+        mine(database, 3, max_patterns=count - 1)
+    with pytest.raises(LimitError, match="with --closed"):
+        mine(database, 3, closed=False, max_patterns=count)
+
+
+@pytest.mark.parametrize("constraint", [{"max_length": 2}, {"ends_with": "a"}, {"min_gap": 0}])
+def test_a_constraint_is_refused_with_advice(constraint):
+    with pytest.raises(UsageError, match="query --closed"):
+        parspade.mine([[["a"]]], 1, closed=True, **constraint)
