@@ -193,10 +193,10 @@ CLOSURE = _record(
     suffixes=ADDRESS,
     length=np.int64,
     customers=ADDRESS,  # int32 numbers of the pattern's holders
-    pruning=np.int64,
+    pattern=np.int64,  # its stamp
+    kind=np.int64,  # of the match after which items are tried
     tried=ADDRESS,  # a stamp for each item id
     stamp=np.int64,
-    began=np.int64,  # the test's first stamp
 )
 OUTPUT = _record(
     capacity=np.int64,

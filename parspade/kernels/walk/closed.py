@@ -19,12 +19,16 @@ from parspade.kernels.common.records import (
 )
 from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.closure import (
+    EARLIEST,
     HOLDER_BYTES,
+    KINDS,
+    LATEST,
     MATCH_BYTES,
     SUFFIX_BYTES,
+    TIGHTEST,
     holder_at,
     item_fits,
-    match_at,
+    match_of,
     previous,
     suffix_at,
 )
@@ -54,12 +58,12 @@ def list_holders(walk: Record, frame: Record, member: Record, chosen: Record, co
     for block in range(walk.data.block_count):
         for i in range(counts[block]):
             entries, size = history_span(block_at(walk.data.blocks, block), int32s(chosen[block])[i])
-            if not has_room(walk, MATCH_BYTES * (size + 1)):
+            if not has_room(walk, KINDS * MATCH_BYTES * (size + 1)):
                 return
             holder = holder_at(walk.closure.holders, number)
-            holder.entries, holder.matches = entries, take(walk, MATCH_BYTES * (size + 1))
-            holder.matched = holder.asked = 0
-            match_at(holder.matches, 0).start, longest = size, max(longest, size)
+            holder.entries, holder.matches = entries, take(walk, KINDS * MATCH_BYTES * (size + 1))
+            holder.matched[LATEST] = holder.matched[EARLIEST] = holder.matched[TIGHTEST] = 0
+            match_of(holder, LATEST, 0).start, longest = size, max(longest, size)
             for j in range(size):
                 common &= int32s(entries)[j]
             int32s(frame.owners)[listed] = number
@@ -81,7 +85,7 @@ def _owner(frame: Record, occurrence: Record) -> int:
 def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) -> None:
     """Make the member the current pattern, and list its customers. A dense child has its histories."""
     count, suffix = histories_in(member.tally), suffix_at(walk.closure.suffixes, frame.length)
-    walk.closure.stamp = suffix.stamp = walk.closure.stamp + 1
+    walk.closure.pattern = suffix.stamp = walk.closure.pattern + 1
     suffix.item = int32s(walk.data.id_of_item)[member.key & ITEM_MASK]
     suffix.rest, walk.closure.length = frame.length - child.event_size, frame.length
     if not has_room(walk, 4 * count):
@@ -104,7 +108,7 @@ def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) ->
 @inline
 def is_dead_end(walk: Record, member: Record) -> bool:
     """Whether neither the member nor any pattern below it is closed."""
-    walk.closure.pruning = 1
+    walk.closure.kind = TIGHTEST if walk.closure.repeats else LATEST
     return item_fits(walk, member.tally)
 
 
@@ -114,8 +118,8 @@ def closedness(walk: Record, member: Record, child: Record) -> int:
     for i in range(child.count):
         if member_at(child.members, i).tally == member.tally:
             return UNCLOSED
-    # Where no customer has an item twice, the test for a dead end has left nothing to find.
-    walk.closure.pruning = 0
+    # Where no customer has an item twice, the test for a dead end was this same test.
+    walk.closure.kind = EARLIEST
     if walk.closure.repeats and item_fits(walk, member.tally):
         return UNCLOSED
     walk.output.patterns += 1

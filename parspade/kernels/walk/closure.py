@@ -2,7 +2,7 @@
 
 It is mirrored, as patterns grow at the front. An item fits behind an event of the pattern if it lies after
 the *earliest* match of the events up to that one, and before the *latest* match of the rest. Then the
-pattern isn't closed. If it fits even where the earliest match must start no sooner than the latest does,
+pattern isn't closed. If it fits even with the *tightest* match in the place of the earliest,
 it also fits whatever is put in front, so the pattern's whole class can go.
 
 The test reads whole histories in the blocks. A few customers usually refute an item, so a customer's
@@ -19,21 +19,12 @@ from parspade.model.layouts import ADDRESS, SLOT_SHIFT, STARTS_GROUP, WORDS
 
 # The current pattern is a list of its suffixes, by length. `rest` is the length without the first event.
 SUFFIX = np.dtype([("item", np.int32), ("rest", np.int32), ("stamp", np.int64)])
-# The entries of the event at which a suffix's latest match starts.
+# The entries of the event at which a suffix starts, in one kind of match of the whole pattern.
 MATCH = np.dtype([("start", np.int32), ("stop", np.int32)])
-# A customer of the parent class.
-HOLDER = np.dtype(
-    [
-        ("entries", ADDRESS),
-        ("matches", ADDRESS),  # by the suffix's length; that of length 0 starts at the history's end
-        ("matched", np.int64),  # they hold for the suffixes with stamps up to this
-        ("asked", np.int64),  # the stamp of the event that the rest is about
-        ("left", np.int32),  # the length of the suffix that the earliest match has yet to cover
-        ("opens", np.int32),  # the event can lie from here to `stop`
-        ("start", np.int32),  # an item behind it can lie from here to `stop`
-        ("stop", np.int32),
-    ]
-)
+KINDS = 3
+LATEST, EARLIEST, TIGHTEST = range(KINDS)  # the last is the earliest that starts where the latest does
+# A customer of the parent class. Its matches of each kind are right for the suffixes stamped up to `matched`.
+HOLDER = np.dtype([("entries", ADDRESS), ("matches", ADDRESS), ("matched", np.int64, KINDS)])
 SUFFIX_BYTES, MATCH_BYTES, HOLDER_BYTES = SUFFIX.itemsize, MATCH.itemsize, HOLDER.itemsize
 suffix_at, match_at, holder_at = record_reader(SUFFIX), record_reader(MATCH), record_reader(HOLDER)
 
@@ -95,57 +86,57 @@ def _next_event(walk: Record, length: int, entries: int, start: int, limit: int)
 
 
 @inline
-def _match_latest(walk: Record, holder: Record) -> None:
-    """Bring the customer's latest matches up to the current pattern."""
-    suffixes, entries, known = walk.closure.suffixes, holder.entries, walk.closure.length - 1
-    while suffix_at(suffixes, known).stamp > holder.matched:
-        known -= 1
-    for length in range(known + 1, walk.closure.length + 1):
-        suffix, shorter = suffix_at(suffixes, length), match_at(holder.matches, length - 1)
+def match_of(holder: Record, kind: int, length: int) -> Record:
+    return match_at(holder.matches, KINDS * length + kind)
+
+
+@inline
+def _still_matched(walk: Record, holder: Record, kind: int) -> int:
+    """The length of the longest suffix that the pattern shares with the last one matched."""
+    length = walk.closure.length
+    while suffix_at(walk.closure.suffixes, length).stamp > holder.matched[kind]:
+        length -= 1
+    holder.matched[kind] = walk.closure.pattern
+    return length
+
+
+@step
+def _match(walk: Record, holder: Record) -> None:
+    """Bring the customer's latest match, and that of the test's kind, up to the current pattern."""
+    suffixes, entries, kind, whole = (
+        walk.closure.suffixes,
+        holder.entries,
+        walk.closure.kind,
+        walk.closure.length,
+    )
+    for length in range(_still_matched(walk, holder, LATEST) + 1, whole + 1):
+        suffix, shorter = suffix_at(suffixes, length), match_of(holder, LATEST, length - 1)
         limit = np.int64(shorter.start if suffix.rest == length - 1 else shorter.stop)
         while True:
             entry = previous(entries, limit, suffix.item)
             limit, stop = _event_around(walk, entries, entry, limit)
             if limit == shorter.start or _has_others(suffixes, length, entries, entry, stop):
                 break
-        match = match_at(holder.matches, length)
+        match = match_of(holder, LATEST, length)
         match.start, match.stop = limit, stop
-    holder.matched = suffix_at(suffixes, walk.closure.length).stamp
-
-
-@step
-def _make_room(walk: Record, holder: Record, length: int) -> None:
-    """Find where the first event of the suffix of this length can lie in the customer's history."""
-    test, suffixes = walk.closure, walk.closure.suffixes
-    if holder.matched < suffix_at(suffixes, test.length).stamp:
-        _match_latest(walk, holder)
-    holder.stop = match_at(holder.matches, suffix_at(suffixes, length).rest).start
-    if not test.repeats:
-        holder.opens, holder.start = (
-            match_at(holder.matches, length).start,
-            match_at(holder.matches, length).stop,
-        )
-    else:
-        if holder.asked < test.began:
-            holder.left, holder.opens, holder.start = test.length, 0, 0
-            if test.pruning:
-                holder.left = suffix_at(suffixes, test.length).rest
-                holder.start = match_at(holder.matches, test.length).stop
-        left, opens, start = np.int64(holder.left), np.int64(holder.opens), np.int64(holder.start)
-        while left >= length:
-            opens, start = _next_event(walk, left, holder.entries, start, holder.stop)
-            left = suffix_at(suffixes, left).rest
-            walk.task.work += 4
-        holder.left, holder.opens, holder.start = left, opens, start
-    holder.asked = walk.closure.stamp
-    walk.task.work += 10
+    walk.task.work += 30
+    if kind == LATEST:
+        return
+    shared, length = _still_matched(walk, holder, kind), whole
+    stop = np.int64(match_of(holder, LATEST, whole).start if kind == TIGHTEST else 0)
+    while length:
+        start, stop = _next_event(walk, length, entries, stop, match_of(holder, LATEST, length).stop)
+        match = match_of(holder, kind, length)
+        if length < shared and match.start == start:
+            return  # the rest follows as it did
+        match.start, match.stop, length = start, stop, suffix_at(suffixes, length).rest
 
 
 @inline
-def _asked(walk: Record, number: int, length: int) -> Record:
+def _asked(walk: Record, number: int) -> Record:
     holder = holder_at(walk.closure.holders, number)
-    if holder.asked != walk.closure.stamp:
-        _make_room(walk, holder, length)
+    if holder.matched[np.uint64(walk.closure.kind)] != walk.closure.pattern:
+        _match(walk, holder)
     return holder
 
 
@@ -168,27 +159,30 @@ def _is_new(walk: Record, item: int, count: int, stamp: int) -> bool:
 @inline
 def _fits_behind(walk: Record, numbers: Record, count: int, length: int) -> bool:
     """Whether an item fits as an event of its own, behind the first event of the suffix of this length."""
-    entries, start, stop = 0, 0, 1 << 32
+    kind, rest = walk.closure.kind, suffix_at(walk.closure.suffixes, length).rest
+    entries, first, end = 0, 0, 1 << 32
     for place in range(min(count, _COMPARED)):
-        holder = _asked(walk, numbers[place], length)
-        if holder.stop == holder.start:
-            _ask_first(numbers, place)
+        holder = _asked(walk, numbers[place])
+        start, stop = match_of(holder, kind, length).stop, match_of(holder, LATEST, rest).start
+        if start == stop:
             return False
-        if holder.stop - holder.start < stop - start:
-            entries, start, stop = holder.entries, holder.start, holder.stop
-    for entry in range(start, stop):
+        if stop - start < end - first:
+            entries, first, end = holder.entries, start, stop
+    stamp = walk.closure.stamp = walk.closure.stamp + 1
+    for entry in range(first, end):
         item = int32s(entries)[entry] >> SLOT_SHIFT
-        if not _is_new(walk, item, count, 2 * walk.closure.stamp):
+        if not _is_new(walk, item, count, stamp):
             continue
         for place in range(count):
-            holder = _asked(walk, numbers[place], length)
-            if _next(holder.entries, holder.start, holder.stop, item) >= holder.stop:
+            holder = _asked(walk, numbers[place])
+            start, stop = match_of(holder, kind, length).stop, match_of(holder, LATEST, rest).start
+            if holder.entries != entries and _next(holder.entries, start, stop, item) >= stop:
                 break
         else:
             return True
         _ask_first(numbers, place)
-        walk.task.work += 10 + 3 * place
-        if holder.stop == holder.start:
+        walk.task.work += 15 + 4 * place
+        if start == stop:
             break
     return False
 
@@ -196,56 +190,65 @@ def _fits_behind(walk: Record, numbers: Record, count: int, length: int) -> bool
 @inline
 def _joins(walk: Record, holder: Record, length: int, item: int, everywhere: bool) -> bool:
     """Whether some event that can match a suffix's first event has the item too, or every such event."""
-    stop = np.int64(holder.opens)
-    while True:
-        start, stop = _next_event(walk, length, holder.entries, stop, holder.stop)
-        walk.task.work += 8
-        if start == stop:
-            return everywhere
-        if (_next(holder.entries, start, stop, item) < stop) != everywhere:
+    limit = match_of(holder, LATEST, length).stop
+    match = match_of(holder, walk.closure.kind, length)
+    start, stop = np.int64(match.start), np.int64(match.stop)
+    if (_next(holder.entries, start, stop, item) < stop) != everywhere:
+        return not everywhere
+    stop, limit = (0, start) if everywhere else (stop, limit)
+    while stop < limit:
+        start, stop = _next_event(walk, length, holder.entries, stop, limit)
+        if start < stop and (_next(holder.entries, start, stop, item) < stop) != everywhere:
             return not everywhere
+    return everywhere
 
 
-@step
+@inline
 def _fits_within(walk: Record, numbers: Record, count: int, length: int) -> bool:
     """Whether an item fits into the first event of the suffix of this length."""
-    suffix, stamp = suffix_at(walk.closure.suffixes, length), 2 * walk.closure.stamp + 1
+    suffix, kind = suffix_at(walk.closure.suffixes, length), walk.closure.kind
+    size, first, span = length - suffix.rest, _asked(walk, numbers[0]), 1 << 32
+    for place in range(min(count, _COMPARED)):
+        holder = _asked(walk, numbers[place])
+        room = match_of(holder, LATEST, length).stop - match_of(holder, kind, length).start
+        if room == size:
+            return False
+        if room < span:
+            first, span = holder, room
     # Further down, lower items join the pattern's first event, which may move it to any of its matches.
-    growing = walk.closure.pruning != 0 and length == walk.closure.length
-    item_of_id, first = int32s(walk.data.item_of_id), _asked(walk, numbers[0], length)
+    growing = kind != EARLIEST and length == walk.closure.length
+    item_of_id = int32s(walk.data.item_of_id)
     lowest = item_of_id[suffix.item] if growing else 0
+    stamp = walk.closure.stamp = walk.closure.stamp + 1
     for own in range(suffix.rest + 1, length + 1):
         int64s(walk.closure.tried)[suffix_at(walk.closure.suffixes, own).item] = stamp
-    stop = np.int64(first.opens)
+    start, stop = np.int64(match_of(first, kind, length).start), np.int64(match_of(first, kind, length).stop)
     while True:
-        start, stop = _next_event(walk, length, first.entries, stop, first.stop)
         for entry in range(start, stop):
             item = int32s(first.entries)[entry] >> SLOT_SHIFT
             if item_of_id[item] < lowest or not _is_new(walk, item, count, stamp):
                 continue
             for place in range(count):
-                if not _joins(walk, _asked(walk, numbers[place], length), length, item, growing):
+                if not _joins(walk, _asked(walk, numbers[place]), length, item, growing):
                     break
             else:
                 return True
             _ask_first(numbers, place)
-        if start == stop or growing:
+            walk.task.work += 20 + 8 * place
+        if stop == match_of(first, LATEST, length).stop:
             return False
+        start, stop = _next_event(walk, length, first.entries, stop, match_of(first, LATEST, length).stop)
 
 
 @step
 def item_fits(walk: Record, count: int) -> bool:
-    """Whether an item fits into or behind an event of the current pattern, in all of its customers.
-
-    While the walk is `pruning`, it must also fit the patterns below.
-    """
+    """Whether an item fits into or behind an event of the current pattern, in all of its customers."""
     numbers, length = int32s(walk.closure.customers), walk.closure.length
-    walk.closure.began = walk.closure.stamp + 1
     while length:
-        walk.closure.stamp += 1
         if _fits_behind(walk, numbers, count, length) or (
             walk.closure.baskets and _fits_within(walk, numbers, count, length)
         ):
             return True
         length = suffix_at(walk.closure.suffixes, length).rest
+        walk.task.work += 10
     return False
