@@ -43,6 +43,12 @@ def count_border(snapshot: Snapshot, min_count: int) -> Tree:
         return grow(context, idlists, reseeded(snapshot.tree, min_count), floor=1)
 
 
+def mine_all(snapshot: Snapshot, min_count: int) -> Tree:
+    idlists = snapshot.idlists("Mining")
+    with temporary_context(snapshot) as context:
+        return grow(context, idlists, reseeded(snapshot.tree, min_count), floor=min_count)
+
+
 def mine_groups(snapshot: Snapshot, groups: dict[str, list[int]], min_count: int) -> Tree:
     """Mine the customers that have a group, with each group in the place of its members.
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from parspade.errors import DamagedStoreError
 from parspade.mining.derived import temporary_context
-from parspade.model.tree import ROOT, counterparts, reseeded
+from parspade.model.layouts import CLOSED, UNCLOSED
+from parspade.model.tree import ROOT, counterparts, reseeded, still_patterns
 from parspade.search.completion import grow
+from parspade.search.prune import without_dead_ends
 from parspade.store.idlists import add_supports
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
@@ -44,7 +46,16 @@ def _tree_invariants(snapshot: Snapshot) -> Iterator[tuple[object, str]]:
     yield frequent[parent].all(), "only frequent nodes have children"
     yield (tree.support[items:] <= tree.support[parent]).all(), "no node has more support than its parent"
     yield (tree.ceiling[frequent] < tree.min_count).all(), "ceilings are below the minimum count"
-    yield frequent.sum() == manifest.patterns, "the manifest counts the frequent nodes"
+    marked = np.isin(tree.ceiling, (CLOSED, UNCLOSED))
+    yield np.array_equal(marked, frequent & manifest.constraints.closed), "only --closed marks nodes, and all"
+    if tree.closed:
+        equalled = parent[tree.support[items:] == tree.support[parent]]
+        yield (
+            (tree.ceiling[equalled] == UNCLOSED).all(),
+            "a closed pattern has more support than its children",
+        )
+        yield len(without_dead_ends(tree)) == len(tree), "every node leads to a closed pattern"
+    yield tree.patterns().sum() == manifest.patterns, "the manifest counts the frequent nodes"
     min_count = manifest.threshold.min_count(manifest.customers)
     yield tree.min_count == min_count, "the minimum count follows from the threshold"
 
@@ -66,8 +77,10 @@ def _recounted_invariants(snapshot: Snapshot, n_jobs: int | None) -> Iterator[tu
     with temporary_context(snapshot, n_jobs) as context:
         fresh = grow(context, snapshot.idlists("--recount"), reseeded(tree, tree.min_count))
     stored = counterparts(fresh, tree)
-    found, frequent = stored >= 0, fresh.frequent()
-    same_patterns = found[frequent].all() and frequent.sum() == snapshot.manifest.patterns
+    found, patterns = stored >= 0, fresh.patterns()
+    same_patterns = (
+        still_patterns(fresh, tree)[patterns].all() and patterns.sum() == snapshot.manifest.patterns
+    )
     yield same_patterns, "it holds the patterns that a fresh mine finds"
     yield np.array_equal(fresh.support[found], tree.support[stored[found]]), "supports are exact"
     bounds = tree.ceiling[stored[fresh.parent[~found]]]

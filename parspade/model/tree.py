@@ -30,7 +30,7 @@ class Tree:
     item: np.ndarray  # int32 index into labels
     same_event: np.ndarray  # uint8; 1 for `item, parent...`, 0 for `item -> parent`
     support: np.ndarray  # int32
-    ceiling: np.ndarray  # int32 bound on the support of the node's candidates that aren't stored
+    ceiling: np.ndarray  # int32 bound on the support of the node's candidates that aren't stored; see CLOSED
     min_count: int
     targets: int = 0
 
@@ -43,6 +43,19 @@ class Tree:
 
     def with_columns(self, columns: dict[str, Any]) -> "Tree":
         return replace(self, **columns)
+
+    def with_keys(self, keys: np.ndarray) -> "Tree":
+        """The nodes of these sorted keys. Their supports only mark them as present."""
+        parent, same_event, item = self.split_keys(keys)
+        return replace(
+            self,
+            parent=parent.astype(np.int32),
+            item=item.astype(np.int32),
+            same_event=same_event.astype(np.uint8),
+            support=np.ones(len(keys), np.int32),
+            ceiling=np.zeros(len(keys), np.int32),
+            min_count=1,
+        )
 
     def only(self, kept: np.ndarray) -> "Tree":
         """The nodes of a mask that has every item, and the parent of each of its nodes."""
@@ -96,6 +109,12 @@ class Tree:
         """A number that sorts as the nodes do."""
         items = len(self.labels)
         return parent * np.int64(2 * items) + (same_event * np.int64(items) + item)
+
+    def split_keys(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The parent, same_event and item that `key` put together."""
+        items = max(len(self.labels), 1)
+        parent, rest = np.divmod(keys, 2 * items)
+        return parent, *np.divmod(rest, items)
 
 
 def seed_tree(labels: pa.LargeStringArray, support: np.ndarray, min_count: int, targets: int = 0) -> Tree:

@@ -96,7 +96,7 @@ class BorderResult(Result):
             first_event_size[nodes] += first_event_size[known.parent[nodes]] * known.same_event[nodes]
             above = slice(known.levels[length - 2].stop)
             for candidates in _candidates(navigator, nodes):
-                parent, same_event, item = navigator.split_keys(candidates)
+                parent, same_event, item = known.split_keys(candidates)
                 found = counted.find(origin[parent], same_event, item)
                 support = np.where(found == MISSING, 0, counted.support[found])
                 border = support < self.min_count

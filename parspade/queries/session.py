@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from parspade.errors import ParspadeError, UsageError
+from parspade.errors import LimitError, ParspadeError, UsageError
 from parspade.model.arrays import texts_of
 from parspade.model.tree import Tree
 from parspade.queries.border import BorderResult
@@ -16,6 +16,7 @@ from parspade.queries.groups import group_labels, resolve_groups
 from parspade.queries.patterns.links import sub_patterns, super_patterns
 from parspade.queries.patterns.navigator import Navigator
 from parspade.queries.patterns.ordering import standard_order
+from parspade.queries.patterns.spelling import spell
 from parspade.queries.patterns.vocabulary import UNKNOWN
 from parspade.queries.query_options import ONE_KIND, Filters, RuleOptions
 from parspade.queries.results import PatternResult, Result, pattern_page, to_record_batch
@@ -32,10 +33,18 @@ class Session:
         self.snapshot = snapshot
         self.view = View(snapshot)
         self._last_grouped: View | None = None
+        self._closed_unsaid = snapshot.manifest.constraints.closed
 
     def patterns(self, filters: Filters, top: int | None, then: tuple[str, ...] = ()) -> PatternResult:
         """`then` has the outcomes of rules, which get the same notices as the filters' items."""
-        view = self._view(filters)
+        return self._patterns(self._view(filters), filters, top, then)
+
+    def _patterns(
+        self, view: View, filters: Filters, top: int | None, then: tuple[str, ...]
+    ) -> PatternResult:
+        if self._closed_unsaid and not (filters.closed or filters.maximal):
+            self._closed_unsaid = False
+            log.info("These are the closed patterns only, as they were mined with --closed.")
         view.explain_items([*filters.labels, *then], view.min_count(filters.min_support))
         view.explain_limits(filters, then)
         return PatternResult(view, view.choose(filters, self._older(filters, view)), top)
@@ -43,25 +52,39 @@ class Session:
     def border(self, filters: Filters, top: int | None) -> Result:
         if filters.closed or filters.maximal:
             raise UsageError(ONE_KIND)
+        if self.snapshot.manifest.constraints.closed:
+            raise ParspadeError("A store mined with --closed lacks the patterns that define the border.")
         if filters.group or filters.taxonomy:
             raise UsageError("--border can't be combined with --group or --taxonomy.")
         self.view.explain_items(filters.labels)
         return BorderResult(self.view, filters, self._older(filters, self.view), top)
 
     def rules(self, filters: Filters, options: RuleOptions, top: int | None) -> RuleResult:
-        patterns = self.patterns(filters, None, options.then)
-        parts = SubPatterns(patterns.view) if patterns.view.groups else self._sub_patterns
+        view = self._view(filters)
+        if view.tree.closed and (options.kind == "any" or options.min_improvement is not None):
+            view = self._with_all_patterns(
+                view, filters, "--kind any" if options.kind == "any" else "--min-improvement"
+            )
+            filters = replace(filters, closed=not filters.maximal)
+        patterns = self._patterns(view, filters, None, options.then)
+        shared = view is self.view and not view.tree.closed
+        parts = self._sub_patterns if shared else SubPatterns(view, patterns.chosen)
         return RuleResult(parts, patterns.chosen, options, top)
 
     def links(self, pattern: Events) -> pa.Table:
         view, encoded = self.view, encode(self.view, [pattern])
         view.explain_items(label for event in pattern for label in event)
-        below = sub_patterns(view.navigator, encoded)
-        above = below[:0] if UNKNOWN in encoded.item else super_patterns(view.navigator, encoded)
-        nodes = np.concatenate([standard_order(view.tree, view.vocabulary, some) for some in (below, above)])
+        if view.tree.closed:
+            from parspade.queries.patterns.neighbours import neighbourhood
+
+            tree, below, above = neighbourhood(view.navigator, encoded)
+        else:
+            tree, below = view.tree, sub_patterns(view.navigator, encoded)
+            above = below[:0] if UNKNOWN in encoded.item else super_patterns(view.navigator, encoded)
+        nodes = np.concatenate([standard_order(tree, view.vocabulary, some) for some in (below, above)])
         link = texts_of(["sub"] * len(below) + ["super"] * len(above)).cast(pa.string())
         page = {"link": link} | pattern_page(
-            view.navigator.spell(nodes), view.tree.support[nodes], view.customers
+            spell(tree, view.vocabulary, nodes), tree.support[nodes], view.customers
         )
         return pa.Table.from_batches([to_record_batch(page)])
 
@@ -82,6 +105,23 @@ class Session:
             view = self._last_grouped = View(self.snapshot, _mine(self.snapshot, groups, min_count), groups)
         return view
 
+    def _with_all_patterns(self, view: View, filters: Filters, option: str) -> View:
+        """In the place of a view of closed patterns, for rules that need all of their sub-patterns."""
+        from parspade.mining.derived import mine_all
+
+        snapshot, min_count = self.snapshot, view.min_count(filters.min_support)
+        snapshot.idlists(f"{option}, on a store mined with --closed,")
+        unclosed = replace(snapshot.manifest.constraints, closed=False)
+        whole = replace(snapshot, manifest=replace(snapshot.manifest, constraints=unclosed))
+        try:
+            tree = _mine(whole, view.groups, min_count) if view.groups else mine_all(whole, min_count)
+        except LimitError as error:
+            raise LimitError(
+                f"{option} needs all sub-patterns of the closed patterns, and at a minimum count of "
+                f"{min_count:,} they are too many. Raise --min-support."
+            ) from error
+        return View(snapshot, tree, view.groups)
+
     def _older(self, filters: Filters, view: View) -> Navigator | None:
         """The lattice of --since, for the same groups as `view`."""
         if filters.since is None:
@@ -93,7 +133,7 @@ class Session:
                 f"{filters.since} holds only patterns that end with {', '.join(theirs.ends_with)}, "
                 "so it can't tell which others were frequent."
             )
-        if replace(theirs, ends_with=()) != replace(ours, ends_with=()):
+        if replace(theirs, ends_with=(), closed=False) != replace(ours, ends_with=(), closed=False):
             log.warning("%s was mined under other constraints, which also makes patterns new.", filters.since)
         if not view.groups:
             return older.navigator

@@ -39,6 +39,7 @@ class View:
             if names is not None:
                 names = names.take(pc.index_in(tree.labels, value_set=snapshot.tree.labels))
             self.vocabulary = Vocabulary(tree.labels, tree.targets, names)
+        self._last_maximal: tuple[int, np.ndarray] | None = None
         self.navigator = Navigator(
             self.tree, self.vocabulary, snapshot.manifest.constraints.max_gap is not None
         )
@@ -68,7 +69,7 @@ class View:
         if filters.closed and not self.tree.closed:
             chosen &= self._best_super_support < self.tree.support
         if filters.maximal:
-            chosen &= self._best_super_support < min_count
+            chosen &= self._maximal(min_count)
         narrow(chosen, self.navigator, filters, older)
         return chosen
 
@@ -107,6 +108,19 @@ class View:
         ):
             if least and most and least > most:
                 log.warning("The store was mined with %s %d, and lacks longer patterns.", option, most)
+
+    def _maximal(self, min_count: int) -> np.ndarray:
+        if not self.tree.closed:
+            return self._best_super_support < min_count
+        last = self._last_maximal
+        if last is None or last[0] != min_count:
+            from parspade.queries.patterns.containment import maximal_among
+
+            last = self._last_maximal = (
+                min_count,
+                maximal_among(self.tree, self.vocabulary, self.patterns(min_count)),
+            )
+        return last[1]
 
     def _suggestion(self, label: str) -> str:
         items = self.stored_items

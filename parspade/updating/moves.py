@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.indexing.increment import Applied
-from parspade.model.tree import Tree
+from parspade.model.tree import Tree, still_patterns
 from parspade.search.scheduler import Context
 from parspade.store.idlists import Idlists
 from parspade.updating.ism import phase_one
@@ -26,8 +26,8 @@ def find_moves(
     # Phase 1 of the opposite change tells what the new nodes had before.
     undoing = Applied(-applied.gains, new_sides=applied.old_sides, old_sides=applied.new_sides)
     before = phase_one(context, new, undoing, like, "changes").support
-    entered = np.flatnonzero(new.frequent() & (before < old.min_count))
-    left = np.flatnonzero(old.frequent() & (gained.support < new.min_count))
+    entered = np.flatnonzero(new.patterns() & ~still_patterns(new, old))
+    left = np.flatnonzero(old.patterns() & ~still_patterns(old, new))
     return Moves(new, entered, before[entered], new.support[entered]), Moves(
         old, left, old.support[left], gained.support[left]
     )

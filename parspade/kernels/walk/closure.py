@@ -54,13 +54,20 @@ def previous(entries: int, stop: int, item: int) -> int:
 
 @inline
 def _event_around(walk: Record, entries: int, entry: int, limit: int) -> tuple[int, int]:
-    start, stop = entry, entry + 1
-    if walk.closure.baskets:
-        while not int32s(entries)[start] & STARTS_GROUP:
-            start -= 1
-        while stop < limit and not int32s(entries)[stop] & STARTS_GROUP:
-            stop += 1
-    return start, stop
+    if not walk.closure.baskets:
+        return entry, entry + 1
+    start, stop = entry + 1 - WORDS, entry + 1
+    while True:
+        before = equal_words(entries + 4 * start, STARTS_GROUP, STARTS_GROUP)
+        if before:
+            break
+        start -= WORDS
+    while True:
+        after = equal_words(entries + 4 * stop, STARTS_GROUP, STARTS_GROUP)
+        if after or stop + WORDS >= limit:
+            break
+        stop += WORDS
+    return start + highest_bit(before), min(stop + lowest_bit(after | 1 << WORDS), limit)
 
 
 @inline
@@ -101,15 +108,9 @@ def _still_matched(walk: Record, holder: Record, kind: int) -> int:
 
 
 @step
-def _match(walk: Record, holder: Record) -> None:
-    """Bring the customer's latest match, and that of the test's kind, up to the current pattern."""
-    suffixes, entries, kind, whole = (
-        walk.closure.suffixes,
-        holder.entries,
-        walk.closure.kind,
-        walk.closure.length,
-    )
-    for length in range(_still_matched(walk, holder, LATEST) + 1, whole + 1):
+def _match_latest(walk: Record, holder: Record) -> None:
+    suffixes, entries = walk.closure.suffixes, holder.entries
+    for length in range(_still_matched(walk, holder, LATEST) + 1, walk.closure.length + 1):
         suffix, shorter = suffix_at(suffixes, length), match_of(holder, LATEST, length - 1)
         limit = np.int64(shorter.start if suffix.rest == length - 1 else shorter.stop)
         while True:
@@ -119,25 +120,37 @@ def _match(walk: Record, holder: Record) -> None:
                 break
         match = match_of(holder, LATEST, length)
         match.start, match.stop = limit, stop
-    walk.task.work += 30
-    if kind == LATEST:
-        return
-    shared, length = _still_matched(walk, holder, kind), whole
-    stop = np.int64(match_of(holder, LATEST, whole).start if kind == TIGHTEST else 0)
+    walk.task.work += 15
+
+
+@step
+def _match_early(walk: Record, holder: Record) -> None:
+    """Bring the match of the test's kind up to the current pattern, after the latest."""
+    kind, length = walk.closure.kind, walk.closure.length
+    shared = _still_matched(walk, holder, kind)
+    stop = np.int64(match_of(holder, LATEST, length).start if kind == TIGHTEST else 0)
     while length:
-        start, stop = _next_event(walk, length, entries, stop, match_of(holder, LATEST, length).stop)
+        start, stop = _next_event(walk, length, holder.entries, stop, match_of(holder, LATEST, length).stop)
         match = match_of(holder, kind, length)
         if length < shared and match.start == start:
-            return  # the rest follows as it did
-        match.start, match.stop, length = start, stop, suffix_at(suffixes, length).rest
+            break  # the rest follows as it did
+        match.start, match.stop, length = start, stop, suffix_at(walk.closure.suffixes, length).rest
+    walk.task.work += 30
 
 
 @inline
 def _asked(walk: Record, number: int) -> Record:
     holder = holder_at(walk.closure.holders, number)
-    if holder.matched[np.uint64(walk.closure.kind)] != walk.closure.pattern:
-        _match(walk, holder)
+    if holder.matched[LATEST] != walk.closure.pattern:
+        _match_latest(walk, holder)
     return holder
+
+
+@inline
+def _early(walk: Record, holder: Record, length: int) -> Record:
+    if holder.matched[np.uint64(walk.closure.kind)] != walk.closure.pattern:
+        _match_early(walk, holder)
+    return match_of(holder, walk.closure.kind, length)
 
 
 @inline
@@ -159,11 +172,11 @@ def _is_new(walk: Record, item: int, count: int, stamp: int) -> bool:
 @inline
 def _fits_behind(walk: Record, numbers: Record, count: int, length: int) -> bool:
     """Whether an item fits as an event of its own, behind the first event of the suffix of this length."""
-    kind, rest = walk.closure.kind, suffix_at(walk.closure.suffixes, length).rest
+    rest = suffix_at(walk.closure.suffixes, length).rest
     entries, first, end = 0, 0, 1 << 32
     for place in range(min(count, _COMPARED)):
         holder = _asked(walk, numbers[place])
-        start, stop = match_of(holder, kind, length).stop, match_of(holder, LATEST, rest).start
+        start, stop = _early(walk, holder, length).stop, match_of(holder, LATEST, rest).start
         if start == stop:
             return False
         if stop - start < end - first:
@@ -175,9 +188,12 @@ def _fits_behind(walk: Record, numbers: Record, count: int, length: int) -> bool
             continue
         for place in range(count):
             holder = _asked(walk, numbers[place])
-            start, stop = match_of(holder, kind, length).stop, match_of(holder, LATEST, rest).start
-            if holder.entries != entries and _next(holder.entries, start, stop, item) >= stop:
-                break
+            # The latest match alone often leaves room enough.
+            late, stop = match_of(holder, LATEST, length).stop, match_of(holder, LATEST, rest).start
+            if holder.entries != entries and _next(holder.entries, late, stop, item) >= stop:
+                start = _early(walk, holder, length).stop
+                if start == late or _next(holder.entries, start, late, item) >= late:
+                    break
         else:
             return True
         _ask_first(numbers, place)
@@ -190,12 +206,10 @@ def _fits_behind(walk: Record, numbers: Record, count: int, length: int) -> bool
 @inline
 def _joins(walk: Record, holder: Record, length: int, item: int, everywhere: bool) -> bool:
     """Whether some event that can match a suffix's first event has the item too, or every such event."""
-    limit = match_of(holder, LATEST, length).stop
-    match = match_of(holder, walk.closure.kind, length)
-    start, stop = np.int64(match.start), np.int64(match.stop)
-    if (_next(holder.entries, start, stop, item) < stop) != everywhere:
+    limit, stop = match_of(holder, LATEST, length).start, np.int64(match_of(holder, LATEST, length).stop)
+    if (_next(holder.entries, limit, stop, item) < stop) != everywhere:
         return not everywhere
-    stop, limit = (0, start) if everywhere else (stop, limit)
+    stop = 0 if everywhere else _early(walk, holder, length).start
     while stop < limit:
         start, stop = _next_event(walk, length, holder.entries, stop, limit)
         if start < stop and (_next(holder.entries, start, stop, item) < stop) != everywhere:
@@ -210,7 +224,7 @@ def _fits_within(walk: Record, numbers: Record, count: int, length: int) -> bool
     size, first, span = length - suffix.rest, _asked(walk, numbers[0]), 1 << 32
     for place in range(min(count, _COMPARED)):
         holder = _asked(walk, numbers[place])
-        room = match_of(holder, LATEST, length).stop - match_of(holder, kind, length).start
+        room = match_of(holder, LATEST, length).stop - _early(walk, holder, length).start
         if room == size:
             return False
         if room < span:

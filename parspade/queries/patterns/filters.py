@@ -3,7 +3,7 @@
 import numpy as np
 
 from parspade.model.arrays import chunks
-from parspade.queries.patterns.navigator import MISSING, Navigator
+from parspade.queries.patterns.navigator import Navigator
 from parspade.queries.patterns.spelling import lengths_of
 from parspade.queries.query_options import Filters
 
@@ -42,5 +42,5 @@ def narrow(chosen: np.ndarray, navigator: Navigator, filters: Filters, older: Na
         nodes = np.flatnonzero(chosen)
         for some in chunks(lengths_of(navigator.tree, nodes), _ITEMS_AT_ONCE):
             chosen[nodes[some]] = (
-                older.find(navigator.spell(nodes[some]).translate(older.vocabulary)) == MISSING
+                older.supports(navigator.spell(nodes[some]).translate(older.vocabulary)) == 0
             )

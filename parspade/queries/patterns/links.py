@@ -68,18 +68,21 @@ def best_super_support(navigator: Navigator) -> np.ndarray:
     return best[:-1]
 
 
-def sub_patterns(navigator: Navigator, pattern: Patterns) -> np.ndarray:
-    """The frequent nodes that one pattern gives when an item is dropped."""
-    pattern, length = pattern.in_tree_order(), len(pattern.item)
-    if length == 1:
-        return np.empty(0, np.intp)
-    drops = np.flatnonzero(_keeps_contiguous(pattern.joined) | (not navigator.contiguous))
+def one_shorter(pattern: Patterns, contiguous: bool = False) -> Patterns:
+    """What one pattern gives when an item is dropped."""
+    length = len(pattern.item)
+    drops = np.flatnonzero((_keeps_contiguous(pattern.joined) | (not contiguous)) & (length > 1))
     kept = np.arange(length) != drops[:, None]
     joined = np.tile(pattern.joined, (len(drops), 1))
     joined[np.arange(len(drops)), drops - 1] &= pattern.joined[drops]
     start = np.arange(len(drops) + 1) * (length - 1)
     item = np.broadcast_to(pattern.item, kept.shape)
-    nodes = navigator.find(Patterns(pattern.vocabulary, start, item[kept], joined[kept]))
+    return Patterns(pattern.vocabulary, start, item[kept], joined[kept])
+
+
+def sub_patterns(navigator: Navigator, pattern: Patterns) -> np.ndarray:
+    """The frequent nodes that one pattern gives when an item is dropped."""
+    nodes = navigator.find(one_shorter(pattern.in_tree_order(), navigator.contiguous))
     return np.unique(nodes[nodes != MISSING])
 
 

@@ -33,12 +33,6 @@ class Navigator:
     def keys(self, nodes: np.ndarray | slice) -> np.ndarray:
         return self.tree.key(self.tree.parent[nodes], self.tree.same_event[nodes], self.tree.item[nodes])
 
-    def split_keys(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The parent, same_event and item that `Tree.key` put together."""
-        items = max(len(self.vocabulary), 1)
-        parent, rest = np.divmod(keys, 2 * items)
-        return parent, *np.divmod(rest, items)
-
     def child(self, parent: np.ndarray, same_event: np.ndarray, item: np.ndarray) -> np.ndarray:
         """The frequent node that puts `item` in front of `parent`. MISSING gives MISSING."""
         keys, nodes = self._children
@@ -50,7 +44,7 @@ class Navigator:
         return ranges(first, self.tree.parent.searchsorted(parents, "right") - first)
 
     def find(self, patterns: Patterns) -> np.ndarray:
-        """The node of each pattern, or MISSING if it isn't frequent here."""
+        """The node of each pattern, or MISSING if it is no frequent node here."""
         patterns = patterns.in_tree_order()
         found = np.full(len(patterns), MISSING)
         places = patterns.start[1:] - 1
@@ -64,6 +58,18 @@ class Navigator:
             walking, places = walking[going], places[going] - 1
             nodes = self.child(nodes[going], patterns.joined[places], patterns.item[places])
         return found
+
+    def supports(self, patterns: Patterns) -> np.ndarray:
+        """The support of each pattern, or 0 if it isn't frequent here."""
+        nodes = self.find(patterns)
+        supports = np.zeros(len(nodes), np.int32)
+        supports[nodes != MISSING] = self.tree.support[nodes[nodes != MISSING]]
+        if self.tree.closed and len(missing := np.flatnonzero(nodes == MISSING)):
+            from parspade.queries.patterns.containment import closed_supports
+
+            others = patterns.take(missing).in_tree_order()
+            supports[missing] = closed_supports(self.tree, others, self.tree.patterns())
+        return supports
 
     def heading(self, items: Sequence[int]) -> np.ndarray:
         """A mask of the nodes whose first item is one of these."""

@@ -47,6 +47,12 @@ class Patterns:
         places = ranges(self.start[numbers], lengths)
         return Patterns(self.vocabulary, offsets_of(lengths), self.item[places], self.joined[places])
 
+    def followed_by(self, other: "Patterns") -> "Patterns":
+        start = np.concatenate([self.start, other.start[1:] + self.start[-1]])
+        return Patterns(
+            self.vocabulary, start, np.append(self.item, other.item), np.append(self.joined, other.joined)
+        )
+
     def translate(self, vocabulary: Vocabulary) -> "Patterns":
         numbers = vocabulary.numbers(self.vocabulary.labels)
         return replace(self, vocabulary=vocabulary, item=numbers[self.item])

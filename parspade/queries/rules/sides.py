@@ -1,51 +1,59 @@
 """The sides of rules: every sub-pattern of a view's patterns, with its exact support.
 
-An ordinary lattice holds them all. One mined with --ends-with lacks those that end otherwise, and
-one mined for groups has wrong supports for those without a group. These are counted when needed.
+An ordinary lattice holds them all. One mined with --ends-with lacks those that end otherwise, one mined
+with --closed lacks most, and one mined for groups has wrong supports for those without a group.
+These are counted when needed.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from parspade.model.arrays import offsets_of
+from parspade.model.arrays import offsets_of, ranges
 from parspade.queries.customers.matcher import Matcher
 from parspade.queries.patterns.links import link_levels
 from parspade.queries.patterns.navigator import MISSING, Navigator
-from parspade.queries.patterns.spelling import lengths_of
+from parspade.queries.patterns.spelling import Patterns, lengths_of
 from parspade.queries.view import View
 
 _UNCOUNTED = -1
 
 
 class SubPatterns:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, chosen: np.ndarray | None = None) -> None:
+        """A view of closed patterns gives only the sides of the `chosen` nodes' next-event rules."""
         self.view = view
         self.navigator, self._nodes = view.navigator, None
         self._support = view.tree.support
-        self._matcher = None
+        self._count: Callable[[Patterns], np.ndarray] | None = None
+        exact = None
         if view.tree.targets or view.groups:
-            self._matcher = Matcher(view, "A rule of a store mined with --ends-with")
-            if view.tree.targets:
-                self.navigator, self._nodes = _with_prefixes(view.navigator)
-            exact = np.flatnonzero(view.patterns())
+            self._count = Matcher(view, "A rule of a store mined with --ends-with").supports
+            exact = view.patterns()
+        if view.tree.closed:
+            assert chosen is not None
+            self._count, exact = self._count or view.navigator.supports, chosen
+            self.navigator, self._nodes = _with_left_sides(view.navigator, np.flatnonzero(chosen))
+        elif view.tree.targets:
+            self.navigator, self._nodes = _with_prefixes(view.navigator)
+        if exact is not None:
             self._support = np.full(len(self.navigator.tree), _UNCOUNTED, np.int32)
-            self._support[self.nodes(exact)] = view.tree.support[exact]
+            self._support[self.nodes(np.flatnonzero(exact))] = view.tree.support[exact]
 
     def nodes(self, nodes: np.ndarray) -> np.ndarray:
         """Where nodes of the view's tree are in this one."""
         return nodes if self._nodes is None else self._nodes[nodes]
 
     def support(self, nodes: np.ndarray) -> np.ndarray:
-        if self._matcher is not None:
+        if self._count is not None:
             uncounted = np.unique(nodes[self._support[nodes] == _UNCOUNTED])
-            self._support[uncounted] = self._matcher.supports(self.navigator.spell(uncounted))
+            self._support[uncounted] = self._count(self.navigator.spell(uncounted))
         return self._support.take(nodes).astype(np.int64)
 
     def confident(self, chosen: np.ndarray, least: float) -> np.ndarray:
         """The chosen nodes of the view that are next-event rules of at least this confidence."""
-        if self._matcher is None:
+        if self._count is None:
             return np.flatnonzero(chosen & (self._confidence >= least))
         # Each left side must be counted, so only those of the chosen nodes are.
         nodes = np.flatnonzero(chosen)
@@ -101,6 +109,21 @@ class SubPatterns:
         return offsets_of(sizes), np.concatenate(parts)
 
 
+def _with_left_sides(navigator: Navigator, nodes: np.ndarray) -> tuple[Navigator, np.ndarray]:
+    """A tree of some nodes' patterns, with and without their last events, and where those nodes are in it."""
+    from parspade.queries.patterns.containment import tree_of
+
+    whole = navigator.spell(nodes)
+    first_event, event_start = whole.events()
+    sizes = event_start[first_event[1:] - 1] - whole.start[:-1]
+    places = ranges(whole.start[:-1], sizes)
+    left = Patterns(whole.vocabulary, offsets_of(sizes[sizes > 0]), whole.item[places], whole.joined[places])
+    tree, found = tree_of(navigator.tree, whole.followed_by(left))
+    placed = np.full(len(navigator.tree), MISSING)
+    placed[nodes] = found[: len(nodes)]
+    return Navigator(tree, navigator.vocabulary), placed
+
+
 def _with_prefixes(navigator: Navigator) -> tuple[Navigator, np.ndarray]:
     """A tree of all prefixes of an --ends-with tree's patterns, and where each old node is in it.
 
@@ -118,13 +141,5 @@ def _with_prefixes(navigator: Navigator) -> tuple[Navigator, np.ndarray]:
         prefix[nodes] = size + places
         keys.append(distinct)
         size += len(distinct)
-    parent, same_event, item = navigator.split_keys(np.concatenate(keys))
-    complete = replace(
-        tree,
-        parent=parent.astype(np.int32),
-        item=item.astype(np.int32),
-        same_event=same_event.astype(np.uint8),
-        support=np.ones(size, np.int32),
-        min_count=1,
-    )
+    complete = tree.with_keys(np.concatenate(keys))
     return Navigator(complete, navigator.vocabulary, navigator.contiguous), prefix
