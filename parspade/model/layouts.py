@@ -192,7 +192,6 @@ CLOSURE = _record(
     baskets=np.int64,  # or several items in an event
     suffixes=ADDRESS,
     length=np.int64,
-    customers=ADDRESS,  # int32 numbers of the pattern's holders
     pattern=np.int64,  # its stamp
     kind=np.int64,  # of the match after which items are tried
     tried=ADDRESS,  # a stamp for each item id

@@ -70,7 +70,7 @@ def find_containers(
             if node >= 0 and alive[node] == 0:
                 continue
             # Whether the place is in an earlier event, and whether that goes on with the node's first event.
-            earlier, matched = node < 0, True
+            earlier, matched = bool(node < 0), True
             for place in range(latest - 1, first - 1, -1):
                 if not joined[place]:
                     earlier, matched = True, False

@@ -20,6 +20,7 @@ from parspade.kernels.common.records import (
 from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.closure import (
     EARLIEST,
+    FAVOURITES,
     HOLDER_BYTES,
     KINDS,
     LATEST,
@@ -46,6 +47,8 @@ from parspade.model.layouts import (
     UNCLOSED,
 )
 
+_FEW_CUSTOMERS = 512  # with more, counting a class costs more than testing it in any order
+
 
 @step
 def list_holders(walk: Record, frame: Record, member: Record, chosen: Record, counts: Record) -> None:
@@ -62,7 +65,7 @@ def list_holders(walk: Record, frame: Record, member: Record, chosen: Record, co
                 return
             holder = holder_at(walk.closure.holders, number)
             holder.entries, holder.matches = entries, take(walk, KINDS * MATCH_BYTES * (size + 1))
-            holder.matched[LATEST] = holder.matched[EARLIEST] = holder.matched[TIGHTEST] = 0
+            holder.matched[LATEST] = holder.matched[EARLIEST] = holder.matched[TIGHTEST] = holder.favoured = 0
             match_of(holder, LATEST, 0).start, longest = size, max(longest, size)
             for j in range(size):
                 common &= int32s(entries)[j]
@@ -90,8 +93,8 @@ def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) ->
     suffix.rest, walk.closure.length = frame.length - child.event_size, frame.length
     if not has_room(walk, 4 * count):
         return
-    walk.closure.customers = take(walk, 4 * count)
-    customers = int32s(walk.closure.customers)
+    suffix.customers, suffix.count = take(walk, 4 * count), count
+    customers = int32s(suffix.customers)
     if frame.parent == 0:
         for i in range(count):
             customers[i] = i
@@ -103,13 +106,25 @@ def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) ->
         for i in range(count):
             customers[i] = _owner(frame, occurrence_at(member.occurrences, i))
     walk.task.work += count
+    if count > _FEW_CUSTOMERS or frame.parent == 0:
+        return
+    # Those that refuted items for the parent are likely to do so again.
+    parent, holders, front = suffix_at(walk.closure.suffixes, frame.length - 1), walk.closure.holders, 0
+    for i in range(min(parent.count, FAVOURITES)):
+        holder_at(holders, int32s(parent.customers)[i]).favoured = suffix.stamp
+    for i in range(count):
+        customer = customers[i]
+        favoured = holder_at(holders, customer).favoured == suffix.stamp
+        place = front if favoured else i
+        customers[i], customers[place] = customers[place], customer
+        front += favoured
 
 
 @inline
-def is_dead_end(walk: Record, member: Record) -> bool:
-    """Whether neither the member nor any pattern below it is closed."""
+def is_dead_end(walk: Record) -> bool:
+    """Whether neither the current pattern nor any below it is closed."""
     walk.closure.kind = TIGHTEST if walk.closure.repeats else LATEST
-    return item_fits(walk, member.tally)
+    return item_fits(walk)
 
 
 @step
@@ -120,7 +135,7 @@ def closedness(walk: Record, member: Record, child: Record) -> int:
             return UNCLOSED
     # Where no customer has an item twice, the test for a dead end was this same test.
     walk.closure.kind = EARLIEST
-    if walk.closure.repeats and item_fits(walk, member.tally):
+    if walk.closure.repeats and item_fits(walk):
         return UNCLOSED
     walk.output.patterns += 1
     return CLOSED

@@ -18,17 +18,23 @@ from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import ADDRESS, SLOT_SHIFT, STARTS_GROUP, WORDS
 
 # The current pattern is a list of its suffixes, by length. `rest` is the length without the first event.
-SUFFIX = np.dtype([("item", np.int32), ("rest", np.int32), ("stamp", np.int64)])
+# Its customers are int32 numbers of holders, in the order in which they are asked.
+SUFFIX = np.dtype(
+    [("item", np.int32), ("rest", np.int32), ("stamp", np.int64), ("customers", ADDRESS), ("count", np.int64)]
+)
 # The entries of the event at which a suffix starts, in one kind of match of the whole pattern.
 MATCH = np.dtype([("start", np.int32), ("stop", np.int32)])
 KINDS = 3
 LATEST, EARLIEST, TIGHTEST = range(KINDS)  # the last is the earliest that starts where the latest does
 # A customer of the parent class. Its matches of each kind are right for the suffixes stamped up to `matched`.
-HOLDER = np.dtype([("entries", ADDRESS), ("matches", ADDRESS), ("matched", np.int64, KINDS)])
+HOLDER = np.dtype(
+    [("entries", ADDRESS), ("matches", ADDRESS), ("matched", np.int64, KINDS), ("favoured", np.int64)]
+)
 SUFFIX_BYTES, MATCH_BYTES, HOLDER_BYTES = SUFFIX.itemsize, MATCH.itemsize, HOLDER.itemsize
 suffix_at, match_at, holder_at = record_reader(SUFFIX), record_reader(MATCH), record_reader(HOLDER)
 
 _SLOT_MASK = -1 << SLOT_SHIFT
+FAVOURITES = 16  # this many of the last customers to refute an item stay in front
 _COMPARED = 4  # of this many customers, the one with the least room names the items to try
 
 
@@ -155,10 +161,10 @@ def _early(walk: Record, holder: Record, length: int) -> Record:
 
 @inline
 def _ask_first(numbers: Record, place: int) -> None:
-    """Move a customer to the front, and keep the one that was there near it."""
-    near = min(place, _COMPARED - 1)
-    numbers[near], numbers[place] = numbers[place], numbers[near]
-    numbers[0], numbers[near] = numbers[near], numbers[0]
+    moved = numbers[place]
+    for ahead in range(min(place + 1, FAVOURITES)):
+        numbers[ahead], moved = moved, numbers[ahead]
+    numbers[place] = moved if place >= FAVOURITES else numbers[place]
 
 
 @inline
@@ -209,7 +215,7 @@ def _joins(walk: Record, holder: Record, length: int, item: int, everywhere: boo
     limit, stop = match_of(holder, LATEST, length).start, np.int64(match_of(holder, LATEST, length).stop)
     if (_next(holder.entries, limit, stop, item) < stop) != everywhere:
         return not everywhere
-    stop = 0 if everywhere else _early(walk, holder, length).start
+    stop = np.int64(0 if everywhere else _early(walk, holder, length).start)
     while stop < limit:
         start, stop = _next_event(walk, length, holder.entries, stop, limit)
         if start < stop and (_next(holder.entries, start, stop, item) < stop) != everywhere:
@@ -255,9 +261,11 @@ def _fits_within(walk: Record, numbers: Record, count: int, length: int) -> bool
 
 
 @step
-def item_fits(walk: Record, count: int) -> bool:
+def item_fits(walk: Record) -> bool:
     """Whether an item fits into or behind an event of the current pattern, in all of its customers."""
-    numbers, length = int32s(walk.closure.customers), walk.closure.length
+    length = walk.closure.length
+    pattern = suffix_at(walk.closure.suffixes, length)
+    numbers, count = int32s(pattern.customers), pattern.count
     while length:
         if _fits_behind(walk, numbers, count, length) or (
             walk.closure.baskets and _fits_within(walk, numbers, count, length)

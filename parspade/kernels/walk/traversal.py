@@ -122,7 +122,7 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         enter_pattern(walk, frame, member, child)
     if walk.output.status != FINE:
         return
-    if walk.rules.closed and blank and is_dead_end(walk, member):
+    if walk.rules.closed and blank and is_dead_end(walk):
         counted = False
     if counted:
         if frame.layout == DENSE:
