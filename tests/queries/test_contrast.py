@@ -82,6 +82,16 @@ def test_contrast_equals_brute_force(seed, tmp_path, tuning):
             assert row["low"] < row["difference"] < row["high"]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_closed_stores_test_their_closed_patterns(seed):
+    rng = random.Random(seed)
+    database = oracle.random_database(rng, 16, events=6)
+    options = {"cohorts": {name: rng.choice("xyz") for name in list(database)[seed % 2 :]}, "all": True}
+    options |= {"cut_at": "e"} if seed % 3 == 2 else {}
+    expected = parspade.mine(oracle.as_table(database), 3).contrast(closed=True, **options)
+    assert parspade.mine(oracle.as_table(database), 3, closed=True).contrast(**options).equals(expected)
+
+
 @pytest.mark.parametrize(
     ("size", "total"), [(1, 2), (5, 10), (3, 11), (9, 10), (500, 1000), (70, 3000), (400_000, 10**6)]
 )
