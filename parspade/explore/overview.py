@@ -23,6 +23,7 @@ def overview(lattice: Lattice) -> dict[str, Any]:
         "patterns": len(lattice),
         "min_support": str(manifest.threshold),
         "min_count": lattice.min_count,
+        "closed": manifest.constraints.closed,
         "constraints": _constraints(manifest.constraints),
         "plot": _plot(lattice),
     }

@@ -11,7 +11,6 @@ from parspade.lattice import Lattice
 from parspade.model.notation import format_pattern
 from parspade.queries.customers.listing import Events, encode, read_pattern
 from parspade.queries.formats import write
-from parspade.queries.patterns.navigator import MISSING
 from parspade.queries.session import Session
 from parspade.queries.view import View
 
@@ -23,26 +22,20 @@ Link = dict[str, Any]  # a row of Lattice.links
 
 def neighbours(view: View, text: str) -> dict[str, Any]:
     pattern = read_pattern(text)
-    (node,) = view.navigator.find(encode(view, [pattern]))
+    (support,) = view.navigator.supports(encode(view, [pattern])).tolist()
     groups: dict[str, list[Link]] = {"before": [], "after": [], "within": [], "shorter": []}
     for link in _links(view, pattern):
         for place in ["shorter"] if link["link"] == "sub" else _places(pattern, link["pattern"]):
             groups[place].append(link)
-    left_out = unmined(view.snapshot.manifest.constraints, pattern)
-    support = None if node == MISSING else int(view.tree.support[node])
-    if support is None and view.snapshot.manifest.constraints.closed and "itself" not in left_out:
-        # A frequent pattern that isn't closed has the support of its best extension.
-        longer = groups["before"] + groups["after"] + groups["within"]
-        support = max((link["support"] for link in longer), default=None)
     shown = {
         place: [_describe(link, pattern) for link in links[:NEIGHBOURS]] for place, links in groups.items()
     }
     labels = [label for event in pattern for label in event]
     return {
         "pattern": pattern,
-        "support": support,
+        "support": support or None,
         "customers": view.customers,
-        "unmined": left_out,
+        "unmined": unmined(view.snapshot.manifest.constraints, pattern),
         "names": names_of(view, labels + [link["item"] for links in shown.values() for link in links]),
     } | {place: {"count": len(groups[place]), "links": links} for place, links in shown.items()}
 
@@ -60,8 +53,10 @@ def example_customers(lattice: Lattice, text: str) -> dict[str, Any]:
 def _links(view: View, pattern: Events) -> list[Link]:
     """Under a maximum gap, a store links only contiguous patterns. The page wants the others too."""
     session = Session(view.snapshot)
-    session.view.navigator = copy.copy(view.navigator)
-    session.view.navigator.contiguous = False
+    session.view.navigator = view.navigator
+    if view.navigator.contiguous:
+        session.view.navigator = copy.copy(view.navigator)
+        session.view.navigator.contiguous = False
     return session.links(pattern).select(["link", "pattern", "support"]).to_pylist()
 
 

@@ -181,6 +181,7 @@ def test_neighbours_are_sorted_by_where_their_item_is():
     "limits",
     [
         {},
+        {"closed": True},
         {"max_gap": "10d"},
         {"max_window": "20d"},
         {"max_length": 2},
@@ -204,7 +205,7 @@ def test_each_frequent_neighbour_is_listed_or_said_not_to_be_mined(limits):
                 yield format_pattern([each for each in rest if each])
 
     client = client_of(parspade.mine(EXAMPLES / "shop.csv", min_support=2, **limits))
-    stored = supports(**limits)
+    stored = supports(**limits | {"closed": False})  # a closed store answers for every pattern
     frequent = supports(**{name: limits[name] for name in limits.keys() & {"max_gap", "max_window"}})
     for text in frequent:
         answer = client.get("/api/neighbours", query_string={"pattern": text}).json

@@ -208,6 +208,22 @@ def test_a_store_with_a_gap_shows_it_and_every_neighbour(page, serve, tmp_path):
     expect(page.locator("#within [data-pattern='tea -> milk -> cookies']")).to_contain_text("after tea")
 
 
+def test_a_closed_store_says_so_and_has_every_view(page, serve, tmp_path):
+    store = parspade.mine(EXAMPLES / "shop.csv", min_support=2, closed=True, store=tmp_path / "store").path
+    page.goto(serve(store).url + "&outcome=jam&all=yes")
+    expect(page.locator("#totals")).to_contain_text(f"{len(printed('query', store))} closed patterns")
+    assert_shows(page, "query", store)
+    page.check("[value=rules]")
+    assert_shows(page, "rules", store)
+    page.check("[value=contrast]")
+    assert_shows(page, "contrast", store, "--outcome=jam", "--all")
+    page.check("[value=funnel]")
+    enter(page, "[name=pattern]", "tea -> milk")
+    support = len(printed("match", store, "tea -> milk"))
+    expect(page.locator("tbody tr:nth-child(2) td:nth-child(2)")).to_have_text(str(support))
+    expect(page.locator("#centre")).to_contain_text(f"{support} customers")
+
+
 def test_what_was_not_mined_is_not_called_infrequent(page, serve, tmp_path):
     store = parspade.mine(EXAMPLES / "shop.csv", min_support=2, max_length=2, store=tmp_path / "store").path
     page.goto(serve(store).url + "&pattern=tea -> milk")

@@ -40,7 +40,9 @@ function showNoAnswer(error) {
 const askCondensed = latest(
   "condensed",
   byId("condensed"),
-  ({ closed, maximal }) => (byId("condensed").textContent = ` (${whole(closed)} closed, ${whole(maximal)} maximal)`),
+  ({ closed, maximal }) => {
+    byId("condensed").textContent = ` (${store.closed ? "" : `${whole(closed)} closed, `}${whole(maximal)} maximal)`;
+  },
   () => (byId("condensed").textContent = ""),
 );
 
@@ -63,7 +65,8 @@ function showStore(overview) {
   const time = new Date(store.updated).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
   document.title = `${store.store} – parspade`;
   byId("store").textContent = store.store;
-  byId("totals").textContent = `${counted(store.customers, "customer")} · ${counted(store.patterns, "pattern")}`;
+  const patterns = counted(store.patterns, store.closed ? "closed pattern" : "pattern");
+  byId("totals").textContent = `${counted(store.customers, "customer")} · ${patterns}`;
   byId("condensed").textContent = "";
   byId("constraints").hidden = !store.constraints.length;
   byId("constraints").replaceChildren(

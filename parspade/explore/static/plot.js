@@ -23,6 +23,7 @@ const position = (value) => Math.min(1, Math.log(value / lowest()) / Math.log(hi
 export function setStore(overview) {
   store = overview;
   slider.disabled = highest() === lowest();
+  byId("key-curve").textContent = store.closed ? "closed patterns" : "all patterns";
   byId("min-support").placeholder = store.min_support;
   showSupport(Math.max(support, lowest()));
 }
