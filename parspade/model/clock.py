@@ -52,6 +52,24 @@ def parse_span(text: str, option: str) -> tuple[Fraction, bool]:
     return sum((Fraction(amount) * _UNIT_SECONDS[unit.lower()] for amount, unit in terms), Fraction()), True
 
 
+def parse_months(text: str) -> int | None:
+    """The months in `3mo` or `1y`. They have no fixed length, so only buckets take them."""
+    found = re.fullmatch(r"([0-9]{1,4}) *(?:(mo|months?)|y|yrs?|years?)", text.strip(), re.IGNORECASE)
+    return int(found[1]) * (1 if found[2] else 12) if found else None
+
+
+def parse_bucket(text: str) -> object:
+    """A value that is equal for equal buckets."""
+    months = parse_months(text)
+    try:
+        size, unit = (months, "months") if months is not None else parse_span(text, "--time-bucket")
+    except UsageError as error:
+        raise UsageError(f"{error} For months and years, give mo and y (3mo, 1y).") from None
+    if not size:
+        raise UsageError("--time-bucket must be more than zero.")
+    return size, unit
+
+
 @dataclass(frozen=True)
 class Clock:
     """A timestamp's value is seconds since 1970: in UTC if zoned, on the wall clock if local."""

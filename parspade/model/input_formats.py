@@ -17,4 +17,6 @@ INPUT_FORMATS = {
     "xlsx": InputFormat((".xlsx", ".xlsm", ".xls", ".ods"), (b"\xd0\xcf\x11\xe0",)),
     "spmf": InputFormat((".spmf",)),
     "cspade": InputFormat(),
+    "lines": InputFormat(),
+    "xes": InputFormat((".xes",)),
 }

@@ -9,6 +9,7 @@ from decimal import Decimal
 OUTER_SPACE = "\0 \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
     map(chr, range(0x2000, 0x200C))
 )
+NO_BREAK_SPACE = "[\xa0\u2007\u202f]"
 WHOLE_NUMBER_WITH_POINT = r"^(-?(?:0|[1-9][0-9]*))\.0+$"
 
 
@@ -23,12 +24,16 @@ def spell(value: object) -> str:
 
 
 def clean_labels(values: Iterable[object]) -> list[str]:
-    return [unicodedata.normalize("NFC", spell(value).strip(OUTER_SPACE)) for value in values]
+    return [re.sub(NO_BREAK_SPACE, " ", _trimmed(value)) for value in values]
 
 
 def clean_customer_ids(values: Iterable[object]) -> list[str]:
-    """Like labels, but 17850.0 is 17850: pandas writes ids that way once one of them is missing."""
-    return [re.sub(WHOLE_NUMBER_WITH_POINT, r"\1", label) for label in clean_labels(values)]
+    """17850.0 is 17850: pandas writes ids that way once one of them is missing. Inner spaces stay."""
+    return [re.sub(WHOLE_NUMBER_WITH_POINT, r"\1", _trimmed(value)) for value in values]
+
+
+def _trimmed(value: object) -> str:
+    return unicodedata.normalize("NFC", spell(value).strip(OUTER_SPACE))
 
 
 def several(values: object) -> Iterable[object]:

@@ -11,9 +11,17 @@ class Remembered:
     time: str | None = None
     item: str | None = None
     item_name: str | None = None
+    sequence: str | None = None
+    sequence_keys: dict[str, str] = field(default_factory=dict)  # the --customer and --time that go with it
+    weight: str | None = None
+    step_separator: str | None = None
+    item_separator: str | None = None
+    no_header: bool = False
     input_format: str | None = None
     time_format: str | None = None
     time_bucket: str | None = None
+    time_zone: str | None = None
+    own_dates: bool = False  # with no zone, buckets follow each time's offset. Format 1 stores cut in UTC.
     encoding: str | None = None
     delimiter: str | None = None
     ties: str | None = None  # "ordered", or None for together

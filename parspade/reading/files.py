@@ -15,22 +15,24 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from parspade.errors import InputError
 from parspade.model.input_formats import INPUT_FORMATS
+from parspade.reading.folders import partition_of, refuse_lake_table, walk
 
 log = logging.getLogger(__name__)
 
 _END_BYTES = 4096
+_MOST_NAMED = 20
 SUFFIX_FORMATS = {suffix: name for name, format in INPUT_FORMATS.items() for suffix in format.suffixes}
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"1AY&SY": "bz2",  # after "BZh" and a digit
     b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # pzstd begins with a frame to skip
     b"\x04\x22\x4d\x18": "lz4",
     b"\xfd7zXZ\0": "xz",
     b"PK\3\4": "zip",
@@ -44,6 +46,8 @@ class File:
     name: str  # as messages give it
     path: Path
     partition: dict[str, str | None] = field(default_factory=dict)  # from folders named column=value
+    outer_partition: dict[str, str | None] = field(default_factory=dict)  # from those above the given path
+    optional: bool = False  # it was in a folder, and its name doesn't say that it is a log
     compression: str | None = None
     binary_format: str | None = None
     size: int = 0  # when it was found; what is appended later waits for the next run
@@ -145,6 +149,7 @@ class FileFinder:
         self._is_increment = is_increment
         self._scratch = scratch
         self._cleanup = cleanup
+        self._plain_folders: set[Path] = set()  # known not to be lake tables
 
     def find(self, source: str | os.PathLike[str]) -> list[File]:
         name = os.fspath(source)
@@ -154,7 +159,12 @@ class FileFinder:
             return [File("standard input", self._copy(sys.stdin.buffer))]
         path = Path(os.path.expanduser(name))
         if name and path.is_dir():
-            files = _folder_files(path)
+            self._refuse_lake_tables_above(path)
+            entries = list(walk(path))
+            if others := [str(each) for each, may_be_log in entries if not may_be_log]:
+                more = f" and {len(others) - _MOST_NAMED:,} more" * (len(others) > _MOST_NAMED)
+                log.warning("Left out %s%s, as no event logs.", ", ".join(others[:_MOST_NAMED]), more)
+            files = [_file_in(path, each) for each, may_be_log in entries if may_be_log]
             if not files and not self._is_increment:
                 raise InputError(f"{path} is a folder with no event logs in it.")
             if not files:
@@ -162,7 +172,7 @@ class FileFinder:
             return files
         if name and path.exists():
             if path.is_file():
-                return [File(name, path)]
+                return [File(name, path, outer_partition=_outer_partition(path.parent))]
             with path.open("rb") as pipe:
                 return [File(name, self._copy(pipe))]
         # Python, cmd.exe and a quoted argument leave wildcards unexpanded.
@@ -188,10 +198,18 @@ class FileFinder:
             if file.compression:
                 magic = _magic(file)
             file.binary_format = _by_prefix(magic, _BINARY_FORMATS)
+            if file.binary_format == "parquet":
+                self._refuse_lake_tables_above(file.path)
             if file.compression and (file.binary_format or _by_prefix(magic, _COMPRESSIONS)):
                 with file.open() as stream:
                     file.path, file.compression = self._copy(stream), None
                 self.identify(file)
+
+    def _refuse_lake_tables_above(self, path: Path) -> None:
+        for folder in path.resolve().parents:
+            if folder not in self._plain_folders:
+                refuse_lake_table(folder)
+                self._plain_folders.add(folder)
 
     def _copy(self, stream: IO[bytes]) -> Path:
         folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="input-", dir=self._scratch))
@@ -208,7 +226,7 @@ def regular_files(source: object) -> list[Path] | None:
         if not isinstance(name, str | os.PathLike) or name in ("", "-"):
             return None
         path = Path(os.path.expanduser(name))
-        files += [file.path for file in _folder_files(path)] if os.path.isdir(path) else [path]
+        files += [each for each, may_be_log in walk(path) if may_be_log] if os.path.isdir(path) else [path]
     return files if all(map(os.path.isfile, files)) else None
 
 
@@ -231,24 +249,12 @@ def _suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in _COMPRESSED_SUFFIXES else path).suffix.lower()
 
 
-def _folder_files(folder: Path) -> list[File]:
-    # These keep old and deleted rows in their Parquet files.
-    if (folder / "_delta_log").is_dir() or any(folder.glob("metadata/*.metadata.json")):
-        raise InputError(f"{folder} is a Delta or Iceberg table. Export its current rows to Parquet first.")
-    files = []
-    for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in parts)
-        is_data = _suffix(path) in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", "")
-        if (
-            is_data
-            and not hidden
-            and not path.name.upper().startswith(("README", "LICENSE"))
-            and path.is_file()
-        ):
-            pairs = (map(unquote, part.split("=", 1)) for part in parts[:-1] if "=" in part)
-            partition = {
-                key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs
-            }
-            files.append(File(str(path), path, partition))
-    return files
+def _file_in(folder: Path, path: Path) -> File:
+    optional = _suffix(path) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", "")
+    return File(
+        str(path), path, partition_of(path.parent.relative_to(folder)), _outer_partition(folder), optional
+    )
+
+
+def _outer_partition(folder: Path) -> dict[str, str | None]:
+    return partition_of(Path(os.path.abspath(folder)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from parspade.errors import UsageError
-from parspade.model.clock import parse_span
+from parspade.model.clock import parse_bucket
 from parspade.model.input_formats import INPUT_FORMATS
 from parspade.model.labels import clean_labels, several
 from parspade.model.remembered import Remembered
@@ -27,6 +27,12 @@ class InputOptions:
     ignore_item: tuple[str, ...] = ()
     item_name: str | None = None
     ties: str | None = None
+    sequence: str | None = None
+    step_separator: str | None = None
+    item_separator: str | None = None
+    weight: str | None = None
+    no_header: bool = False
+    time_zone: str | None = None
     # Not an option: `over` puts the store's memory here.
     remembered: Remembered = field(default_factory=Remembered, init=False, compare=False, repr=False)
 
@@ -35,13 +41,23 @@ class InputOptions:
             "where": tuple(map(str, several(self.where))),
             "ignore_item": tuple(clean_labels(several(self.ignore_item))),
         }
-        for name in ("customer", "time", "item", "item_name", "time_bucket"):
+        for name in (
+            "customer",
+            "time",
+            "item",
+            "item_name",
+            "time_bucket",
+            "sequence",
+            "weight",
+            "time_zone",
+        ):
             if getattr(self, name) is not None:
                 tidied[name] = str(getattr(self, name))
         if self.input_format is not None:
             tidied["input_format"] = self.input_format.lower()
-        if self.delimiter is not None:
-            tidied["delimiter"] = _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
+        for name in ("delimiter", "step_separator", "item_separator"):
+            if (value := getattr(self, name)) is not None:
+                tidied[name] = _DELIMITER_NAMES.get(str(value).lower(), str(value))
         vars(self).update(tidied)
         self._check()
 
@@ -54,8 +70,12 @@ class InputOptions:
             raise UsageError(f"--ties must be together or ordered, not {self.ties!r}.")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n\0'):
             raise UsageError(f"--delimiter must be one ASCII character or 'tab', not {self.delimiter!r}.")
-        if self.time_bucket is not None and not parse_span(self.time_bucket, "--time-bucket")[0]:
-            raise UsageError("--time-bucket must be more than zero.")
+        if self.time_bucket is not None:
+            parse_bucket(self.time_bucket)
+        if self.sequence is not None and self.item is not None:
+            raise UsageError("--sequence takes the place of --item. Give one of them.")
+        if self.item_separator and self.item_separator == self.step_separator:
+            raise UsageError("--item-separator and --step-separator must differ.")
         try:
             "".encode(codecs.lookup("utf-8" if self.encoding is None else self.encoding).name)
         except LookupError:
@@ -69,7 +89,7 @@ class InputOptions:
         """
         bucket = remembered.time_bucket
         if self.time_bucket is not None and (
-            bucket is None or parse_span(bucket, "") != parse_span(self.time_bucket, "")
+            bucket is None or parse_bucket(bucket) != parse_bucket(self.time_bucket)
         ):
             mined = f"with --time-bucket {bucket}" if bucket else "without --time-bucket"
             raise UsageError(
@@ -81,12 +101,20 @@ class InputOptions:
                 f"The store was mined with --ties {remembered.ties or 'together'}, so an update can't use "
                 f"--ties {self.ties}. Leave the option out, or mine again."
             )
+        zone = remembered.time_zone or ("UTC" if bucket and not remembered.own_dates else None)
+        if bucket and self.time_zone not in (None, zone):
+            raise UsageError(
+                f"The store's days begin {f'in {zone}' if zone else 'by the offset of each time'}, so an "
+                f"update can't use --time-zone {self.time_zone}. Leave the option out, or mine again."
+            )
+        given = {name: getattr(self, name) for name in ("time_format", "step_separator", "item_separator")}
         options = replace(
             self,
             time_bucket=bucket,
-            time_format=remembered.time_format if self.time_format is None else self.time_format,
+            time_zone=zone or self.time_zone,
             ties=remembered.ties,
             ignore_item=self.ignore_item or tuple(remembered.ignore_item),
+            **{name: getattr(remembered, name) if value is None else value for name, value in given.items()},
         )
         vars(options)["remembered"] = remembered
         return options

@@ -22,45 +22,11 @@ from parspade.errors import InputError, UsageError
 from parspade.kernels.hashes import hash_labels
 from parspade.model.clock import LOCAL, NUMBER, ZONED, Clock
 from parspade.model.labels import clean_customer_ids, clean_labels
-from parspade.model.remembered import Remembered
-from parspade.model.reports import Report
-from parspade.reading.event_log import read_events
-from parspade.reading.input_options import InputOptions
-from parspade.reading.parsers import sequences, text_file
-from parspade.runtime.run import Run, RunOptions
-from parspade.runtime.workspace import Workspace
 
 HEADER = "customer,time,item\n"
 PLAIN = HEADER + "1,10,café\n1,20,green tea\n2,10,café\n"
 PLAIN_ROWS = {("1", 10, "café"), ("1", 20, "green tea"), ("2", 10, "café")}
 PLAIN_TABLE = pa.table({"customer": [1, 1, 2], "time": [10, 20, 10], "item": ["café", "green tea", "café"]})
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Reads a source. Bytes, and text with a line end, are first written to a file."""
-
-    def read(source, name="log.txt", *, after=None, threads=2, memory=1 << 30, **options):
-        if isinstance(source, bytes) or (isinstance(source, str) and set(source) & set("\r\n")):
-            (tmp_path / name).write_bytes(source.encode() if isinstance(source, str) else source)
-            source = tmp_path / name
-        given, store = InputOptions(**options), {}
-        if after is not None:
-            saved = json.loads(json.dumps(after.remembered.as_dict()))
-            given = given.over(Remembered(**saved, private_where=after.remembered.private_where))
-            store = {"clock": after.clock, "last_number": after.last_number, "applied": after.batches}
-        with Run(RunOptions(threads), Report()) as run:
-            return read_events(source, given, run, Workspace(tmp_path, memory, threads), **store)
-
-    return read
-
-
-@pytest.fixture
-def tiny_blocks(monkeypatch, tuning):
-    tuning.piece_bytes = 300
-    monkeypatch.setattr(text_file, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(text_file, "HEAD_BYTES", 256)
-    monkeypatch.setattr(sequences, "_SCAN_BYTES", 40)
 
 
 def rows(log):
@@ -503,8 +469,8 @@ def test_spreadsheet_errors_among_numbers_are_missing(read):
 
 
 def test_labels_that_look_alike_are_named(read, caplog):
-    assert len(rows(read(HEADER + "1,1,green tea\n1,1,green\xa0tea\n"))) == 2
-    assert "'green tea' and 'green\\xa0tea'" in caplog.text
+    assert len(rows(read(HEADER + "1,1,A1\n1,1,A\uff11\n"))) == 2
+    assert "'A1' and 'A\\uff11'" in caplog.text
 
 
 def test_rows_in_a_list_are_not_taken_for_sequences(read):
@@ -575,7 +541,10 @@ def test_remembered_columns_are_hints(read):
         (with_times("1", "9" * 19), ", line 3.*more digits"),
         ('{"user":1,"time":1,"item":"a"}\n\n{"user":1,\n', ", line 3: .*JSON"),
         ('{"user":1,"time":1,"item":"a"}\n\n{"user":1,"time":"x","item":"a"}\n', ", line 3, column 'time'"),
-        ('{"user":{"id":1},"time":1,"item":"a"}\n', ": The column 'user' holds objects"),
+        (
+            '{"user":1,"time":1,"item":"a"}\n{"user":{"id":1},"time":1,"item":"a"}\n',
+            ": The column 'user' holds objects",
+        ),
         ("1 -1 -2\r\n" * 99 + "1 -1 2\r\n", ", line 100: '2' ends the line"),
         ("1 -1 -2 2 -1 -2\n", ", line 1: '2' follows"),
         ("1 -1 -2\n<x> 1 -1 -2\n", ", line 2: '<x>' is not a time"),

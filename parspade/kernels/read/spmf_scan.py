@@ -10,6 +10,8 @@ from parspade.model.layouts import BAD_TIME, FINE, MISPLACED_TIME, NEGATIVE_ITEM
 
 _SPACE, _LINE_FEED, _RETURN, _MINUS, _ZERO, _ONE, _TWO, _NINE, _OPEN, _CLOSE = b" \n\r-0129<>"
 _COMMENT_MARKS = tuple(b"#%@")
+_VALUE_STARTS, _VALUE_ENDS = tuple(b"(["), tuple(b")]")  # 1(2) and 1[5] are item 1
+_TOTAL = tuple(b"SU")  # SUtility:7 may follow the -2
 
 
 @kernel(reads(uint8), writes(int64), writes(int64), writes(int32), writes(int64))
@@ -22,11 +24,12 @@ def scan_sequences(
 ) -> tuple[Any, int, int, Any]:
     """Write a row for each item in `data`, which ends with a line end. Sequences count from 0.
 
-    Returns the rows, the sequences, and FINE or else a fault and the offset of its token.
+    Returns the rows, the sequences, and either FINE and the number of values that were ignored, or a fault
+    and the offset of its token.
     """
     one = uint64(1)  # unsigned indexes spare numba's check for negative ones
     rows = at = start = uint64(0)
-    customer, time = 0, 1
+    customer, time, values = 0, 1, 0
     begun = ended = timed = stamped = False
     event_rows = rows
     while at < uint64(len(data)):
@@ -50,7 +53,10 @@ def scan_sequences(
                 stamped = False
                 event_rows = rows
             elif ended:
-                return 0, 0, TEXT_AFTER_END, int64(start)
+                if byte != _TOTAL[0] or data[start + one] != _TOTAL[1]:
+                    return 0, 0, TEXT_AFTER_END, int64(start)
+                while data[at] != _LINE_FEED and data[at] != _RETURN:
+                    at += one
             elif byte == _OPEN and data[at - one] == _CLOSE:
                 if stamped or rows != event_rows or (begun and not timed):
                     return 0, 0, MISPLACED_TIME, int64(start)
@@ -70,6 +76,13 @@ def scan_sequences(
                 return 0, 0, MISPLACED_TIME, int64(start)
             else:
                 starts[rows], stops[rows], customers[rows], times[rows] = start, at, customer, time
+                if data[at - one] in _VALUE_ENDS:
+                    stop = start
+                    while _ZERO <= data[stop] <= _NINE:
+                        stop += one
+                    if stop > start and data[stop] in _VALUE_STARTS and _MINUS <= data[stop + one] <= _NINE:
+                        stops[rows] = stop
+                        values += 1
                 rows += one
             begun = True
             byte = data[at]
@@ -80,4 +93,4 @@ def scan_sequences(
             time = 1
             begun = ended = timed = False
         at += one
-    return int64(rows), customer, FINE, 0
+    return int64(rows), customer, FINE, values

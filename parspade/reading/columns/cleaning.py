@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from parspade.kernels.read import survey_labels
 from parspade.model.arrays import joined, text_array, text_buffers, to_arrow, to_numpy
-from parspade.model.labels import WHOLE_NUMBER_WITH_POINT, spell
+from parspade.model.labels import NO_BREAK_SPACE, WHOLE_NUMBER_WITH_POINT, spell
 from parspade.model.layouts import NUMERIC, POINTED, UNTIDY
 from parspade.reading.columns import cells
 from parspade.reading.columns.dictionary import Dictionary
@@ -126,10 +126,17 @@ class LabelColumn:
 
     def _tidied(self, labels: pa.LargeStringArray, traits: int) -> pa.LargeStringArray:
         if traits & UNTIDY:
-            labels = pc.utf8_normalize(cells.trimmed(labels), "NFC")
+            labels = cells.tidied(labels, self._are_ids)
         if self._are_ids and traits & (UNTIDY | POINTED):
             labels = pc.replace_substring_regex(labels, WHOLE_NUMBER_WITH_POINT, r"\1")
         return labels
+
+
+def spelled_as_in(stored: pa.LargeStringArray, labels: pa.LargeStringArray) -> pa.LargeStringArray:
+    """Clean labels as a store has them. One that began in format 1 may have no-break spaces in its own."""
+    old = stored.filter(pc.match_substring_regex(stored, NO_BREAK_SPACE))
+    old = old.filter(pc.invert(pc.is_in(cells.tidied(old), stored))) if len(old) else old
+    return pc.coalesce(old.take(pc.index_in(labels, cells.tidied(old))), labels) if len(old) else labels
 
 
 def _survey(labels: pa.LargeStringArray) -> tuple[np.ndarray, int]:
@@ -163,7 +170,7 @@ def _rounded_ids(labels: pa.LargeStringArray) -> list[str]:
 
 
 def _lookalikes(labels: pa.LargeStringArray, unusual: pa.Array, noun: str) -> list[str]:
-    """Labels are text, so no-break spaces and full-width digits tell them apart, though no reader could."""
+    """Labels are text, so such things as full-width digits tell them apart, though no reader could."""
     plain = pc.utf8_normalize(unusual, "NFKC")
     changed = pc.not_equal(plain, unusual)
     plain, unusual = plain.filter(changed), unusual.filter(changed)

@@ -73,7 +73,7 @@ class Condition:
 
     def _equals(self, column: pa.Array) -> np.ndarray:
         encoded = pc.dictionary_encode(column.cast(pa.large_string()), null_encoding="encode")
-        texts = pc.utf8_normalize(cells.trimmed(encoded.dictionary), "NFC")
+        texts = cells.tidied(encoded.dictionary)
         if not self.value:
             equal = ~cells.matches(texts, "(?s).+")
         elif _NUMBER.fullmatch(self.value) and not self.quoted:

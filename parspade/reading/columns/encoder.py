@@ -3,33 +3,35 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.errors import InputError
-from parspade.model.arrays import joined, text_array, to_arrow, to_numpy
-from parspade.model.clock import NUMBER
+from parspade.model.arrays import joined, offsets_of, to_arrow
+from parspade.model.clock import NUMBER, ZONED
+from parspade.model.labels import WHOLE_NUMBER_WITH_POINT
 from parspade.reading.chunks import Chunk, Rows, Witness
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import LabelColumn, find_empty
 from parspade.reading.columns.conditions import conditions_of
+from parspade.reading.columns.dictionary import Dictionary
 from parspade.reading.columns.roles import Columns
+from parspade.reading.columns.row_view import ITEM, RowView
+from parspade.reading.columns.unfolding import Unfolder, copies, read_weights, refuse_excess
 from parspade.reading.continuity import refuse_reformatted_ids
 from parspade.reading.faults import BadValueError
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import Excerpt
 from parspade.reading.times.any_column import TimeParser, Times
+from parspade.reading.times.buckets import bucketed, zone_offsets
 from parspade.reading.times.calendar_text import ONLY_READING
 from parspade.reading.times.decimals import Ticks
-from parspade.reading.times.reconciling import bucketed
+from parspade.reading.times.parts import joined_times
 from parspade.runtime.bundle import Parcel
 from parspade.runtime.tasks import give_up_if_cancelled
 from parspade.runtime.workspace import Workspace
-
-Result = TypeVar("Result")
 
 BYTES_PER_ROW = 80  # while a chunk is made
 _MOST_CHUNK_ROWS = 1 << 22
@@ -57,38 +59,40 @@ class Encoder:
         self.extract, self._options, self._workspace = Extract(), options, workspace
         self._parser = TimeParser(options.time_format, date_order)
         self._conditions = conditions_of(options)
+        self._step_counts: _StepCounts | None = None
+        if options.time_zone:
+            zone_offsets(np.zeros(1, np.int64), options.time_zone)
         self._begin()
 
     def encode(self, excerpt: Excerpt, columns: Columns, source: str) -> None:
         """`excerpt` holds the needed columns, in their order."""
-        view, extract = _View(excerpt, columns, source), self.extract
-        for condition, at in zip(self._conditions, columns.tested, strict=False):
-            parser = self._parser if at in columns.time else TimeParser()
-            extract.filtered += view.keep(view.apply(at, partial(condition.passes, parser=parser)))
-        required = [view.arrays[at] for at in (columns.customer, *columns.time, columns.item)]
-        lacking = [column.is_null(nan_is_null=True) for column in required if _may_lack(column)]
-        if lacking:
-            extract.skipped += view.keep(~np.logical_or.reduce(list(map(cells.flags, lacking))))
-        if not len(view):
-            return
-        times, witness = self._read_times(view, columns)
-        if times.present is not None:
-            extract.skipped += view.keep(times.present)
-        readings, parents = times.readings, None
-        if _is_list(view.arrays[columns.item].type):
-            parents, empty = view.explode(columns.item, columns.item_name)
-            extract.skipped += empty
-            readings = {name: ticks.take(parents) for name, ticks in readings.items()}
-        if not len(view):
-            return
-        self._add_times(times.kind, readings, witness, ("customer", columns.item_name is None))
+        view, extract = RowView(excerpt, columns, source), self.extract
+        count, unfolder = len(view), Unfolder(view, columns, self._options)
+        if columns.customer is None:
+            view.marks["sequence"] = None
+        extract.skipped += unfolder.to_rows()
+        waiting = view.lists(columns.tested)  # until their lists are opened
+        self._test(view, columns, set(columns.tested) - set(waiting))
+        self._skip_lacking(view, [columns.customer, *columns.time, *columns.item[: _is_plain(columns)]])
+        if columns.weight is not None:
+            view.marks["weight"] = view.apply(columns.weight, read_weights)
+        times = self._read_times(view, columns) if columns.time and len(view) else None
+        view.marks["row"] = None
+        extract.skipped += unfolder.to_steps()
         if self._options.ties == "ordered":
-            self._steps.append(np.ones(len(view), np.bool_) if parents is None else _opens(parents))
-        view.apply(columns.customer, self._customers.add)
-        view.apply(columns.item, self._labels["item"].add)
-        if columns.item_name is not None:
-            names = self._labels.setdefault("name", LabelColumn(self._workspace, "item names"))
-            view.apply(columns.item_name, lambda column: names.add(column.cast(pa.large_string())))
+            view.marks["step"] = None
+        extract.skipped += unfolder.to_items(partial(self._test, view, columns, set(waiting)))
+        if "position" in view.marks and not columns.time and columns.customer is not None:
+            self._step_counts = self._step_counts or _StepCounts(self._workspace)
+            view.marks["position"] = self._step_counts.continued(view, columns.customer)
+        if "position" in view.marks and cells.is_text(view.arrays[ITEM]):
+            view.keep(~cells.is_blank(view.arrays[ITEM]))  # gaps between steps
+        if times is None:
+            positions = view.marked("position") if len(view) else np.empty(0, np.int64)
+            times = self._numbered_times(positions, source)
+        elif (rows := view.marks["row"]) is not None:
+            times = times.take(rows)
+        self._add_view(view, columns, times, count)
 
     def add_sequences(
         self,
@@ -103,10 +107,8 @@ class Encoder:
 
         `events` gives a number for each row's event, where a sequence's times may not tell them apart.
         """
-        witness = Witness(str(times[0]) if len(times) else "", partial(str, f"{source}, first event"))
-        self._add_times(NUMBER, {ONLY_READING: Ticks(times)}, witness, ("sequence",))
-        self._sequence.append(sequence + np.int32(self._sequences))
-        self._sequences += count
+        self._add_times(self._numbered_times(times, source), ("sequence", True))
+        self._number(count, sequence)
         if self._options.ties == "ordered":
             self._steps.append(_opens(sequence) | _opens(events() if events else times))
         add_items(self._labels["item"])
@@ -124,16 +126,59 @@ class Encoder:
         self._sequences = self._size = 0
         self._shape: object = None
 
-    def _add_times(
-        self, kind: str, readings: dict[str, Ticks], witness: Witness, shape: tuple[object, ...]
-    ) -> None:
+    def _test(self, view: RowView, columns: Columns, places: set[int]) -> None:
+        for condition, at in zip(self._conditions, columns.tested, strict=False):
+            if at in places:
+                view.require_single([at])
+                parser = self._parser if at in columns.time else TimeParser()
+                self.extract.filtered += view.keep(view.apply(at, partial(condition.passes, parser=parser)))
+
+    def _skip_lacking(self, view: RowView, places: list[int | None]) -> None:
+        required = [view.arrays[at] for at in places if at is not None]
+        lacking = [column.is_null(nan_is_null=True) for column in required if _may_lack(column)]
+        if lacking:
+            self.extract.skipped += view.keep(~np.logical_or.reduce(list(map(cells.flags, lacking))))
+
+    def _add_view(self, view: RowView, columns: Columns, times: "_RowTimes", count: int) -> None:
+        """`count` is how many rows the table had here."""
+        shape = ("sequence" if columns.customer is None else "customer", columns.item_name is None)
+
+        def add_labels(rows: np.ndarray | None, sequence: np.ndarray | None) -> None:
+            def taken(column: pa.Array) -> pa.Array:
+                return column if rows is None else column.take(to_arrow(rows))
+
+            view.apply(ITEM, lambda column: self._labels["item"].add(taken(column)))
+            if columns.item_name is not None:
+                names = self._labels.setdefault("name", LabelColumn(self._workspace, "item names"))
+                view.apply(columns.item_name, lambda column: names.add(taken(column).cast(pa.large_string())))
+            if self._options.ties == "ordered":
+                opens = _opens(view.marked("step") if rows is None else view.marked("step")[rows])
+                self._steps.append(opens if sequence is None else opens | _opens(sequence))
+
+        if columns.weight is not None:
+            weights = view.marked("weight")
+            view.apply(columns.weight, partial(refuse_excess, weights))
+            firsts = np.flatnonzero(_opens(view.marked("sequence")))
+            for number, sequence, rows in copies(weights[firsts], np.diff(firsts, append=len(view))):
+                self._add_times(times.take(rows), shape)
+                self._number(number, sequence)
+                add_labels(rows, sequence)
+        elif columns.customer is None or len(view):
+            self._add_times(times, shape)
+            if columns.customer is None:
+                self._number(count, view.marked("sequence").astype(np.int32))
+            else:
+                view.apply(columns.customer, self._customers.add)
+            add_labels(None, None)
+
+    def _number(self, count: int, sequence: np.ndarray) -> None:
+        self._sequence.append(sequence + np.int32(self._sequences))
+        self._sequences += count
+
+    def _add_times(self, times: "_RowTimes", shape: tuple[object, ...]) -> None:
         """Rows join the open chunk if they are like its own, and their times have one reading and scale."""
         give_up_if_cancelled()
-        if self._options.time_bucket is not None:
-            readings = {
-                name: bucketed(ticks, kind, self._options.time_bucket, witness)
-                for name, ticks in readings.items()
-            }
+        kind, readings, witness = times
         (reading, ticks), *others = readings.items()
         shape = (
             *shape,
@@ -178,81 +223,79 @@ class Encoder:
         self._begin()
         self.extract.chunks.append(chunk.holding(rows, self._workspace))
 
-    def _read_times(self, view: "_View", columns: Columns) -> tuple[Times, Witness]:
-        at = columns.time[0]
-        column = (
-            view.arrays[at] if len(columns.time) == 1 else _joined(*(view.arrays[at] for at in columns.time))
-        )
-        times = view.apply(at, lambda _: self._parser.parse(column, columns.header[at]))
+    def _numbered_times(self, numbers: np.ndarray, source: str) -> "_RowTimes":
+        witness = Witness(str(numbers[0]) if len(numbers) else "", partial(str, f"{source}, first event"))
+        times = _RowTimes(NUMBER, {ONLY_READING: Ticks(numbers)}, witness)
+        return self._bucketed(times, None) if len(numbers) else times
+
+    def _read_times(self, view: RowView, columns: Columns) -> "_RowTimes | None":
+        """Also skips the rows whose times turn out to be missing."""
+        at, parser = columns.time[0], self._parser
+        parts = [view.arrays[each] for each in columns.time]
+        column = view.apply(at, lambda _: joined_times(parts, parser.has_pattern)) if parts[1:] else parts[0]
+
+        def parse(_: pa.Array) -> Times:
+            times = parser.parse(column, columns.header[at])
+            if parts[1:] and times.kind == NUMBER and times.readings:
+                raise BadValueError(times.witness, column[times.witness], "is not a date or a timestamp.")
+            return parser.with_thousands(times, column)
+
+        times = view.apply(at, parse)
         value = column.slice(times.witness, 1)
         if pa.types.is_timestamp(value.type):
             value = value.cast(pa.timestamp(value.type.unit))  # spelling a zone needs its database
-        return times, Witness(value.cast(pa.large_string())[0].as_py(), view.place(times.witness))
+        witness = Witness(value.cast(pa.large_string())[0].as_py(), view.place(times.witness))
+        if times.present is not None:
+            self.extract.skipped += view.keep(times.present)
+            column = column.filter(to_arrow(times.present))
+        return self._bucketed(_RowTimes(times.kind, times.readings, witness), column) if len(view) else None
 
-
-class _View:
-    """The rows of an excerpt that are still in play, and where each came from."""
-
-    def __init__(self, excerpt: Excerpt, columns: Columns, source: str) -> None:
-        self._locate = excerpt.locate
-        self._header = columns.header
-        self._source = source
-        self._origins: np.ndarray | None = None
-        self.arrays = dict(zip(columns.needed, excerpt.columns, strict=True))
-        for at, column in self.arrays.items():
-            self.arrays[at] = column = self.apply(at, _plain)
-            holds_lists = at in (columns.item, columns.item_name) and _is_list(column.type)
-            if pa.types.is_nested(column.type.value_type if holds_lists else column.type):
-                raise InputError(
-                    f"{source}: The column {columns.header[at]!r} holds objects or lists. It must hold "
-                    "single values, though the item column may hold lists of them."
+    def _bucketed(self, times: "_RowTimes", column: pa.Array | None) -> "_RowTimes":
+        bucket, readings = self._options.time_bucket, {}
+        if bucket is None:
+            return times
+        for name, ticks in times.readings.items():
+            offsets = None
+            if times.kind == ZONED and column is not None:
+                zone = self._options.time_zone or getattr(column.type, "tz", None)
+                offsets = (
+                    zone_offsets(ticks.rescaled(0, False), zone) if zone else self._parser.own_offsets(column)
                 )
+            readings[name] = bucketed(ticks, times.kind, bucket, offsets, times.witness)
+        return times._replace(readings=readings)
 
-    def __len__(self) -> int:
-        return len(next(iter(self.arrays.values())))
 
-    def place(self, row: int) -> Callable[[], str]:
-        source, locate = self._source, self._locate
-        origin = row if self._origins is None else self._origins[row]
-        return lambda: f"{source}, {locate(int(origin))}"
+class _RowTimes(NamedTuple):
+    kind: str
+    readings: dict[str, Ticks]
+    witness: Witness
 
-    def apply(self, at: int, function: Callable[[pa.Array], Result]) -> Result:
-        try:
-            return function(self.arrays[at])
-        except BadValueError as error:
-            raise InputError(f"{self.place(error.row)()}, column {self._header[at]!r}: {error}") from None
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-            raise InputError(
-                f"{self._source}: The column {self._header[at]!r} can't be used: {error}"
-            ) from error
+    def take(self, rows: np.ndarray) -> "_RowTimes":
+        return self._replace(readings={name: ticks.take(rows) for name, ticks in self.readings.items()})
 
-    def keep(self, mask: np.ndarray) -> int:
-        """Returns the number of rows dropped."""
-        dropped = len(mask) - int(np.count_nonzero(mask))
-        if dropped:
-            self._take(np.flatnonzero(mask), {})
-        return dropped
 
-    def explode(self, items: int, names: int | None) -> tuple[np.ndarray, int]:
-        """Make a row of each listed item. Returns the rows they come from, and the count of empty lists."""
-        lengths = _lengths(self.arrays[items])
-        flat = {items: _plain(self.arrays[items].flatten())}
-        if names is not None and _is_list(self.arrays[names].type):
-            if not np.array_equal(_lengths(self.arrays[names]), lengths):
-                raise InputError(
-                    f"{self._source}: The lists of item names differ in length from those of items."
-                )
-            flat[names] = _plain(self.arrays[names].flatten())
-        parents = np.repeat(np.arange(len(lengths)), lengths)
-        self._take(parents, flat)
-        return parents, int(np.count_nonzero(lengths == 0))
+class _StepCounts:
+    """How far each customer's sequence has come, so that a further row of that customer continues it."""
 
-    def _take(self, rows: np.ndarray, ready: dict[int, pa.Array]) -> None:
-        indices = to_arrow(rows)
-        self.arrays = {
-            at: ready[at] if at in ready else column.take(indices) for at, column in self.arrays.items()
-        }
-        self._origins = rows if self._origins is None else self._origins[rows]
+    def __init__(self, workspace: Workspace) -> None:
+        self._ids, self._counts = Dictionary(workspace, "the distinct customer ids"), np.zeros(0, np.int64)
+
+    def continued(self, view: RowView, customer: int) -> np.ndarray:
+        positions = view.marked("position")
+        if not len(view):
+            return positions
+        firsts = np.flatnonzero(_opens(view.marked("row")))
+        sizes = np.diff(firsts, append=len(view))
+        ids = cells.tidied(view.arrays[customer].take(to_arrow(firsts)).cast(pa.large_string()), are_ids=True)
+        codes = np.empty(len(ids), np.int32)
+        self._ids.encode_texts(pc.replace_substring_regex(ids, WHOLE_NUMBER_WITH_POINT, r"\1"), codes)
+        if len(self._counts) < len(self._ids):
+            self._counts = np.pad(self._counts, (0, 2 * len(self._ids) - len(self._counts)))
+        order, lengths = codes.argsort(kind="stable"), positions[firsts + sizes - 1]
+        totals, before = offsets_of(lengths[order])[:-1], self._counts[codes]
+        before[order] += totals - np.maximum.accumulate(totals * _opens(codes[order]))
+        np.add.at(self._counts, codes, lengths)
+        return positions + before.repeat(sizes)
 
 
 def _opens(numbers: np.ndarray) -> np.ndarray:
@@ -260,53 +303,9 @@ def _opens(numbers: np.ndarray) -> np.ndarray:
     return np.diff(numbers, prepend=numbers[:1] - 1) != 0
 
 
-def _plain(column: pa.Array) -> pa.Array:
-    """The column in a layout that the rest of the reader takes."""
-    kind = column.type
-    if isinstance(kind, pa.BaseExtensionType):
-        return _uuids(column.storage) if kind == pa.uuid() else _plain(column.storage)
-    if pa.types.is_run_end_encoded(kind):
-        return _plain(pc.run_end_decode(column))
-    if pa.types.is_dictionary(kind):
-        values = _plain(column.dictionary)
-        if (
-            cells.is_text(values)
-            and len(values) <= len(column)
-            and not values.null_count
-            and not column.null_count
-        ):
-            return pa.DictionaryArray.from_arrays(column.indices, values)
-        return values.take(column.indices)
-    if kind in (pa.string_view(), pa.binary_view(), pa.binary(), pa.large_binary(), pa.null()):
-        return column.cast(pa.large_string())
-    if _is_list(kind) and kind.value_type == pa.string_view():
-        return column.cast(pa.large_list(pa.large_string()))
-    return column
-
-
-def _uuids(column: pa.FixedSizeBinaryArray) -> pa.Array:
-    """The usual spelling, so that a later CSV names the same customers."""
-    data = np.frombuffer(column.buffers()[1], np.uint8, 16 * len(column), 16 * column.offset)
-    digits = np.frombuffer(data.tobytes().hex().encode(), np.uint8).reshape(-1, 32)
-    text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)
-    texts = text_array(text.tobytes(), np.arange(len(column) + 1, dtype=np.int64) * 36)
-    return pc.if_else(column.is_valid(), texts, pa.nulls(len(column), texts.type))
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-
-
-def _lengths(lists: pa.Array) -> np.ndarray:
-    return to_numpy(pc.list_value_length(lists).cast(pa.int64())) * cells.flags(lists.is_valid())
+def _is_plain(columns: Columns) -> bool:
+    return len(columns.item) == 1 and not columns.is_sequence
 
 
 def _may_lack(column: pa.Array) -> bool:
     return column.null_count > 0 or pa.types.is_floating(column.type)
-
-
-def _joined(dates: pa.Array, times: pa.Array) -> pa.Array:
-    """A date and a time of day as one text. Spreadsheets pad one with midnight, the other with a date."""
-    dates = pc.replace_substring_regex(dates.cast(pa.large_string()), r" 00:00:00(\.0+)?$", "")
-    times = pc.replace_substring_regex(times.cast(pa.large_string()), "^1899-12-3[01] ", "")
-    return pc.binary_join_element_wise(dates, times, cells.from_texts([" "])[0])

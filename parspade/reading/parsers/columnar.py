@@ -2,19 +2,25 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import date
+from functools import cache, partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from parspade.errors import InputError
-from parspade.model.arrays import chunks
+from parspade.model.arrays import chunks, to_numpy
+from parspade.model.clock import MAX_TICK
 from parspade.reading.columns import cells
+from parspade.reading.columns.roles import Heading
 from parspade.reading.files import File
 from parspade.reading.parsers.excerpts import (
     EXCERPT_ROWS,
+    SAMPLE_ROWS,
     Excerpt,
     Piece,
     Table,
@@ -22,8 +28,18 @@ from parspade.reading.parsers.excerpts import (
     numbered,
     shifted,
 )
+from parspade.reading.parsers.nested import (
+    Route,
+    dotted,
+    inner_places,
+    picked,
+    plucked,
+    routes_of_type,
+    routes_of_values,
+)
 
 _SHARED_GROUP_ROWS = 8 * EXCERPT_ROWS
+_SAMPLE_OBJECTS = 100
 
 
 def read_parquet(file: File) -> Table:
@@ -31,15 +47,17 @@ def read_parquet(file: File) -> Table:
 
     with file.reporting_damage("Parquet file"):
         metadata = pq.read_metadata(pa.OSFile(os.fsencode(file.path)))
-        header = metadata.schema.to_arrow_schema().names
+        routes = _routes(metadata.schema.to_arrow_schema())
 
     sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
 
     def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
-        names, first_row = [header[at] for at in wanted], 1
+        chosen, first_row = [routes[at] for at in wanted], 1
         for groups in chunks(np.array(sizes, np.int64), math.ceil(share * sum(sizes))):
             # Only threads can share the footer, which is large where the row groups are many.
-            load = partial(_load_groups, file, _Footer(metadata), range(len(sizes))[groups], names, first_row)
+            load = partial(
+                _load_groups, file, _Footer(metadata), range(len(sizes))[groups], chosen, first_row
+            )
             if sum(sizes[groups]) > max(_SHARED_GROUP_ROWS, 2 * share * sum(sizes)):
                 # One thread decodes a huge group, and the others take its excerpts.
                 yield from (partial(iter, [excerpt]) for excerpt in load())
@@ -47,7 +65,11 @@ def read_parquet(file: File) -> Table:
                 yield load
             first_row += sum(sizes[groups])
 
-    return Table(header, pieces, max(sizes, default=0) <= _SHARED_GROUP_ROWS)
+    def first_rows() -> list[pa.Array]:
+        excerpts = _load_groups(file, _Footer(metadata), range(len(sizes)), routes, 1, SAMPLE_ROWS)
+        return next((list(excerpt.columns) for excerpt in excerpts), [])
+
+    return Table(_heading(routes, first_rows), pieces, max(sizes, default=0) <= _SHARED_GROUP_ROWS)
 
 
 class _Footer(NamedTuple):
@@ -58,21 +80,92 @@ class _Footer(NamedTuple):
 
 
 def _load_groups(
-    file: File, footer: _Footer, groups: range, names: list[str], first_row: int
+    file: File, footer: _Footer, groups: range, routes: list[Route], first_row: int, rows: int = EXCERPT_ROWS
 ) -> Iterator[Excerpt]:
     import pyarrow.parquet as pq
 
     with file.reporting_damage("Parquet file"), pa.OSFile(os.fsencode(file.path)) as stream:
-        reader = pq.ParquetFile(
-            stream,
-            metadata=footer.metadata,
-            buffer_size=1 << 20,
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
-        for batch in reader.iter_batches(EXCERPT_ROWS, list(groups), names, use_threads=False):
-            yield from excerpts_of(batch.select(names), shifted(numbered("row", first_row)))
+
+        def batches(unit: str, names: list[str]) -> Iterator[pa.RecordBatch]:
+            reader = pq.ParquetFile(
+                stream,
+                metadata=metadata,
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit=unit,
+            )
+            return reader.iter_batches(rows, list(groups), names, use_threads=False)
+
+        metadata = footer.metadata or pq.read_metadata(stream)
+        names = list(dict.fromkeys(route[1] for route in routes))
+        # Spark's INT96 times wrap around outside 1677-2262 if they are read as nanoseconds.
+        legacy = [
+            each.path for each in metadata.schema if each.physical_type == "INT96" and each.path in names
+        ]
+        finer = batches("ns", legacy) if legacy else None
+        for batch in batches("us", names):
+            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            if finer:
+                nanoseconds = next(finer)
+                columns |= {name: _finest(columns[name], nanoseconds[name]) for name in legacy}
+            arrays = [picked(columns[route[1]], route[2:]) for route in routes]
+            yield Excerpt(arrays, numbered("row", first_row))
             first_row += batch.num_rows
+
+
+def _finest(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
+    values = to_numpy(microseconds.drop_null(), np.int64)
+    return nanoseconds if np.abs(values).max(initial=0) < MAX_TICK // 1000 else microseconds
+
+
+def _routes(schema: pa.Schema) -> list[Route]:
+    """Each begins with its column's place, as names may repeat."""
+    return [
+        route for at, field in enumerate(schema) for route in routes_of_type(field.type, (at, field.name))
+    ]
+
+
+def _heading(routes: list[Route], first_rows: Callable[[], list[pa.Array]]) -> Heading:
+    def values(column: pa.Array) -> list[Any]:
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            return [date.min] * len(column)  # only their kind matters, and not all have a Python value
+        if cells.is_list(column.type):
+            return [[]] * len(column)
+        return column.to_pylist() if not pa.types.is_temporal(column.type) else []
+
+    names = [route[1:] for route in routes]
+    sample = cache(lambda: [values(column[:SAMPLE_ROWS]) for column in first_rows()])
+    return Heading(dotted(names), sample, minor=inner_places(names))
+
+
+def _stream_table(
+    schema: pa.Schema,
+    batches: Iterator[pa.RecordBatch],
+    reporting: Callable[[], AbstractContextManager[None]],
+    check: bool,
+) -> Table:
+    routes = _routes(schema)
+    seen: list[pa.RecordBatch] = []
+
+    def columns(batch: pa.RecordBatch, chosen: list[Route]) -> list[pa.Array]:
+        for at in {route[0] for route in chosen} if check else ():
+            batch.column(at).validate(full=True)  # kernels trust offsets
+        return [picked(batch.column(route[0]), route[2:]) for route in chosen]
+
+    def first_rows() -> list[pa.Array]:
+        with reporting():
+            seen.extend(islice((batch for batch in batches if batch.num_rows), 1))
+            return columns(seen[0], routes) if seen else []
+
+    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
+        chosen, names = [routes[at] for at in wanted], list(map(str, wanted))
+        with reporting():
+            yield from _regrouped(
+                pa.RecordBatch.from_arrays(columns(batch, chosen), names) for batch in chain(seen, batches)
+            )
+
+    return Table(_heading(routes, first_rows), pieces)
 
 
 def read_arrow(file: File) -> Table:
@@ -86,11 +179,9 @@ def read_arrow(file: File) -> Table:
             source.seek(0)
             reader = batches = pa.ipc.open_stream(source, options=options)
 
-    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
-        with file.reporting_damage("Arrow file"):
-            yield from _regrouped(_validated(batch.select(wanted)) for batch in batches)
-
-    return Table(reader.schema.names, pieces)
+    return _stream_table(
+        reader.schema, iter(batches), partial(file.reporting_damage, "Arrow file"), check=True
+    )
 
 
 def read_frame(frame: Any, name: str) -> Table:
@@ -101,29 +192,44 @@ def read_frame(frame: Any, name: str) -> Table:
     except pa.ArrowException as error:
         raise InputError(f"{name} is not a table with columns: {error}") from error
 
-    def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
+    @contextmanager
+    def reporting() -> Iterator[None]:
         try:
-            yield from _regrouped(batch.select(wanted) for batch in reader)
+            yield
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"{name} can't be read: {error}") from error
 
-    return Table(reader.schema.names, pieces)
+    return _stream_table(reader.schema, iter(reader), reporting, check=False)
 
 
-def _read_pandas(frame: Any) -> Table:
-    """Column by column, since pandas' own stream fails on any column of mixed types, even an unused one."""
+def _read_pandas(frame: Any, rows: int | None = _SAMPLE_OBJECTS) -> Table:
+    """Column by column, since pandas' own stream fails on any column of mixed types, even an unused one.
+
+    The fields of objects are those in the first `rows`.
+    """
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    width, routes = len(frame.columns), []
+    for at, name in enumerate([*frame.columns, *levels]):
+        has_objects = at < width and frame.dtypes.iloc[at].kind in "OV"
+        values = list(frame.iloc[:_SAMPLE_OBJECTS, at]) if has_objects else []
+        inner = routes_of_values(values) and routes_of_values(frame.iloc[:rows, at])
+        routes += [(at, name, *route) for route in inner or [()]]
+
+    def column(route: Route, stop: int | None = None) -> pa.Array:
+        at = route[0]
+        series = frame.iloc[:stop, at] if at < width else frame.index.get_level_values(route[1])[:stop]
+        if route[2:]:
+            return cells.from_objects([plucked(value, route[2:]) for value in series])
+        return _from_series(series)
 
     def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
-        width = len(frame.columns)
-        series = (
-            frame.iloc[:, at] if at < width else frame.index.get_level_values(levels[at - width])
-            for at in wanted
-        )
-        table = pa.Table.from_arrays(list(map(_from_series, series)), list(map(str, wanted)))
+        table = pa.Table.from_arrays([column(routes[at]) for at in wanted], list(map(str, wanted)))
         yield from _regrouped(table.to_batches())
 
-    return Table([str(name) for name in (*frame.columns, *levels)], pieces)
+    heading = _heading(routes, lambda: [column(route, SAMPLE_ROWS) for route in routes])
+    return Table(
+        heading, pieces, widened=partial(_read_pandas, frame, None) if rows and heading.minor else None
+    )
 
 
 def _from_series(series: Any) -> pa.Array:
@@ -141,14 +247,8 @@ def _from_series(series: Any) -> pa.Array:
     )
 
 
-def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Kernels trust offsets, so those from a file must be checked."""
-    batch.validate(full=True)
-    return batch
-
-
 def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
-    """Buckets of one batch each, with tiny batches joined and large ones cut."""
+    """Pieces of one excerpt each, with tiny batches joined and large ones cut."""
     pending: list[pa.RecordBatch] = []
     rows, first_row = 0, 1
 

@@ -1,68 +1,80 @@
-"""The input format of cSPADE: one event a line, as `sid eid size items`."""
+"""The baskets of cSPADE and arulesSequences: one event a line, as `sid eid size items`."""
 
+import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from parspade.errors import InputError
-from parspade.model.arrays import text_array, to_arrow, to_numpy
+from parspade.model.arrays import to_arrow, to_numpy
 from parspade.reading.columns import cells
+from parspade.reading.columns.roles import Columns, Heading
 from parspade.reading.faults import BadValueError, refuse
 from parspade.reading.parsers.excerpts import Excerpt, Piece, Table, text_pieces
+from parspade.reading.parsers.lines import chosen_lines
 from parspade.reading.parsers.text_file import TextFile
 
-HEADER = ("customer", "time", "item")
+_NO_EVENT = r"(?i)[#%].*|[\s,;|]*|\W*(?:sid|sequenceid)\W+(?:eid|eventid)\W+size\W+items?\b.*"
+_SEPARATORS = " \t,;|"  # a space stands for any white space
 
 
-def looks_like_cspade(lines: list[list[bytes]]) -> bool:
-    """By its first line or, in case that one is at fault, by most of them."""
-    fitting = [
-        len(words) > 3 and words[1].lstrip(b"-").isdigit() and words[2] == b"%d" % (len(words) - 3)
-        for words in lines
-    ]
-    return fitting[0] or 2 * sum(fitting) > len(fitting)
+def basket_separator(text: TextFile, given: str | None, all_lines: bool) -> str | None:
+    """The one under which the first lines are baskets. Unless `all_lines` must be, some may be at fault."""
+    lines = [line.decode(errors="replace").strip() for line in text.first_lines(20)]
+    lines = [line for line in lines if not re.fullmatch(_NO_EVENT, line)]
+    fits = {each: [_is_basket(line, each) for line in lines] for each in given or _SEPARATORS}
+    best = max(fits, key=lambda each: sum(fits[each]))
+    fitting = fits[best]
+    if all_lines or not fitting:
+        return best if fitting and all(fitting) else None
+    # A table with a header may have a column of ones by chance.
+    return best if fitting[0] or (best == " " and 2 * sum(fitting) > len(fitting)) else None
 
 
-def read_cspade(text: TextFile) -> Table:
+def _is_basket(line: str, separator: str) -> bool:
+    words = line.split() if separator == " " else line.rstrip(separator).split(separator)
+    words = [word.strip(' "') for word in words]
+    return len(words) > 3 and words[1].lstrip("-").isdigit() and words[2] == str(len(words) - 3)
+
+
+def read_cspade(text: TextFile, delimiter: str | None) -> tuple[Table, Columns]:
+    separator = delimiter or basket_separator(text, None, False) or " "
+
     def pieces(_: list[int], share: float) -> Iterator[Piece]:
-        return text_pieces(text.spans(share), lambda offset, data, size: _parse(text, offset, data[:size]))
+        return text_pieces(text.spans(share), partial(_parse, text, separator))
 
-    return Table(HEADER, pieces, text.splittable)
+    columns = Columns(0, (1,), (2,), None, (), ("customer", "time", "item"))
+    return Table(Heading(columns.header), pieces, text.splittable), columns
 
 
-def _parse(text: TextFile, offset: int, data: bytes) -> Iterator[Excerpt]:
-    text.decode(data, offset)
-    size = len(data)
-    lines = _lines(data)
-
-    def locate(row: int) -> str:
-        first, again = text.reread(offset, size)
-        return f"line {first + np.flatnonzero(_are_events(_lines(again)))[row]}"
-
-    events = lines.filter(to_arrow(_are_events(lines)))
-    words = pc.ascii_split_whitespace(events)
+def _parse(text: TextFile, separator: str, offset: int, data: bytes, size: int) -> Iterator[Excerpt]:
+    events, locate = chosen_lines(text, offset, data[:size], lambda lines: ~cells.matches(lines, _NO_EVENT))
+    words = _words(events, separator)
     try:
         problem = "is not a line of cSPADE input: a customer, a time, a count, and that many items."
-        counts = to_numpy(pc.list_value_length(words), np.int32) - 3
+        counts = cells.lengths(words) - 3
         refuse(counts < 0, events, problem)
-        starts = to_numpy(words.offsets, np.int32)[:-1]
+        starts = to_numpy(words.offsets)[:-1]
         customers, times, stated = (words.values.take(to_arrow(starts + at)) for at in range(3))
         refuse(~cells.flags(pc.equal(stated, to_arrow(counts).cast(stated.type))), events, problem)
     except BadValueError as error:
         raise InputError(f"{text.name}, {locate(error.row)}: {error}") from None
     if len(events):
-        yield Excerpt([customers, times, pc.list_slice(words, 3)], locate)
+        places = np.ones(len(words.values), np.bool_)
+        places[starts] = places[starts + 1] = places[starts + 2] = False
+        yield Excerpt(
+            [customers, times, cells.lists_of(counts, words.values.filter(to_arrow(places)))], locate
+        )
 
 
-def _lines(data: bytes) -> pa.Array:
-    whole = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    block = text_array(whole, np.array([0, len(whole)], np.int64))
-    return pc.ascii_trim_whitespace(pc.split_pattern(block, "\n").values)
-
-
-def _are_events(lines: pa.Array) -> np.ndarray:
-    return cells.flags(pc.match_substring_regex(lines, "^[^#%]")) & ~cells.matches(
-        lines, r"(?i)sid\s+eid\s+size\s+items?"
-    )
+def _words(events: pa.Array, separator: str) -> pa.Array:
+    if separator == " ":
+        return pc.ascii_split_whitespace(events)
+    words = pc.split_pattern(pc.ascii_rtrim(events, separator + " "), separator)
+    values = pc.ascii_trim_whitespace(words.values)
+    if pc.any(pc.starts_with(values, '"')).as_py():
+        values = pc.replace_substring_regex(values, '^"(.*)"$', r"\1")
+    return cells.lists_of(cells.lengths(words), values)

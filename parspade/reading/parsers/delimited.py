@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -19,11 +20,13 @@ from parspade.reading.faults import shown
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import (
     HEADER_SEARCH_ROWS,
+    SAMPLE_ROWS,
     Excerpt,
     Piece,
     Table,
     excerpts_of,
     header_rank,
+    heading_of,
     shifted,
     text_pieces,
 )
@@ -38,8 +41,31 @@ def read_delimited(text: TextFile, options: InputOptions, chooser: ColumnChooser
     delimiters = options.delimiter or (options.remembered.delimiter or "") + _DELIMITERS
     lines = text.first_lines(HEADER_SEARCH_ROWS)
     header, delimiter, data_line = _find_header(lines, delimiters, chooser)
-    reader = _Reader(text, header, delimiter, lines[data_line:])
-    return Table(reader.header, partial(reader.pieces, sum(map(len, lines[:data_line]))), text.splittable)
+    numbered = chooser.lacks_header(header)
+    if numbered:
+        delimiter, data_line = _find_delimiter(lines, delimiters), 0
+    sample = _standard_quotes(b"".join(lines[data_line:]), delimiter).decode(errors="replace")
+    rows = [row for _, row in islice(split_rows(sample, delimiter), SAMPLE_ROWS) if "".join(row).strip()]
+    # The rows of a wide table may stop at their last step.
+    sequence = options.sequence or options.remembered.sequence or ""
+    heading = (
+        heading_of(None, rows if ".." in sequence else rows[:1]) if numbered else heading_of(header, rows)
+    )
+    reader = _Reader(
+        text, list(heading.names), delimiter, rows, sequence.partition("..")[0] * (".." in sequence)
+    )
+    return Table(heading, partial(reader.pieces, sum(map(len, lines[:data_line]))), text.splittable)
+
+
+def _find_delimiter(lines: list[bytes], delimiters: str) -> str:
+    """Without a header, it is the one that splits the first lines alike."""
+    sample = b"".join(lines).decode(errors="replace")
+
+    def rank(delimiter: str) -> tuple[int, bool, bool, int]:
+        widths = [len(row) for _, row in islice(split_rows(sample, delimiter), SAMPLE_ROWS)] or [0]
+        return min(widths[0], 3), len(set(widths)) == 1, delimiter != " ", widths[0]
+
+    return max(delimiters, key=rank)
 
 
 def _find_header(lines: list[bytes], delimiters: str, chooser: ColumnChooser) -> tuple[list[str], str, int]:
@@ -59,7 +85,45 @@ def _find_header(lines: list[bytes], delimiters: str, chooser: ColumnChooser) ->
                     best, best_rank = (fields, delimiter, start + rows.line_num), rank
             if best_rank[0] == 3:
                 return best
-    return best
+    return _regular_header(texts, delimiters.rstrip(" "), chooser) or best
+
+
+def _regular_header(
+    texts: list[str], delimiters: str, chooser: ColumnChooser
+) -> tuple[list[str], str, int] | None:
+    """Where names say too little: the first row, if the next ones are as wide. It may have one column."""
+    for least in (2, 1):
+        for delimiter in delimiters:
+            (line, first), *below = list(islice(split_rows("".join(texts), delimiter), SAMPLE_ROWS)) or [
+                (0, [])
+            ]
+            if sum(bool(name.strip()) for name in first) < least:
+                continue
+            alike = 2 * sum(len(row) == len(first) for _, row in below) >= len(below)
+            if (alike and (least > 1 or first[0].isidentifier())) or chooser.likeness(first) == 3:
+                return first, delimiter, line + 1
+    return None
+
+
+def _standard_quotes(data: bytes, delimiter: str) -> bytes:
+    """Spark's \\" as "", in the lines that make sense only that way. Offsets stay as they are."""
+    if b"\\" not in data or b'\\"' not in data:
+        return data
+    mark = re.escape(delimiter).encode()
+
+    def row_of(quoted: bytes) -> re.Pattern[bytes]:
+        field = rb'(?: *+"(?:%b)*+" *+|[^"%b]*+)' % (quoted, mark)
+        return re.compile(rb"%b(?:%b%b)*" % (field, mark, field))
+
+    standard, escaped = row_of(rb'[^"]|""'), row_of(rb'[^"\\]|\\.')
+
+    def mended(line: bytes) -> bytes:
+        row = line.rstrip(b"\r\n")
+        if b'\\"' not in row or standard.fullmatch(row) or not escaped.fullmatch(row):
+            return line
+        return re.sub(rb"\\.", lambda found: b'""' if found[0] == b'\\"' else found[0], line)
+
+    return b"".join(map(mended, data.splitlines(keepends=True)))
 
 
 def split_rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
@@ -81,14 +145,14 @@ def _has_padded_quote(column: pa.ChunkedArray) -> bool:
 
 
 class _Reader:
-    def __init__(self, text: TextFile, header: list[str], delimiter: str, sample: list[bytes]) -> None:
-        self._text = text
-        self._delimiter = delimiter
-        # RawChunk may end with delimiters that the header lacks, or the other way round.
+    def __init__(
+        self, text: TextFile, header: list[str], delimiter: str, rows: list[list[str]], first_step: str
+    ) -> None:
+        self._text, self._delimiter, self.header = text, delimiter, header
+        # Rows may end with delimiters that the header lacks, or the other way round.
         self._named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
-        first = next(split_rows(b"".join(sample).decode(errors="replace"), delimiter), (0, header))[1]
-        self._width = max(len(first), self._named)
-        self.header = header
+        self._width = max(len(rows[0] if rows else header), self._named)
+        self._fewest = header.index(first_step) + 1 if first_step and first_step in header else self._named
 
     def pieces(self, start: int, wanted: list[int], share: float) -> Iterator[Piece]:
         return text_pieces(self._text.spans(share, start, self._row_end), partial(self._parse, wanted=wanted))
@@ -96,6 +160,7 @@ class _Reader:
     def _row_end(self, data: bytes) -> int:
         if b'"' not in data:
             return last_line_end(data)
+        data = _standard_quotes(data, self._delimiter)
         end, stray_quote = last_row_end(np.frombuffer(data, np.uint8), ord(self._delimiter))
         if stray_quote >= 0 or len(data) - end > _LONGEST_ROW:
             at = max(end, stray_quote)
@@ -104,6 +169,7 @@ class _Reader:
         return end
 
     def _parse(self, offset: int, data: bytes, size: int, wanted: list[int]) -> Iterator[Excerpt]:
+        data = _standard_quotes(data, self._delimiter)
         table = self._parse_regular(data, size, wanted)
         if table is None:
             table = self._parse_irregular(offset, data[:size], wanted)
@@ -154,10 +220,10 @@ class _Reader:
         return pa.Table.from_arrays(list(map(cells.from_texts, columns)), list(map(str, wanted)))
 
     def _is_whole(self, fields: list[str]) -> bool:
-        return len(fields) >= self._named and not "".join(fields[len(self.header) :]).strip()
+        return len(fields) >= self._fewest and not "".join(fields[len(self.header) :]).strip()
 
     def _locate(self, offset: int, size: int, row: int) -> str:
         first, data = self._text.reread(offset, size)
-        rows = split_rows(data.decode(errors="replace"), self._delimiter)
+        rows = split_rows(_standard_quotes(data, self._delimiter).decode(errors="replace"), self._delimiter)
         lines = (line for line, fields in rows if self._is_whole(fields))
         return f"line {first + next(islice(lines, row, None), count_lines(data))}"

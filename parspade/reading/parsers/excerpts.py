@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from parspade.reading.columns.roles import ColumnChooser
+from parspade.reading.columns.roles import NUMBERED_COLUMNS, ColumnChooser, Heading
 from parspade.reading.parsers.text_file import Span
 
 EXCERPT_ROWS = 1 << 18
 HEADER_SEARCH_ROWS = 50
+SAMPLE_ROWS = 20
 
 
 class Excerpt(NamedTuple):
     columns: Sequence[pa.Array]  # those asked for
     locate: Callable[[int], str]  # a row's place, as "line 7". It outlives the excerpt, so it holds no data.
+    locate_inner: Callable[[int], str] | None = None  # likewise for the elements of its lists, if it is finer
 
 
 # A part of a table. Nothing is parsed until it is called, which any thread may do.
@@ -25,9 +27,10 @@ Piece = Callable[[], Iterable[Excerpt]]
 
 @dataclass(frozen=True)
 class Table:
-    header: Sequence[str]
+    heading: Heading
     pieces: Callable[[list[int], float], Iterator[Piece]]  # given the columns to read, and each one's share
     portable: bool = False  # pieces hold no data or open files, so other machines can run them
+    widened: "Callable[[], Table] | None" = None  # with the columns that only its later rows have
 
 
 def numbered(noun: str, first: int) -> Callable[[int], str]:
@@ -57,6 +60,15 @@ def header_rank(fields: Sequence[str], chooser: ColumnChooser) -> tuple[int, int
     """Higher for a row that is more like a header: by the roles it names, then by being wide enough."""
     filled = sum(bool(field.strip()) for field in fields)
     return chooser.likeness(fields) if filled > 1 else 0, min(filled, 3)
+
+
+def heading_of(names: Sequence[str] | None, rows: Sequence[Sequence[str]]) -> Heading:
+    """For a table of text that has these first rows. Without names, its columns go by number."""
+    width = max(map(len, rows), default=0) if names is None else len(names)
+    sample = [[row[at] for row in rows if at < len(row)] for at in range(width)]
+    if names is None:
+        return Heading([str(at + 1) for at in range(width)], lambda: sample, NUMBERED_COLUMNS)
+    return Heading(names, lambda: sample)
 
 
 def text_pieces(

@@ -22,6 +22,8 @@ _SCAN_BYTES = 1 << 18  # so that the scan's output stays in the cache
 _ITEM_NAME = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@ITEM=([^=\s]+)=([^\r\n]*)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LINE_END = re.compile(rb"[\r\n]")
+_SPMF_END = re.compile(rb"(?:^| )-2(?: SUtility:.*)?$")
+_VALUED = re.compile(rb"(?m)^(?![#%@])(?:.*[ \t])?\d+[(\[][-\d.]+[)\]]\s")
 _FAULTS = {
     layouts.UNFINISHED: "ends the line, but a sequence must end with -2.",
     layouts.TEXT_AFTER_END: "follows the -2 that ends the sequence. Each sequence needs its own line.",
@@ -32,7 +34,19 @@ _FAULTS = {
 
 
 def looks_like_spmf(lines: list[list[bytes]]) -> bool:
-    return any(words[-1] == b"-2" for words in lines[:1]) or all(b"-1" in words[1:] for words in lines[:3])
+    return bool(_SPMF_END.search(b" ".join(lines[0]))) or all(b"-1" in words[1:] for words in lines[:3])
+
+
+def announce_values(text: TextFile) -> None:
+    """Before the file is cut up, so that workers don't each say it."""
+    if any(_VALUED.match(line) for line in text.first_lines(20)):
+        _say_values_are_ignored(text)
+
+
+def _say_values_are_ignored(text: TextFile) -> None:
+    text.notice(
+        "values", f"{text.name}: Items have values, which are ignored: 1(2) and 1[5] are both item 1."
+    )
 
 
 def read_spmf(text: TextFile, span: Span, encoder: Encoder) -> None:
@@ -58,6 +72,8 @@ def _scan(text: TextFile, offset: int, lines: np.ndarray, encoder: Encoder) -> N
     if fault:
         token = lines[at : at + 100].tobytes().split()[0].decode(errors="replace")
         raise text.error(offset + at, f"{shown(token)} {_FAULTS[fault]}")
+    if at:
+        _say_values_are_ignored(text)
     spans = lines, starts[:size], stops[:size]
     encoder.add_sequences(
         count,

@@ -1,6 +1,7 @@
 """A text file as blocks of UTF-8 that end where rows do."""
 
 import codecs
+import logging
 import math
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -16,9 +17,15 @@ from parspade.model.arrays import text_array
 from parspade.reading.files import File
 from parspade.reading.input_options import InputOptions
 
+log = logging.getLogger(__name__)
+
 BLOCK_BYTES = 1 << 21
 HEAD_BYTES = 1 << 16  # at least, for telling the format and finding the header
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_LEGACY = ("cp1252", "cp1250", "cp1251", "gb18030", "cp932")  # with more, short labels are misjudged
+_ODDS = {"cp1252": 2}  # a few accents or a pound sign suit Windows-1250 just as well
+_DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf))([-\w]+)""")
+_UNUSUAL_LABEL = re.compile(r"""[^,;|\t\r\n"]{0,30}[^\x00-\x7f][^,;|\t\r\n"]{0,30}""")
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _END_OF_FILE = b"\x1a"  # DOS tools append it
 
@@ -43,7 +50,9 @@ class NotSplittable(Exception):
 class TextFile:
     """Offsets count bytes of the UTF-8 text. Lines are counted only for a message, by reading again."""
 
-    def __init__(self, file: File, options: InputOptions) -> None:
+    def __init__(self, file: File, options: InputOptions, said: set[str] | None = None) -> None:
+        """`said` has the topics of the notices that other files have given already."""
+        self._said = set() if said is None else said
         self.name, self._file, self._options = file.name, file, options
         self._decoded, self._skipped = False, 0  # the bytes of a byte-order mark
         self._reading = self._read()
@@ -56,6 +65,19 @@ class TextFile:
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_reading": None, "head": b""}
+
+    def notice(self, topic: str, text: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            log.warning("%s", text)
+
+    def again(self) -> Iterator[bytes]:
+        """All of it from the start, cut anywhere."""
+        return self._read()
+
+    def blocks_again(self) -> Iterator[tuple[int, bytes, int]]:
+        """Like `blocks`, for a further pass over lines."""
+        return self._rows_of(self._read(), 0, last_line_end, True)
 
     def spans(
         self, share: float, start: int = 0, row_end: Callable[[bytes], int] = last_line_end
@@ -165,19 +187,24 @@ class TextFile:
     def _read(self) -> Generator[bytes, None, None]:
         encoding, decoder, offset = self._options.encoding, None, 0
         for piece in self._file.blocks(BLOCK_BYTES):
+            if encoding is None and not offset and (declared := _DECLARED.match(piece)):
+                encoding = declared[1].decode()
             # ASCII says nothing about the encoding, however long it goes on.
             if encoding is None and (not piece.isascii() or b"\0" in piece[:64]):
                 encoding = self._detect(piece)
-            if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
-                self._decoded, decoder = True, decoder or codecs.getincrementaldecoder(encoding)()
-                try:
-                    piece = decoder.decode(piece, len(piece) < BLOCK_BYTES).encode()
-                except UnicodeDecodeError as error:
-                    before = error.object[: error.start].decode(error.encoding, "replace").encode()
-                    line = self.reread(offset)[0] + count_lines(before)
-                    raise InputError(f"{self.name}, line {line}: {_undecodable(error)}") from None
-                except UnicodeError as error:
-                    raise InputError(f"{self.name} is not in {encoding}: {error}.") from None
+            try:
+                if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+                    self._decoded, decoder = True, decoder or codecs.getincrementaldecoder(encoding)()
+                    text = decoder.decode(piece, len(piece) < BLOCK_BYTES)
+                    if not codecs.lookup(encoding).name.startswith("utf") and not text.isascii():
+                        self._announce(encoding, piece, text)
+                    piece = text.encode()
+            except UnicodeDecodeError as error:
+                before = error.object[: error.start].decode(error.encoding, "replace").encode()
+                line = self.reread(offset)[0] + count_lines(before)
+                raise InputError(f"{self.name}, line {line}: {_undecodable(error)}") from None
+            except (UnicodeError, LookupError) as error:
+                raise InputError(f"{self.name} is not in {encoding}: {error}.") from None
             if not offset and piece.startswith(codecs.BOM_UTF8):
                 self._skipped = len(codecs.BOM_UTF8)
                 piece = piece[self._skipped :]
@@ -187,19 +214,43 @@ class TextFile:
     def _detect(self, data: bytes) -> str:
         import chardet
 
-        legacy = self._options.remembered.encoding or "cp1252"
+        stored = self._options.remembered.encoding
+        legacy = _LEGACY if not stored or codecs.lookup(stored).name in _UNICODE else (stored,)
         try:
-            found = chardet.detect(
-                data, max_bytes=len(data), include_encodings=[*_ENCODINGS, legacy], no_match_encoding=legacy
-            )["encoding"]
+            guesses = chardet.detect_all(
+                data,
+                True,
+                max_bytes=len(data),
+                include_encodings=[*_UNICODE, *legacy],
+                no_match_encoding=None,
+            )
         except ValueError:  # the store's encoding is one that only Python knows
-            found = None
-        if found is None:
-            raise InputError(
+            guesses = []
+        scores = {each["encoding"]: each["confidence"] for each in guesses if each["encoding"]}
+        if not scores:
+            raise NotTextError(
                 f"{self.name} doesn't look like text, or any other format that parspade reads. "
                 "If it is text, give its --encoding."
             )
-        return found
+        return max(scores, key=lambda name: scores[name] * _ODDS.get(codecs.lookup(name).name, 1))
+
+    def _announce(self, encoding: str, piece: bytes, text: str) -> None:
+        """Show a label in an encoding that isn't Unicode. UTF-8 with a few stray bytes is refused."""
+        if self._options.encoding is None:
+            whole = piece.decode(errors="ignore")
+            if len(whole) - len(whole.encode("ascii", "ignore")) >= len(piece) - len(whole.encode()):
+                piece.decode()  # raises at the first stray byte
+        if encoding not in self._said and (found := re.search(r"[^\x00-\x7f]", text)):
+            label = _UNUSUAL_LABEL.search(text, max(0, found.start() - 30))
+            self.notice(
+                encoding,
+                f"{self.name} is read as {encoding}, with labels such as {label and label[0].strip()!r}. "
+                "If that is wrong, give its --encoding.",
+            )
+
+
+class NotTextError(InputError):
+    pass
 
 
 def read_text(path: Path) -> str:

@@ -15,6 +15,7 @@ from parspade.reading.parsers.excerpts import (
     Table,
     excerpts_of,
     header_rank,
+    heading_of,
     numbered,
     shifted,
 )
@@ -50,11 +51,14 @@ def _find_table(name: str, cells: pa.RecordBatch, chooser: ColumnChooser) -> tup
         [cell or "" for cell in row] for row in zip(*(each.to_pylist() for each in top.columns), strict=True)
     ]
     ranks = [header_rank(row, chooser) for row in rows]
-    at = ranks.index(max(ranks))
+    filled = next((row for row in rows if any(row)), [])
+    at = -1 if chooser.lacks_header(filled) else ranks.index(max(ranks))
 
     def pieces(wanted: list[int], share: float) -> Iterator[Piece]:
         yield partial(
             excerpts_of, cells.slice(at + 1).select(wanted), shifted(numbered(f"sheet {name!r}, row", at + 2))
         )
 
-    return ranks[at], Table(rows[at], pieces)
+    if at < 0:
+        return (3, 3), Table(heading_of(None, rows), pieces)
+    return ranks[at], Table(heading_of(rows[at], rows[at + 1 :]), pieces)

@@ -16,13 +16,20 @@ from parspade.model.layouts import NOT_A_NUMBER, TOO_LONG
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import MISSING_WORDS
 from parspade.reading.faults import BadValueError, refuse
-from parspade.reading.times.calendar_text import DATE_ORDERS, ONLY_READING, format_regex, read_dates, read_iso
+from parspade.reading.times.calendar_text import (
+    DATE_ORDERS,
+    ONLY_READING,
+    format_regex,
+    read_dates,
+    read_iso,
+    written_offsets,
+)
 from parspade.reading.times.decimals import Ticks
 
 _UNIT_DECIMALS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _UNIX_DECIMALS = {"unix": 0, "%s": 0} | {f"unix-{unit}": places for unit, places in _UNIT_DECIMALS.items()}
 # The decimal mark, and the marks that may then group thousands.
-_NUMBER_STYLES = {
+NUMBER_STYLES = {
     "decimal-point": (r"\.", r"[,' \x{a0}\x{202f}\x{2019}]"),
     "decimal-comma": (",", r"[.' \x{a0}\x{202f}\x{2019}]"),
 }
@@ -45,11 +52,11 @@ class Times:
 class TimeParser:
     def __init__(self, time_format: str | None = None, date_order: str | None = None) -> None:
         self._order = time_format if time_format in DATE_ORDERS else date_order
-        self._styles = [time_format] if time_format in _NUMBER_STYLES else list(_NUMBER_STYLES)
+        self._styles = [time_format] if time_format in NUMBER_STYLES else list(NUMBER_STYLES)
         self._unix_decimals = _UNIX_DECIMALS.get(time_format or "")
         self._is_excel = time_format == "excel"
-        self._pattern = None
-        if time_format and time_format not in (*DATE_ORDERS, *_NUMBER_STYLES, *_UNIX_DECIMALS, "excel"):
+        self._pattern: str | None = None
+        if time_format and time_format not in (*DATE_ORDERS, *NUMBER_STYLES, *_UNIX_DECIMALS, "excel"):
             format_regex(time_format)
             self._pattern = time_format
 
@@ -68,6 +75,36 @@ class TimeParser:
             readings = {key: _from_excel(ticks, times, column) for key, ticks in times.readings.items()}
             return replace(times, kind=LOCAL, readings=readings)
         return times
+
+    @property
+    def has_pattern(self) -> bool:
+        return self._pattern is not None
+
+    def with_thousands(self, times: Times, column: pa.Array) -> Times:
+        """Add the reading in which 1.200 is 1200, if it suits a column of text that was read as decimals."""
+        if times.kind != NUMBER or len(self._styles) < 2 or len(times.readings) != 1:
+            return times
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        if not cells.is_text(column) or "decimal-comma" in times.readings:
+            return times
+        text, offsets = text_buffers(column)
+        is_point = text == ord(".")
+        if not is_point.any():
+            return times
+        row = int(offsets.searchsorted(is_point.argmax(), "right")) - 1
+        if not _in_style(_signed(cells.trimmed(column[row : row + 1])), "decimal-comma")[0]:
+            return times
+        texts = cells.trimmed(column if times.present is None else column.filter(to_arrow(times.present)))
+        if not _in_style(_signed(texts), "decimal-comma").all():
+            return times
+        return replace(times, readings=self._parse_styled_numbers(texts).readings, witness=row)
+
+    def own_offsets(self, column: pa.Array) -> np.ndarray | None:
+        """The seconds ahead of UTC that zoned times are written with. None if they are numbers."""
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        return written_offsets(column, self._pattern) if cells.is_text(column) else None
 
     def instants(self, text: str, kind: str, option: str) -> dict[str, Decimal]:
         """A typed time, to compare with times of `kind`, in each reading. Without an offset, it is in UTC."""
@@ -160,7 +197,7 @@ class TimeParser:
             iso = read_iso(texts)
             if iso and not cells.matches(texts, f"(?i){format_regex(self._pattern)}").any():
                 return Times(iso[0], {ONLY_READING: iso[1]})
-        elif any(_in_style(_signed(texts[:1]), style)[0] for style in _NUMBER_STYLES):
+        elif any(_in_style(_signed(texts[:1]), style)[0] for style in NUMBER_STYLES):
             return self._parse_styled_numbers(texts)
         kind, readings, witness = read_dates(texts, self._pattern, self._order)
         return Times(kind, readings, witness=witness)
@@ -170,7 +207,7 @@ class TimeParser:
         unfit = {style: ~_in_style(signed, style) for style in self._styles}
         readings = {}
         for style in (style for style in unfit if not unfit[style].any()):
-            mark, grouping = _NUMBER_STYLES[style]
+            mark, grouping = NUMBER_STYLES[style]
             plain = pc.replace_substring_regex(pc.replace_substring_regex(signed, grouping, ""), mark, ".")
             values, decimals = _parse_numbers(plain)
             refuse(decimals == TOO_LONG, texts, _TOO_LONG)
@@ -213,7 +250,7 @@ def _signed(texts: pa.Array) -> pa.Array:
 
 
 def _in_style(texts: pa.Array, style: str) -> np.ndarray:
-    mark, grouping = _NUMBER_STYLES[style]
+    mark, grouping = NUMBER_STYLES[style]
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{grouping}\d{{3}})+)"
     return cells.matches(texts, rf"[-+]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?")
 

@@ -175,8 +175,24 @@ def _seconds_into_day(fields: _Fields, texts: pa.Array) -> np.ndarray:
         "is not a real time.",
     )
     hour = np.where(twelve_hour, hour % 12 + 12 * fields.among("half", "p", "P"), hour)
-    offset = np.where(fields.among("sign", "-"), -60, 60) * (zone_hour * 60 + zone_minute)
-    return hour * 3600 + minute * 60 + second - offset
+    return hour * 3600 + minute * 60 + second - _offsets(fields)
+
+
+def _offsets(fields: _Fields) -> np.ndarray:
+    minutes = fields.number("zone_hour") * 60 + fields.number("zone_minute")
+    return np.where(fields.among("sign", "-"), -60, 60) * minutes
+
+
+def written_offsets(texts: pa.Array, pattern: str | None) -> np.ndarray:
+    """The UTC offsets, in seconds, of timestamps that were read as having one."""
+    texts = cells.trimmed(texts)
+    if pattern and _fits(texts[:1], format_regex(pattern)):
+        regex = f"^{format_regex(pattern)}$"
+    else:
+        texts, regex = pc.utf8_slice_codeunits(texts, -11), rf"(?:^|.){_ZONE}$"
+    distinct = pc.dictionary_encode(texts)
+    found = pc.extract_regex(distinct.dictionary, f"(?i){regex}")
+    return _offsets(_Fields(found))[to_numpy(distinct.indices, np.int32)]
 
 
 def _days_by_name(fields: _Fields, texts: pa.Array) -> tuple[dict[str, np.ndarray], int]:

@@ -8,10 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from parspade.errors import InputError, UsageError
+from parspade.errors import InputError
 from parspade.model.clock import KIND_NAMES, MAX_TICK, NUMBER, Clock
 from parspade.reading.chunks import Chunk, Witness
 from parspade.reading.faults import shown
+from parspade.reading.times.any_column import NUMBER_STYLES
 from parspade.reading.times.calendar_text import DATE_ORDERS, ONLY_READING
 from parspade.reading.times.decimals import Ticks
 from parspade.runtime.workspace import Workspace
@@ -20,8 +21,7 @@ log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
-_WEEK, _FIRST_MONDAY = 7 * 86400, 4 * 86400
-_SURE_DECIMALS = 9
+SURE_DECIMALS = 9
 _ROOM_TO_GROW = 1000
 _CODED_DATES = {"excel": (Fraction(29221), 54789), "%Y%m%d": (Fraction(19800101), 20500101)}  # 1980 to 2050
 
@@ -31,9 +31,9 @@ def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock,
     clock = store or Clock(chunks[0].kind if chunks else NUMBER)
     for chunk in chunks:
         if chunk.kind != clock.kind:
-            others = "the store has" if store else f"{_cite(chunks[0].witness)} is among"
+            others = "the store has" if store else f"{cite(chunks[0].witness)} is among"
             raise InputError(
-                f"{_cite(chunk.witness)} is among {KIND_NAMES[chunk.kind]}, but {others} "
+                f"{cite(chunk.witness)} is among {KIND_NAMES[chunk.kind]}, but {others} "
                 f"{KIND_NAMES[clock.kind]}. All times must be of one kind."
             )
     undecided = [chunk for chunk in chunks if ONLY_READING not in chunk.decimals]
@@ -44,19 +44,38 @@ def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock,
         remaining = [name for name in suitable if name in chunk.decimals]
         if not remaining:
             raise InputError(
-                f"{_cite(chunk.witness)} is {' or '.join(chunk.decimals)}, but {_cite(narrowest.witness)} is "
+                f"{cite(chunk.witness)} is {' or '.join(chunk.decimals)}, but {cite(narrowest.witness)} is "
                 f"{' or '.join(suitable)}. One --time-format must suit all times."
             )
         if remaining != suitable:
             narrowest, suitable = chunk, remaining
+    if suitable == list(NUMBER_STYLES) and _all_have_points(chunks, store):
+        log.warning(
+            "%s is read as a fraction. If it is thousands, give --time-format decimal-comma.",
+            cite(narrowest.witness),
+        )
+        return clock, suitable[0]
     for chunk in undecided:
         if not all(chunk.readings[suitable[0]].same_as(chunk.readings[name]) for name in suitable[1:]):
             choices = " or ".join(f"--time-format {name}" for name in suitable)
-            raise InputError(f"{_cite(chunk.witness)} can be read in more than one way. Give {choices}.")
+            raise InputError(f"{cite(chunk.witness)} can be read in more than one way. Give {choices}.")
     if len(suitable) == 1 and suitable[0] in DATE_ORDERS and clock.date_order is None:
         log.info("Dates are read %s.", suitable[0])
         clock = Clock(clock.kind, clock.decimals, suitable[0])
     return clock, suitable[0]
+
+
+def _all_have_points(chunks: Sequence[Chunk], store: Clock | None) -> bool:
+    """Whether all times are like 1.200, so that their order is the same in either style."""
+    if store and not store.decimals:
+        return False
+    for chunk in chunks:
+        if "decimal-comma" not in chunk.decimals or "," in chunk.witness.value:
+            return False
+        thousands = chunk.readings["decimal-comma"]
+        if ((thousands.compare(Fraction(1000)) < 0) & (thousands.values != 0)).any():
+            return False
+    return True
 
 
 def chosen(readings: dict[str, Value], reading: str) -> Value:
@@ -81,23 +100,8 @@ def warn_of_coded_dates(chunks: Sequence[Chunk], reading: str, column: str) -> N
             )
 
 
-def _cite(witness: Witness) -> str:
+def cite(witness: Witness) -> str:
     return f"{witness.place()}: {shown(witness.value)}"
-
-
-def bucketed(ticks: Ticks, kind: str, bucket: str, witness: Witness) -> Ticks:
-    """Move each time back to the start of its period. Periods count from zero, and weeks from a Monday."""
-    size = Clock(kind).duration(bucket, "--time-bucket")
-    decimals = next(places for places in range(200) if (size * 10**places).denominator == 1)
-    step = int(size * 10**decimals)
-    if step > MAX_TICK or (kind != NUMBER and decimals > _SURE_DECIMALS):
-        raise UsageError(f"--time-bucket {bucket} is out of the range of times that can be held.")
-    origin = _FIRST_MONDAY if kind != NUMBER and size % _WEEK == 0 else 0
-    if (ticks.magnitude() + size) * 10**decimals > MAX_TICK:
-        raise UsageError(f"--time-bucket {bucket} has too many digits for times such as {_cite(witness)}.")
-    return Ticks(
-        (ticks.rescaled(decimals, nearest=False) - origin) // step * step + origin, decimals
-    ).simplest()
 
 
 def settle_scale(chunks: Sequence[Chunk], reading: str, clock: Clock, workspace: Workspace) -> Clock:
@@ -108,17 +112,17 @@ def settle_scale(chunks: Sequence[Chunk], reading: str, clock: Clock, workspace:
     largest = max(chunks, key=lambda chunk: chosen(chunk.magnitudes, reading), default=None)
     magnitude = chosen(largest.magnitudes, reading) if largest else Fraction()
     finest = _finest_scale(magnitude, decimals)
-    if finest < (min(decimals, _SURE_DECIMALS) if clock.is_timestamp else clock.decimals):
+    if finest < (min(decimals, SURE_DECIMALS) if clock.is_timestamp else clock.decimals):
         assert largest is not None
         raise InputError(
             f"Times as large as {Decimal(magnitude.numerator) / magnitude.denominator} "
-            f"(near {_cite(largest.witness)}) can't be held beside times with {decimals} decimals. "
+            f"(near {cite(largest.witness)}) can't be held beside times with {decimals} decimals. "
             "Round the times, or mine with --time-bucket."
         )
     # Digits this far down are the noise of binary floats. Later, larger times need the room more.
-    roomy = max(_finest_scale(magnitude * _ROOM_TO_GROW, decimals), _SURE_DECIMALS, clock.decimals)
+    roomy = max(_finest_scale(magnitude * _ROOM_TO_GROW, decimals), SURE_DECIMALS, clock.decimals)
     if clock.is_timestamp:
-        finest = min(finest, _SURE_DECIMALS)
+        finest = min(finest, SURE_DECIMALS)
     scales = (
         scale
         for scale in (min(roomy, finest), finest)

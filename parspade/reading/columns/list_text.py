@@ -1,0 +1,160 @@
+"""Lists that were saved as text: `['a', 'b']`, `[["a"], ["b", "c"]]`, `a > b` or `a,b`."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from parspade.model.arrays import offsets_of, text_buffers, to_arrow, to_numpy
+from parspade.reading.columns import cells
+from parspade.reading.faults import refuse
+
+ARROWS = "->|=>|>|→"
+SPACES = r"[\s\x{a0}]+"
+
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_NOTHING = ("None", "null", "NULL", "nan", "NaN", "NaT", "<NA>")
+_TYPED = rf"(?:np\.\w+|Decimal|Timestamp)\((?:{_QUOTED}|[^()'\"])*\)"
+_LITERAL = "|".join([_QUOTED, _TYPED, _NUMBER, *_NOTHING, "[Tt]rue|[Ff]alse"])
+_WORDS = r"""[^\s,'"\[\]{}][^,\[\]{}]*"""
+_PARENTHESIS = rf"""\((?:{_QUOTED}|[^'",]*)\)"""  # one value, which is no tuple without its comma
+_BEGUN_LIST = r"""(?s)\[+['"].*|\[+\d+, [^)\]]*"""
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+_END = "\x1f"
+
+
+class _Grammar:
+    """Regular expressions for a list that is at most two deep, and for one of its tokens."""
+
+    def __init__(self, value: str, separator: str, *brackets: str) -> None:
+        def list_of(element: str) -> str:
+            content = rf"\s*(?:(?:{element})(?:{separator}(?:{element}))*[\s,]*)?"
+            return "|".join(rf"\{left}{content}\{right}" for left, right in map(tuple, brackets))
+
+        self.whole = list_of(f"{value}|{list_of(value)}")
+        self.token = rf"({value}|[{re.escape(''.join(brackets))}])[\s,]*"
+
+
+_LITERALS = _Grammar(_LITERAL, r"[\s,]+", "[]", "()", "{}")  # as Python, numpy and JSON write lists
+_BARE = _Grammar(f"{_QUOTED}|{_WORDS}", r"\s*,\s*", "[]", "{}")  # as DuckDB, Spark and PostgreSQL do
+
+
+def literally(separator: str) -> str:
+    """The regular expression of a separator that the user typed."""
+    return SPACES if separator == " " else "".join(rf"\x{{{ord(each):x}}}" for each in separator)
+
+
+def unpacked(column: pa.Array, separator: str | None = None) -> pa.Array:
+    """Text as lists, if some cells hold lists or a `separator` is given. Other columns stay as they are.
+
+    Without a separator, only a cell that can hardly be a label is a list: `[deleted]` and `(1)` aren't.
+    """
+    if pa.types.is_dictionary(column.type):
+        if separator is None and not _bracketed(column.dictionary).any():
+            return column
+        column = column.dictionary_decode()
+    if not cells.is_text(column):
+        return column
+    rows = np.flatnonzero(_bracketed(column))
+    if separator is None and not len(rows):
+        return column
+    column = column.cast(pa.large_string())
+    texts, parts = cells.trimmed(column.take(to_arrow(rows))), []
+    plain, unsure = np.ones(len(column), np.bool_), np.zeros(len(column), np.bool_)
+    for grammar in (_LITERALS,) if separator is None else (_LITERALS, _BARE):
+        fits = plain[rows] & cells.matches(texts, grammar.whole) & ~cells.matches(texts, _PARENTHESIS)
+        if separator is None:
+            fits &= cells.matches(texts, r"""(?s)\[.*|.*['"].*""")
+        if fits.any():
+            plain[rows[fits]] = False
+            parts.append((rows[fits], _parsed(texts.filter(to_arrow(fits)), grammar)))
+    unsure[rows] = cells.matches(texts, _BEGUN_LIST) & ~cells.matches(texts, rf"\[{_QUOTED}\][^\[\]]+")
+    refuse(unsure & plain, column, "is not a whole list of items, or of lists of items.")
+    if separator is None and not parts:
+        return column
+    if plain.any():
+        parts.append((np.flatnonzero(plain), _split(column.filter(to_arrow(plain)), separator)))
+    if len(parts) == 1:
+        return parts[0][1]
+    deep = any(cells.is_list(lists.type.value_type) for _, lists in parts)
+    merged = pa.concat_arrays([_deepened(lists) if deep else lists for _, lists in parts])
+    return merged.take(to_arrow(np.concatenate([rows for rows, _ in parts]).argsort()))
+
+
+def is_list_text(text: str) -> bool:
+    return text.lstrip().startswith(("[", "(")) and bool(
+        cells.matches(cells.from_texts([text.strip()]), _LITERALS.whole)[0]
+        and re.search(r"^\s*\[|['\"]", text)
+    )
+
+
+def _bracketed(texts: pa.Array) -> np.ndarray:
+    """The cells that may begin with a bracket. This is all that a plain column costs."""
+    data, offsets = text_buffers(texts)
+    if not len(data):
+        return np.zeros(len(texts), np.bool_)
+    first = data.take(offsets[:-1], mode="clip")
+    found = (first == ord("[")) | (first == ord("(")) | (first == ord("{"))
+    padded = first == ord(" ")
+    return found | (padded & cells.matches(texts, r"(?s) +[\[({].*")) if padded.any() else found
+
+
+def _split(texts: pa.Array, separator: str | None) -> pa.Array:
+    if separator is None:
+        return cells.lists_of(np.ones(len(texts), np.int64), texts)
+    if separator == ARROWS and not cells.matches(texts, "(?s).*(?:->|=>|→).*").any():
+        separator = literally(">")
+    if single := re.fullmatch(r"\\x\{(\w+)\}", separator):
+        lists = pc.split_pattern(texts, chr(int(single[1], 16)))
+    elif separator == SPACES:
+        lists = pc.utf8_split_whitespace(cells.trimmed(texts))
+    else:
+        lists = pc.split_pattern_regex(texts, separator)
+    return cells.lists_of(cells.lengths(lists), lists.flatten())
+
+
+def _deepened(lists: pa.Array) -> pa.Array:
+    if cells.is_list(lists.type.value_type):
+        return lists
+    return cells.lists_of(cells.lengths(lists), _split(lists.flatten(), None))
+
+
+def _parsed(texts: pa.Array, grammar: _Grammar) -> pa.Array:
+    """Python sees each distinct token once."""
+    marked = pc.replace_substring_regex(
+        pc.replace_substring(texts, _END, r"\x1f"), grammar.token, rf"\1{_END}"
+    )
+    tokens = pc.dictionary_encode(pc.split_pattern(marked, _END).flatten())
+    distinct, codes = tokens.dictionary.to_pylist(), to_numpy(tokens.indices, np.int32)
+    rises = {"[": 1, "{": 1, "]": -1, "}": -1} | ({"(": 1, ")": -1} if grammar is _LITERALS else {})
+    rise = np.array([rises.get(token, 0) for token in distinct], np.int8)[codes]
+    is_value = np.array([bool(token) and token not in rises for token in distinct])[codes]
+    depth = np.cumsum(rise, dtype=np.int8)
+    values = cells.from_texts(list(map(_value, distinct))).take(to_arrow(codes[is_value]))
+    elements = is_value
+    if depth.max() > 1:
+        elements = (is_value & (depth == 1)) | ((rise == 1) & (depth == 2))
+        values = cells.lists_of(_counts(is_value, elements), values)
+    return cells.lists_of(_counts(elements, (rise == 1) & (depth == 1)), values)
+
+
+def _counts(counted: np.ndarray, opens: np.ndarray) -> np.ndarray:
+    """How many tokens are counted from each opening to the next."""
+    before = offsets_of(counted)
+    return np.diff(before[np.flatnonzero(opens)], append=before[-1])
+
+
+def _value(token: str) -> str | None:
+    token = token.strip()
+    if typed := re.fullmatch(rf"(?:np\.\w+|Decimal|Timestamp)\(({_QUOTED}|[^,]*).*\)", token):
+        token = typed[1]
+    if not token.startswith(("'", '"')):
+        return None if token in _NOTHING else token.lower() if token in ("True", "False") else token
+    text = _ESCAPE.sub(
+        lambda found: chr(int(found[1][1:], 16)) if found[1][1:] else _ESCAPED.get(found[1], found[1]),
+        token[1:-1],
+    )
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON writes an emoji as two

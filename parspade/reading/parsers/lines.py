@@ -1,0 +1,58 @@
+"""Plain lines: one customer each, with spaces or arrows between the steps."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from parspade.model.arrays import text_array, to_arrow
+from parspade.reading.columns import cells
+from parspade.reading.columns.list_text import ARROWS, SPACES, literally
+from parspade.reading.columns.roles import Columns, Heading
+from parspade.reading.input_options import InputOptions
+from parspade.reading.parsers.excerpts import Excerpt, Piece, Table, text_pieces
+from parspade.reading.parsers.text_file import TextFile
+
+_ARROW = re.compile(r"\s(?:[-=]?>|→)\s|^[^\s<]+(?:>|→)\S+\s*$", re.MULTILINE)
+
+
+def read_lines(text: TextFile, options: InputOptions) -> tuple[Table, Columns]:
+    if options.delimiter:
+        separator = literally(options.delimiter)
+    else:
+        separator = ARROWS if _ARROW.search(text.head[: 1 << 16].decode(errors="replace")) else SPACES
+
+    def pieces(_: list[int], share: float) -> Iterator[Piece]:
+        return text_pieces(text.spans(share), partial(_parse, text))
+
+    columns = Columns(None, (), (0,), None, (), ("line",), is_sequence=True, step_separator=separator)
+    return Table(Heading(columns.header), pieces, text.splittable), columns
+
+
+def _parse(text: TextFile, offset: int, data: bytes, size: int) -> Iterator[Excerpt]:
+    lines, locate = chosen_lines(text, offset, data[:size], lambda lines: ~cells.is_blank(lines))
+    if len(lines):
+        yield Excerpt([lines], locate)
+
+
+def chosen_lines(
+    text: TextFile, offset: int, data: bytes, choose: Callable[[pa.Array], np.ndarray]
+) -> tuple[pa.Array, Callable[[int], str]]:
+    """Some lines of a block, trimmed, and the place of each."""
+    text.decode(data, offset)
+    size, lines = len(data), _lines(data)
+
+    def locate(row: int) -> str:
+        first, again = text.reread(offset, size)
+        return f"line {first + np.flatnonzero(choose(_lines(again)))[row]}"
+
+    return lines.filter(to_arrow(choose(lines))), locate
+
+
+def _lines(data: bytes) -> pa.Array:
+    whole = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    block = text_array(whole, np.array([0, len(whole)], np.int64))
+    return pc.ascii_trim_whitespace(pc.split_pattern(block, "\n").values)

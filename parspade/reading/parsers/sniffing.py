@@ -1,0 +1,47 @@
+"""Telling a text file's format by its first lines, its name, and what the store was given before."""
+
+import re
+
+from parspade.reading.columns.roles import ColumnChooser
+from parspade.reading.files import File
+from parspade.reading.input_options import InputOptions
+from parspade.reading.parsers.cspade import basket_separator
+from parspade.reading.parsers.sequences import looks_like_spmf
+from parspade.reading.parsers.text_file import TextFile
+
+_COMMENT_MARKS = (b"#", b"%", b"@")
+
+
+def text_format(text: TextFile, file: File, options: InputOptions, chooser: ColumnChooser) -> str:
+    lines = [words for line in text.first_lines(8) if (words := line.split())]
+    named, remembered, first = file.format_by_name, options.remembered.input_format, b" ".join(lines[0])
+    if re.match(rb"<(?:\?xml|!--|!DOCTYPE|log\s*(?:>|$|[\w.:]+ ?=))", first):
+        return "xes"
+    if first.startswith((b"{", b"[{", b"[ {", b"[]")) or first == b"[":
+        return "jsonl"
+    content = [words for words in lines if not words[0].startswith(_COMMENT_MARKS)]
+    if not content:
+        lines = [words for line in text.first_lines(10**6) if (words := line.split())]
+        content = [words for words in lines if not words[0].startswith(_COMMENT_MARKS)][:8]
+    if first.startswith((b"@CONVERTED", b"@ITEM")) or (content and looks_like_spmf(content)):
+        return "spmf"
+    title = text.first_lines(1)[-1].decode(errors="replace")
+    has_header = any(chooser.likeness(title.split(mark)) == 3 for mark in (None, *",;|\t"))
+    if remembered == "lines" and not (has_header or options.no_header or options.sequence):
+        return remembered
+    if _has_baskets(text, named, options):
+        return "cspade"
+    if named is None and remembered in ("spmf", "cspade") and not (has_header or set(b",;|") & set(first)):
+        return remembered
+    return named or "csv"
+
+
+def _has_baskets(text: TextFile, named: str | None, options: InputOptions) -> bool:
+    separator = basket_separator(text, options.delimiter, all_lines=named is not None)
+    if separator is None or named not in (None, "csv"):
+        return False
+    if options.no_header or options.remembered.no_header:
+        # Rows of one width are a table, even if their third column is all ones.
+        lines = [line.strip() for line in text.first_lines(20) if line.strip()]
+        return len({len(line.split(separator.strip(" ").encode() or None)) for line in lines}) > 1
+    return (named is None and separator == " ") or not (options.item or options.sequence)

@@ -1,0 +1,260 @@
+"""Each shape of log gives the patterns of its plain rows, in a mine and in an update."""
+
+import csv
+import gzip
+import io
+import json
+import random
+import shlex
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import parspade
+from parspade.errors import InputError
+from parspade.reading.parsers import text_file
+
+CASES = Path(__file__).parent / "cases"
+EXPECTED = list(csv.DictReader((CASES / "expected.tsv").read_text().splitlines(), delimiter="\t"))
+
+
+def supports(lattice):
+    found = lattice.query().to_pydict()
+    return dict(zip(map(str, found["pattern"]), found["support"], strict=True))
+
+
+def keywords(options):
+    words = iter(shlex.split(options))
+    return {word[2:].replace("-", "_"): word == "--no-header" or next(words) for word in words}
+
+
+@pytest.mark.parametrize("case", EXPECTED, ids=lambda case: case["file"])
+def test_cases_in_a_mine_and_as_the_store_remembers_them(case, tmp_path):
+    path, options, count = CASES / case["file"], keywords(case["options"]), int(case["min_count"])
+    lattice = parspade.mine(path, count, store=tmp_path / "store", n_jobs=1, **options)
+    found = supports(lattice)
+    assert (len(found), sum(found.values())) == (int(case["patterns"]), int(case["support_sum"]))
+    assert lattice.update(path, n_jobs=1).skipped_batches == [str(path)]
+    assert supports(lattice) == found
+
+
+def test_the_command_line_takes_the_options(cli):
+    done = cli(
+        "mine", CASES / "paths.csv", "--sequence", "path", "--weight", "visitors", "--min-support", "6"
+    )
+    assert "sequence = path, weight = visitors" in done.stderr
+    assert "search -> buy" in done.stdout
+
+
+def table(header, rows, delimiter=","):
+    csv.writer(buffer := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerows(
+        [header, *rows] if header else rows
+    )
+    return buffer.getvalue()
+
+
+def events(log):
+    return [(who, time, basket) for who, steps in log for time, basket in enumerate(steps, 1)]
+
+
+def triples(log):
+    return [(who, time, item) for who, time, basket in events(log) for item in basket]
+
+
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def traces(log):
+    return [
+        {
+            "user": who,
+            "events": [{"at": {"ts": time}, "type": item} for _, time, item in triples([(who, steps)])],
+        }
+        for who, steps in log
+    ]
+
+
+def path(steps, step=" > ", item=","):
+    return step.join(map(item.join, steps))
+
+
+def xes(log):
+    def event(time, item):
+        stamp = f'<date key="time:timestamp" value="2026-01-{time:02}T09:00:00+01:00"/>'
+        return f'<event><string key="concept:name" value={quoteattr(item)}/>{stamp}</event>\n'
+
+    return "<log>\n{}</log>".format(
+        "".join(
+            f'<trace><string key="concept:name" value="{who}"/>\n'
+            + "".join(event(time, item) for _, time, item in triples([(who, steps)]))
+            + "</trace>\n"
+            for who, steps in log
+        )
+    )
+
+
+def parquet(records):
+    pq.write_table(pa.Table.from_pylist(records), buffer := io.BytesIO(), 7)
+    return buffer.getvalue()
+
+
+def weighed(log):
+    paths = [path(steps) for _, steps in log]
+    return table(["path", "n"], [(each, paths.count(each)) for each in dict.fromkeys(paths)] + [("z", 0)])
+
+
+ROW, BASKETS = ["customer", "time", "item"], {"item_separator": ","}
+NESTED = {"time": "events.at.ts", "item": "events.type"}
+SHAPES = {
+    "rows": (lambda log: table(ROW, triples(log)), {}),
+    "affixed names": (lambda log: table(["AppUserID", "CompleteTimestamp", "ActivityID"], triples(log)), {}),
+    "no header": (lambda log: table(None, triples(log), ";"), {"no_header": True}),
+    "by number": (
+        lambda log: table(None, [("x", *row[::-1]) for row in triples(log)]),
+        {"no_header": True, "customer": 4, "time": 3, "item": 2},
+    ),
+    "time in parts": (
+        lambda log: table(
+            ["user", "y", "m", "d", "h", "min", "item"],
+            [(who, 2026, 1, 2, 9, 3 * time, item) for who, time, item in triples(log)],
+        ),
+        {"time": "y+m+d+h+min"},
+    ),
+    "baskets": (
+        lambda log: table(ROW, [(*row[:2], "|".join(row[2])) for row in events(log)]),
+        {"item_separator": "|"},
+    ),
+    "lists as text": (lambda log: table(ROW, events(log)), {}),
+    "lists as JSON": (lambda log: table(ROW, [(*row[:2], json.dumps(row[2])) for row in events(log)]), {}),
+    "lists of customers": (lambda log: table(ROW, [([who], *rest) for who, *rest in events(log)]), {}),
+    "paths": (
+        lambda log: table(["path"], [[path(steps)] for _, steps in log]),
+        {"sequence": "path"} | BASKETS,
+    ),
+    "paths with ids": (
+        lambda log: table(["who", "p"], [(who, path(steps, "->")) for who, steps in log]),
+        {"sequence": "p", "customer": "who"} | BASKETS,
+    ),
+    "paths in parts": (
+        lambda log: table(
+            ["who", "p"], [(who, path(steps[at : at + 2], "/")) for at in (0, 2, 4) for who, steps in log]
+        ),
+        {"sequence": "p", "customer": "who", "step_separator": "/"} | BASKETS,
+    ),
+    "weights": (weighed, {"sequence": "path", "weight": "n"} | BASKETS),
+    "nested lists as text": (lambda log: table(["id", "steps"], log), {}),
+    "wide": (
+        lambda log: table(
+            ["id", *(f"t{at}" for at in range(6))],
+            [[who, *map(",".join, steps), *["NA", "", "", "", ""][: 6 - len(steps)]] for who, steps in log],
+        ),
+        {"sequence": "t0..t5"} | BASKETS,
+    ),
+    "lines": (
+        lambda log: "".join(path(steps) + "\n" for _, steps in log),
+        {"input_format": "lines", "step_separator": ">"} | BASKETS,
+    ),
+    "arules": (lambda log: table(None, [(*row[:2], len(row[2]), *row[2]) for row in events(log)], "\t"), {}),
+    "JSON sequences": (lambda log: json_lines({"steps": steps} for _, steps in log), {}),
+    "JSON events": (lambda log: json_lines(traces(log)), {}),
+    "JSON events with no ids": (
+        lambda log: json_lines({"events": each["events"]} for each in traces(log)),
+        NESTED,
+    ),
+    "JSON document": (lambda log: json.dumps({"data": traces(log)}, indent=1), {}),
+    "Parquet events": (lambda log: parquet(traces(log)), NESTED),
+    "Parquet sequences": (lambda log: parquet([{"s": steps} for _, steps in log]), {}),
+    "XES": (lambda log: gzip.compress(xes(log).encode()), {}),
+    "pandas sequences": (lambda log: pd.DataFrame(log, columns=["id", "s"]), {}),
+    "pandas events": (lambda log: pd.DataFrame(traces(log)), NESTED),
+    "Polars events": (lambda log: pl.DataFrame(traces(log)), NESTED),
+    "Polars sequences": (lambda log: pl.DataFrame([{"s": steps} for _, steps in log]), {"sequence": "s"}),
+}
+for name in ("JSON events", "JSON document"):
+    prefix = "data." * (name == "JSON document")
+    SHAPES[name] = SHAPES[name][0], {"item": prefix + "events.type"}
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch, tuning):
+    tuning.piece_bytes = 500
+    monkeypatch.setattr(text_file, "BLOCK_BYTES", 400)
+    monkeypatch.setattr(text_file, "HEAD_BYTES", 400)
+
+    def saved(content, name):
+        if not isinstance(content, str | bytes):
+            return content
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return saved
+
+
+def random_log(seed):
+    rng = random.Random(seed)
+    items = ["tea", "green tea", "it's", "café", "7", "a\\b", "🍪", "[x] y"]
+    return [
+        (f"c{who}", [rng.sample(items, rng.choice([1, 1, 2])) for _ in range(rng.randint(1, 6))])
+        for who in range(40)
+    ]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_random_log_gives_the_same_patterns_in_every_shape(shape, saved, tmp_path):
+    log, (write, options) = random_log(shape), SHAPES[shape]
+    expected = supports(parspade.mine([steps for _, steps in log], 3, max_gap=2, max_length=3, n_jobs=1))
+    gap = {"time in parts": "6m", "XES": "2d"}.get(shape, 2)
+    lattice = parspade.mine(
+        saved(write(log[:25]), "first"),
+        3,
+        max_gap=gap,
+        max_length=3,
+        store=tmp_path / "s",
+        n_jobs=2,
+        **options,
+    )
+    lattice.update(saved(write(log[25:]), "second"), n_jobs=2)
+    assert supports(lattice) == expected
+
+
+@pytest.mark.parametrize(
+    ("shape", "good", "bad"),
+    [
+        ("rows", "c30,1,", "c30,x,"),
+        ("no header", "c30;1;", "c30;x;"),
+        ("by number", ",1,c30", ",1,c30,9"),
+        ("time in parts", "c30,2026,1,", "c30,2026,13,"),
+        ("baskets", "c30,1,", "c30,x,"),
+        ("lists as text", "c30,1,['bad']", "c30,1,\"['bad', 'tea\""),
+        ("lists of customers", "['c30'],1", "['c30',1"),
+        ("paths", "\nbad", "\nbad,1"),
+        ("paths with ids", "c30,", "c30,,"),
+        ("weights", "bad,1", "bad,1.5"),
+        ("nested lists as text", "[['bad']]", "[['bad']"),
+        ("wide", "c30,", "c30,a,b,c,d,e,f,"),
+        ("lines", "bad", "bad\udcff"),
+        ("arules", "c30\t1\t1", "c30\t1\t2"),
+        ("JSON sequences", '[["bad"]]', '[["bad"]'),
+        ("JSON events", '1}, "type": "bad"', '"x"}, "type": "bad"'),
+        (
+            "XES",
+            '"bad"/><date key="time:timestamp" value="2026',
+            '"bad"/><date key="time:timestamp" value="x',
+        ),
+        ("XES", '"bad"/>', '"bad"<>'),
+    ],
+)
+def test_a_bad_row_is_named_by_file_and_line(shape, good, bad, saved):
+    log, (write, options) = random_log(0), SHAPES[shape]
+    log[30] = "c30", [["bad"]]
+    text = xes(log) if shape == "XES" else write(log)
+    line = text[: text.index(good) + len(good)].count("\n") + 1
+    source = saved(text.replace(good, bad).encode(errors="surrogateescape"), "log")
+    with pytest.raises(InputError, match=rf"log, line {line}\b"):
+        parspade.mine(source, 3, n_jobs=1, **options)
