@@ -119,6 +119,7 @@ FRAME = _record(
     length=np.int64,  # of a member
     events=np.int64,  # of the suffix
     event_size=np.int64,  # of the suffix's first event
+    thinned=np.int64,  # of a parent class: how many histories lack some items, of those that add
     deferred_at=np.int64,  # where its members are in Walk.output.deferred, or -1
     # Gathered from a SPARSE parent: those that add to a support, then those that subtract
     cells=ADDRESS,
@@ -149,6 +150,7 @@ RULES = _record(
     closed=np.int64,
     gains=np.int64,  # Phase 1: add the histories' tallies to the guide's supports
     dense_ratio=np.int64,
+    long_history=np.int64,  # from this many entries, a history may be thinned
     work_per_approach=np.int64,
 )
 TASK = _record(
@@ -177,11 +179,13 @@ SCRATCH = _record(
     touched=ADDRESS,  # a byte per chunk of tallies
     history_hits=ADDRESS,  # these two have an element for each history of a block
     history_wanted=ADDRESS,
+    indexes=ADDRESS,  # INDEX_CHAINS addresses, of the indexes of long histories
     stamp=np.int64,
 )
+INDEX_CHAINS = 1024
 ARENA = _record(
     top=ADDRESS,
-    end=ADDRESS,
+    end=ADDRESS,  # it comes down as the members' starts (TIMED) or indexes (SPARSE) are put there
     events=ADDRESS,  # TIMED: the events of the parent class's customers
     first_minus_event=np.int64,
 )

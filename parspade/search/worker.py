@@ -27,6 +27,7 @@ NO_LIMIT = 2**62
 NODES_NAME = "nodes"
 _FIRST_ARENA_BYTES = 512 << 20  # only what is touched takes memory
 _FIRST_CAPACITY = 1 << 20
+_LONG_HISTORY = 1024
 _IDLE_SECONDS = 3
 
 
@@ -76,6 +77,7 @@ def walk_rules(
         "timed": constraints.timed or (constraints.closed and gains),
         "closed": constraints.closed and not gains,
         "dense_ratio": tuning.dense_ratio,
+        "long_history": _LONG_HISTORY,
         "work_per_approach": tuning.work_per_approach,
         **{
             name: min(getattr(constraints, name) or NO_LIMIT, NO_LIMIT)
@@ -154,6 +156,7 @@ class Walker:
             "fresh_items": np.flatnonzero(shared["item_flags"] & layouts.FRESH).astype(np.int32),
             **{name: np.zeros(2 * width, np.int64) for name in ("tallies", "stamps", "cursors")},
             "tried": np.zeros(width, np.int64),
+            "indexes": np.zeros(layouts.INDEX_CHAINS, np.int64),
             "new_slots": np.full(2 * width, -1, np.int32),
             "touched": np.zeros(width, np.uint8),
             "history_hits": np.zeros(most_customers, np.int64),

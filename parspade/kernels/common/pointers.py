@@ -94,3 +94,15 @@ def zero(_: Any, address: Any, size: Any) -> Any:
         cgutils.memset(builder, builder.inttoptr(values[0], I8.as_pointer()), values[1], 0)
 
     return types.void(types.int64, types.int64), emit
+
+
+@intrinsic
+def copy(_: Any, target: Any, source: Any, size: Any) -> Any:
+    """Of bytes that don't overlap."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cgutils.raw_memcpy(
+            builder, *(builder.inttoptr(value, I8.as_pointer()) for value in values[:2]), values[2], 1
+        )
+
+    return types.void(types.int64, types.int64, types.int64), emit

@@ -23,7 +23,7 @@ guide_at = record_reader(GUIDE)
 member_at = record_reader(MEMBER)
 frame_at = record_reader(FRAME)
 walk_at = record_reader(WALK)
-MEMBER_BYTES, FRAME_BYTES = MEMBER.itemsize, FRAME.itemsize
+BLOCK_BYTES, MEMBER_BYTES, FRAME_BYTES = BLOCK.itemsize, MEMBER.itemsize, FRAME.itemsize
 ARENA_MARGIN = 16 * PADDING  # for alignment, and vectors written past an array's end
 
 

@@ -8,7 +8,7 @@ from parspade.kernels.common.pointers import int32s, int64s, uint8s, zero
 from parspade.kernels.common.records import MEMBER_BYTES, Record, has_room, member_at
 from parspade.kernels.common.sorting import sort_pairs
 from parspade.kernels.declarations import inline, step
-from parspade.model.layouts import DENSE, FRESH, ITEM_MASK, JOIN_SHIFT, MEETS_FRESH_ITEMS, SLOT_SHIFT
+from parspade.model.layouts import DENSE, FRESH, ITEM_MASK, JOIN_SHIFT, MEETS_FRESH_ITEMS, SLOT_SHIFT, SPARSE
 
 # Tallies by item id are scanned only in the chunks that were touched.
 CHUNK_SHIFT = 4
@@ -86,7 +86,14 @@ def collect_items(walk: Record, member: Record, child: Record, floor: int) -> in
     key_list, cell_list = walk.arena.end - 16 * width, walk.arena.end - 24 * width
     keys, cells, chunks = int64s(key_list), int32s(cell_list), int32s(cell_list - 8 * width)
     chunk_count = count = rest = 0
-    for eight in range(2 * width >> CHUNK_SHIFT + 3):
+    # With many items and few cells, the cells lead to the touched chunks sooner than a scan does.
+    eights = 2 * width >> CHUNK_SHIFT + 3
+    if child.layout == SPARSE and child.cells_end - child.cells < eights:
+        eights = 0
+        for i in range((child.cells_end - child.cells) >> 2):
+            chunks[chunk_count] = chunk = int32s(child.cells)[i] >> SLOT_SHIFT + CHUNK_SHIFT
+            chunk_count, touched[chunk] = chunk_count + touched[chunk], 0
+    for eight in range(eights):
         if int64s(walk.scratch.touched)[eight]:
             for chunk in range(8 * eight, 8 * eight + 8):
                 chunks[chunk_count] = chunk
@@ -120,5 +127,5 @@ def collect_items(walk: Record, member: Record, child: Record, floor: int) -> in
     for i in range(chunk_count):
         zero(walk.scratch.tallies + (8 * chunks[i] << CHUNK_SHIFT), 8 << CHUNK_SHIFT)
         zero(walk.scratch.cursors + (8 * chunks[i] << CHUNK_SHIFT), 8 << CHUNK_SHIFT)
-    walk.task.work += 10 * count + 16 * chunk_count + (width >> CHUNK_SHIFT + 2)
+    walk.task.work += 10 * count + 16 * chunk_count + eights
     return rest

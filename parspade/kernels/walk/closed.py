@@ -33,6 +33,7 @@ from parspade.kernels.walk.closure import (
     previous,
     suffix_at,
 )
+from parspade.kernels.walk.needs import source_at
 from parspade.kernels.walk.sparse import occurrence_at
 from parspade.model.layouts import (
     CEILING,
@@ -51,16 +52,17 @@ _FEW_CUSTOMERS = 512  # with more, counting a class costs more than testing it i
 
 
 @step
-def list_holders(walk: Record, frame: Record, member: Record, chosen: Record, counts: Record) -> None:
-    """Number the chosen histories of each block, which are the customers of the parent class."""
+def list_holders(walk: Record, frame: Record, member: Record, sources: int) -> None:
+    """Number the sources' histories, which are the customers of the parent class."""
     total, longest, common = histories_in(member.tally), 0, FIRST | STARTS_GROUP
     if not has_room(walk, (HOLDER_BYTES + 4) * total):
         return
     walk.closure.holders, frame.owners = take(walk, HOLDER_BYTES * total), take(walk, 4 * total)
     number = listed = 0
-    for block in range(walk.data.block_count):
-        for i in range(counts[block]):
-            entries, size = history_span(block_at(walk.data.blocks, block), int32s(chosen[block])[i])
+    for place in range(2 * walk.data.block_count):
+        source = source_at(sources, place)
+        for i in range(source.count):
+            entries, size = history_span(block_at(source.block, 0), int32s(source.histories)[i])
             if not has_room(walk, KINDS * MATCH_BYTES * (size + 1)):
                 return
             holder = holder_at(walk.closure.holders, number)

@@ -8,10 +8,11 @@ the items' idlists, which know where in a history an item first and last occurs.
 import numpy as np
 
 from parspade.kernels.common.block_access import find_idlist, history_span
-from parspade.kernels.common.pointers import int32s, int64s, prefetch, uint8s, uint32s
+from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader, uint8s, uint32s
 from parspade.kernels.common.records import Record, guide_at, has_room, take
 from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import (
+    ADDRESS,
     DAMAGED,
     HISTORY_SHIFT,
     ITEM_MASK,
@@ -27,6 +28,11 @@ from parspade.model.layouts import (
 # Reading a customer costs about as much as this many steps of an intersection.
 _STEPS_PER_HISTORY = 48
 _END = -1
+
+# Some histories of one block, as int32 places. A parent class has two for each block; see thinning.py.
+SOURCE = np.dtype([("block", ADDRESS), ("histories", ADDRESS), ("count", np.int64)])
+SOURCE_BYTES = SOURCE.itemsize
+source_at = record_reader(SOURCE)
 
 
 @step

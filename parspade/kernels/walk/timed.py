@@ -8,7 +8,7 @@ each with the earliest time at which the pattern can then end.
 import numpy as np
 
 from parspade.kernels.common.block_access import entries_intact, history_span, times_intact
-from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader, uint8s
+from parspade.kernels.common.pointers import copy, int32s, int64s, prefetch, record_reader, uint8s
 from parspade.kernels.common.records import Record, has_room, member_at, take
 from parspade.kernels.declarations import inline, step
 from parspade.kernels.walk.candidates import CHUNK_SHIFT
@@ -133,17 +133,26 @@ def sweep(walk: Record, member: Record, deliver: bool) -> None:
 
 
 @step
-def project_timed(walk: Record, member: Record, child: Record) -> None:
+def project_timed(walk: Record, frame: Record, member: Record, child: Record) -> None:
+    """List the starts of the child's members in the place of the member's own, which are done with.
+
+    They are a stack at the arena's end, with the next member's on top. So a deep chain takes no more room.
+    """
     cursors, total = int64s(walk.scratch.cursors), 0
     for i in range(child.count):
         total += member_at(child.members, i).size
-    if not has_room(walk, START_BYTES * total):
+    if not has_room(walk, 2 * START_BYTES * total):
         return
+    written = walk.arena.top
     for i in range(child.count):
         kept = member_at(child.members, i)
         kept.occurrences = take(walk, START_BYTES * kept.size)
         cursors[(kept.key >> JOIN_SHIFT) * walk.scratch.width + kept.slot] = kept.occurrences
     sweep(walk, member, child.count > 0)
+    end = member.occurrences + START_BYTES * member.size if frame.parent else walk.arena.end
+    walk.arena.top, walk.arena.end = written, end - START_BYTES * total
+    copy(walk.arena.end, written, START_BYTES * total)
     for i in range(child.count):
         kept = member_at(child.members, i)
+        kept.occurrences += walk.arena.end - written
         cursors[(kept.key >> JOIN_SHIFT) * walk.scratch.width + kept.slot] = 0

@@ -7,8 +7,9 @@ and grows it from there. A walk that has used up its budget hands back a guide t
 
 from numba import int64
 
-from parspade.kernels.common.pointers import int32s, int64s
+from parspade.kernels.common.pointers import int32s
 from parspade.kernels.common.records import (
+    BLOCK_BYTES,
     FRAME_BYTES,
     MEMBER_BYTES,
     Record,
@@ -25,9 +26,10 @@ from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.candidates import collect_items, collect_siblings, touch_cells
 from parspade.kernels.walk.closed import closedness, enter_pattern, gathered_owners, is_dead_end, list_holders
 from parspade.kernels.walk.dense import MAX_SYMBOLS, count_dense, index_dense, select_dense
-from parspade.kernels.walk.needs import choose_histories, list_needs
+from parspade.kernels.walk.needs import SOURCE_BYTES, choose_histories, list_needs, source_at
 from parspade.kernels.walk.recording import defer, settle
 from parspade.kernels.walk.sparse import count_cells, gather_item, gather_member, index_sparse, project
+from parspade.kernels.walk.thinning import thin_long_histories
 from parspade.kernels.walk.timed import (
     EVENT_BYTES,
     START_BYTES,
@@ -74,36 +76,38 @@ def _open_parent_class(walk: Record, frame: Record, root: int) -> None:
 
     need_count = list_needs(walk, root)
     needs = take(walk, 4 * max(need_count, 0))
-    if not has_room(walk, 16 * walk.data.block_count):
+    if not has_room(walk, 2 * SOURCE_BYTES * walk.data.block_count):
         return
-    chosen, counts = (
-        int64s(take(walk, 8 * walk.data.block_count)),
-        int64s(take(walk, 8 * walk.data.block_count)),
-    )
-    entries = 0
+    sources, entries = take(walk, 2 * SOURCE_BYTES * walk.data.block_count), 0
     for number in range(walk.data.block_count):
-        block, chosen[number] = block_at(walk.data.blocks, number), walk.arena.top
-        counts[number] = choose_histories(walk, block, member.slot, needs, need_count)
-        member.tally += counts[number] << block.shift
+        source, spare = source_at(sources, 2 * number), source_at(sources, 2 * number + 1)
+        source.block = spare.block = walk.data.blocks + BLOCK_BYTES * number
+        block, source.histories, spare.count = block_at(source.block, 0), walk.arena.top, 0
+        source.count = choose_histories(walk, block, member.slot, needs, need_count)
+        member.tally += source.count << block.shift
         if frame.layout == TIMED:
-            entries += count_entries(walk, block, chosen[number], counts[number])
+            entries += count_entries(walk, block, source.histories, source.count)
 
     walk.task.work += 20 * histories_in(member.tally)
+    frame.thinned = thin_long_histories(walk, known, sources) if frame.layout == SPARSE else 0
+    if walk.output.status != FINE:
+        return
     if frame.layout == SPARSE:
         frame.cells = frame.minus_cells = walk.arena.top
-        for number in range(walk.data.block_count):
-            block = block_at(walk.data.blocks, number)
-            gather_item(walk, block, chosen[number], counts[number], member.slot)
+        for number in range(2 * walk.data.block_count):
+            source = source_at(sources, number)
+            block = block_at(source.block, 0)
+            gather_item(walk, block, source.histories, source.count, member.slot)
             frame.minus_cells = frame.minus_cells if block.shift else walk.arena.top
         frame.cells_end, walk.arena.top = walk.arena.top, walk.arena.top + 7 & -8
         if walk.rules.closed:
-            list_holders(walk, frame, member, chosen, counts)
+            list_holders(walk, frame, member, sources)
     elif has_room(walk, (EVENT_BYTES + START_BYTES) * entries):
         walk.arena.events, walk.arena.first_minus_event, total = take(walk, EVENT_BYTES * entries), 0, 0
         member.occurrences = walk.arena.top
         for number in range(walk.data.block_count):
-            block = block_at(walk.data.blocks, number)
-            total = list_events(walk, block, chosen[number], counts[number], member, total)
+            block, source = block_at(walk.data.blocks, number), source_at(sources, 2 * number)
+            total = list_events(walk, block, source.histories, source.count, member, total)
             walk.arena.first_minus_event = walk.arena.first_minus_event if block.shift else total
         take(walk, START_BYTES * member.size)
 
@@ -142,6 +146,8 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         floor = walk.rules.floor if member.guide < 0 or blank else 1
         if frame.parent == 0 or frame.layout == TIMED:
             rest = collect_items(walk, member, child, floor)
+            if frame.parent == 0 and (walk.rules.gains or member.flags & (UNCOUNTED | MEETS_FRESH_ITEMS)):
+                rest = max(rest, frame.thinned)
         else:
             rest = collect_siblings(walk, frame, child, floor)
     if walk.rules.closed:
@@ -157,7 +163,7 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     ):
         return
     if frame.layout == TIMED:
-        project_timed(walk, member, child)
+        project_timed(walk, frame, member, child)
         return
     customers = gathered_owners(walk, frame, member, child) if walk.rules.closed else 0
     if walk.output.status != FINE:
@@ -190,10 +196,12 @@ def _walk_parent_class(walk: Record, root: int) -> None:
     began, approach, grown = walk.task.work, 0, False
     frame = _push(walk, 0, TIMED if walk.rules.timed else SPARSE)
     _open_parent_class(walk, frame, root)
+    arena_end = walk.arena.end
     while walk.output.status == FINE:
         if frame.cursor == frame.count:
             walk.arena.top = frame.address
             if frame.parent == 0:
+                walk.arena.end = arena_end
                 return
             frame = frame_at(frame.parent, 0)
             continue

@@ -64,7 +64,10 @@ class RuleResult(Result):
         """Drop one item after another. Confidence only falls on the way, so the limit prunes."""
         parts, (link_start, links), nodes = self.parts, self.parts.links, np.flatnonzero(chosen)
         patterns, antecedents, total = [np.empty(0, np.int32)], [np.empty(0, np.int32)], 0
-        for some in chunks(1 << np.minimum(lengths_of(self.view.tree, nodes), 16), _RULES_AT_ONCE):
+        # In one round, a pattern has no more left sides than a level has nodes.
+        widest = max(map(len, parts.navigator.frequent_levels), default=1)
+        weights = np.minimum(1 << np.minimum(lengths_of(self.view.tree, nodes), 16), widest)
+        for some in chunks(weights, _RULES_AT_ONCE):
             pattern, antecedent = nodes[some], parts.nodes(nodes[some])
             first_round = True
             while len(pattern):
@@ -100,6 +103,8 @@ class RuleResult(Result):
         return (gain > 0) & (gain >= self.options.min_improvement)
 
     def _measure(self, name: str, nodes: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
+        if name == "brevity":
+            return -lengths_of(self.view.tree, nodes)
         support = self.view.tree.support.take(nodes).astype(np.int64)
         if name == "support":
             return support
@@ -119,11 +124,13 @@ class RuleResult(Result):
             # A sample gives a floor that leaves few rules to look at.
             sample = measure[:: max(1, len(nodes) // (64 * stop))]
             near = np.flatnonzero(measure >= np.partition(sample, -stop)[-stop])
-            cut = np.partition(measure[near], -stop)[-stop]
-            above, tied = near[measure[near] > cut], near[measure[near] == cut]
-            second = "support" if self.options.sort == "confidence" else "confidence"
-            tiebreak, wanted = self._measure(second, nodes[tied], antecedent[tied]), stop - len(above)
-            near = np.concatenate([above, tied[tiebreak >= np.partition(tiebreak, -wanted)[-wanted]]])
+            # Then each key of the order decides among those that tie for the last places.
+            leading = near[:0]
+            for name in dict.fromkeys((self.options.sort, "confidence", "support", "brevity")):
+                tiebreak, wanted = self._measure(name, nodes[near], antecedent[near]), stop - len(leading)
+                cut = np.partition(tiebreak, -wanted)[-wanted]
+                leading, near = np.append(leading, near[tiebreak > cut]), near[tiebreak == cut]
+            near = np.append(leading, near)
             nodes, antecedent, measure = nodes[near], antecedent[near], measure[near]
         used, place = np.zeros(len(tree), bool), np.empty(len(tree), np.int32)
         used[nodes] = True

@@ -104,6 +104,8 @@ class SubPatterns:
         sizes, parts = np.zeros(len(self.navigator.tree), np.int64), [np.empty(0, np.int32)]
         for nodes, links in link_levels(self.navigator):
             present = links.T != MISSING
+            # Dropping any one of a run of equal events gives the same pattern.
+            present[:, 1:] &= links.T[:, 1:] != links.T[:, :-1]
             sizes[nodes] = present.sum(1)
             parts.append(links.T[present])
         return offsets_of(sizes), np.concatenate(parts)
