@@ -1,9 +1,10 @@
 """Compare parspade's patterns with known answers, through the command line.
 
-Usage: python scripts/check_answers.py FOLDER
+Usage: python scripts/check_answers.py FOLDER [TABLE]...
 
-FOLDER/expected.tsv has the columns file, min_count, mine_options, query_options, patterns, support_sum and
-digest. The digest is the first 16 hex digits of the SHA-256 of the sorted lines `a b|c<TAB>support`.
+The tables in FOLDER, by default expected.tsv and expected-closed.tsv, have the columns file, min_count,
+mine_options, query_options, patterns, support_sum and digest.
+The digest is the first 16 hex digits of the SHA-256 of the sorted lines `a b|c<TAB>support`.
 """
 
 import csv
@@ -34,9 +35,12 @@ def run(*arguments: object) -> str:
     return done.stdout
 
 
-def main(folder: Path) -> int:
-    with (folder / "expected.tsv").open() as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
+def main(folder: Path, tables: list[str]) -> int:
+    rows = [
+        row
+        for name in tables or ("expected.tsv", "expected-closed.tsv")
+        for row in csv.DictReader((folder / name).read_text().splitlines(), delimiter="\t")
+    ]
     wrong = 0
     for row in rows:
         expected = [row["patterns"], row["support_sum"], row["digest"]]
@@ -52,4 +56,4 @@ def main(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))

@@ -139,14 +139,25 @@ class Walker:
 
     def _allocate(self) -> None:
         self._arrays: dict[str, np.ndarray] = {}  # frees the old arena first
-        idlists, shared = self._idlists, self._shared
         # A class has up to two members per item, and tallies are scanned 128 at a time.
-        width = (2 * len(idlists.item_of_id) + 128) & -64
+        width = (2 * len(self._idlists.item_of_id) + 128) & -64
+        self._arrays = self._buffers(width)
+        values = self.job.rules | {name: array.ctypes.data for name, array in self._arrays.items()}
+        values |= {"end": values["top"] + (self._arena_bytes & -8), "top": values["top"] + PADDING}
+        values |= {"width": width, "capacity": self._capacity, "block_count": len(self._blocks)}
+        values["fresh_count"] = len(self._arrays["fresh_items"])
+        self._walk = np.zeros(1, layouts.WALK)
+        for group, (fields, *_) in (layouts.WALK.fields or {}).items():
+            self._walk[group] = tuple(values.get(name, 0) for name in fields.names or ())
+
+    def _buffers(self, width: int) -> dict[str, np.ndarray]:
+        """By the fields of layouts.WALK that point at them."""
+        idlists, shared = self._idlists, self._shared
         most_customers = max((block.entry.customers for block in idlists.blocks), default=0)
         rules, candidate_ids = self.job.rules, np.zeros(width, np.int64)
         frequent = shared["item_support"] >= rules["min_count"]
         candidate_ids[idlists.item_ids[frequent | bool(rules["timed"])]] = -1
-        self._arrays = {
+        return {
             "candidate_ids": candidate_ids,
             "blocks": self._blocks,
             "id_of_item": idlists.item_ids,
@@ -166,13 +177,6 @@ class Walker:
             "deferred": np.empty(self._capacity, layouts.GUIDE),
             "top": self._workspace.array(self._arena_bytes + PADDING, np.uint8),
         }
-        values = rules | {name: array.ctypes.data for name, array in self._arrays.items()}
-        values |= {"end": values["top"] + (self._arena_bytes & -8), "top": values["top"] + PADDING}
-        values |= {"width": width, "capacity": self._capacity, "block_count": len(self._blocks)}
-        values["fresh_count"] = len(self._arrays["fresh_items"])
-        self._walk = np.zeros(1, layouts.WALK)
-        for group, (fields, *_) in (layouts.WALK.fields or {}).items():
-            self._walk[group] = tuple(values.get(name, 0) for name in fields.names or ())
 
 
 # A worker keeps its walkers between tasks, and lets go of their memory and files once it is idle.

@@ -1,0 +1,106 @@
+"""Mines and updates with every array of the raw-pointer kernels next to a page that can't be touched.
+
+Usage: python guarded.py SIDE FOLDER. A stray access on that side, "start" or "end", kills the process.
+"""
+
+import ctypes
+import dataclasses
+import functools
+import mmap
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+import oracle
+
+import parspade
+from parspade.kernels.native import Kernel
+from parspade.model.tuning import Tuning
+from parspade.search import worker
+from parspade.store.block import Block
+
+PAGE, PROT_NONE = mmap.PAGESIZE, 0
+mprotect = ctypes.CDLL(None).mprotect
+mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+def guarded(array, side):
+    """A copy between two closed pages, touching the one on this side."""
+    room = -(-array.nbytes // PAGE) * PAGE
+    pages = np.frombuffer(mmap.mmap(-1, room + 2 * PAGE), np.uint8)
+    for offset in (0, PAGE + room):
+        assert mprotect(pages.ctypes.data + offset, PAGE, PROT_NONE) == 0
+    start = PAGE if side == "start" else PAGE + room - array.nbytes
+    copy = np.ndarray(array.shape, array.dtype, pages, start)
+    copy[...] = array
+    return copy
+
+
+def guard_everything(side):
+    guard = functools.partial(guarded, side=side)
+    buffers, run, call = worker.Walker._buffers, worker.Walker.run, Kernel.__call__
+
+    def guarded_run(self, task):
+        return run(
+            self, task._replace(guide=guard(self._shared["guide"] if task.guide is None else task.guide))
+        )
+
+    def guarded_address(self, name):
+        copies = vars(self).setdefault("copies", {})
+        if name not in copies:
+            copies[name] = guard(self[name])
+        return copies[name].ctypes.data
+
+    def guarded_call(self, *values):
+        if self._unit not in ("index", "cover"):
+            return call(self, *values)
+        copies = [guard(value) if isinstance(value, np.ndarray) else value for value in values]
+        result = call(self, *copies)
+        for value, copy, kind in zip(values, copies, self._arrays, strict=True):
+            if kind and kind[2]:
+                value[...] = copy
+        return result
+
+    worker.Walker._buffers = lambda *given: {name: guard(array) for name, array in buffers(*given).items()}
+    worker.Walker.run, Block.address, Kernel.__call__ = guarded_run, guarded_address, guarded_call
+
+
+def answers(folder):
+    """Of every layout and kind of walk, with buffers so small that they fill up again and again."""
+    items = [f"i{number}" for number in range(70)]
+    for seed in range(18):
+        rng = random.Random(seed)
+        options = [{}, {"closed": True}, {"max_gap": 4}][seed % 3]
+        if seed < 12:
+            database, min_count = oracle.random_database(rng, 8, "abcde", 6, 1 + 2 * (seed % 2)), 3
+        else:  # past the widths of the vectors
+            database, min_count = oracle.random_database(rng, 270, items, 40, 1 + seed % 2, times=50), 60
+        database["long"] = {time: {rng.choice([*"abc", *items])} for time in range(100)}
+        worker._FIRST_ARENA_BYTES, worker._FIRST_CAPACITY = 8 * rng.randint(300, 900), rng.randint(2, 6)
+        worker._LONG_HISTORY = 50
+        tuning = Tuning(dense_ratio=(0, 10**6)[seed // 6 % 2 or seed // 15], remine_ratio=1e9)
+        tuning = dataclasses.replace(
+            tuning, block_entries=30 * len(database) // 4, long_task=5_000 * min_count**2
+        )
+        running = {"n_jobs": 1, "tuning": tuning}
+        store = folder / str(seed)
+        lattice = parspade.mine(oracle.as_table(database), min_count, store=store, **options, **running)
+        yield lattice.query()
+        lattice.update(oracle.as_table(oracle.random_database(rng, 3)), forget="long", **running)
+        yield lattice.query(maximal=True)
+        yield lattice.match("a")
+
+
+if __name__ == "__main__":
+    side, folder = sys.argv[1], Path(sys.argv[2])
+    if sys.argv[3:] == ["overrun"]:
+        array = guarded(np.zeros(3, np.int32), side)
+        ctypes.string_at(array.ctypes.data + (-1 if side == "start" else array.nbytes), 1)
+        sys.exit()
+    for name in ("plain", "guarded"):
+        (folder / name).mkdir()
+    expected = list(answers(folder / "plain"))
+    guard_everything(side)
+    assert list(answers(folder / "guarded")) == expected
+    print(sum(map(len, expected)))
