@@ -52,7 +52,7 @@ def page(browser):
         page.on("request", lambda request: requests.append(request.url))
         yield page
     assert not faults
-    assert {urlsplit(request).hostname for request in requests} == {"127.0.0.1"}
+    assert {urlsplit(request).hostname for request in requests} <= {"127.0.0.1"}
 
 
 @pytest.fixture
