@@ -2,9 +2,11 @@
 
 import json
 import logging
+from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,16 +18,26 @@ _COLUMNS = ("customer", "time", "item", "item_name")
 @click.command()
 @click.argument("store")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def info(store: str, as_json: bool) -> None:
+@click.option("--batches", is_flag=True, help="List the inputs that the store has applied.")
+def info(store: str, as_json: bool, batches: bool) -> None:
     """Show a store's size and settings."""
     from parspade.model.clock import KIND_NAMES, ZONED
     from parspade.reading.input_options import InputOptions
-    from parspade.store.snapshot import open_snapshot
+    from parspade.store.snapshot import StaleSnapshot, open_snapshot
 
-    snapshot = open_snapshot(store)
-    facts, clock = snapshot.describe(), snapshot.manifest.clock
+    while True:
+        with suppress(StaleSnapshot):
+            snapshot = open_snapshot(store)
+            listed: dict[str, Any] = {"batches": snapshot.batches()} if batches else {}
+            break
+    facts, clock = snapshot.describe() | listed, snapshot.manifest.clock
     if as_json:
         click.echo(json.dumps(facts))
+        return
+    if batches:
+        _list_batches(listed["batches"])
+        if snapshot.manifest.ledger is None or any(each["rows"] is None for each in listed["batches"]):
+            log.warning("Rows that were applied in format 1 aren't traced to a file, and can't be retracted.")
         return
     constraints, remembered = facts.pop("constraints"), facts.pop("input_options")
     if not any(constraints[name] for name in ("min_gap", "max_gap", "max_window")):
@@ -41,6 +53,14 @@ def info(store: str, as_json: bool) -> None:
     for name, value in facts.items():
         if value not in (None, [], (), {}):
             click.echo(f"{name.replace('_', ' '):<17}{_shown(value)}")
+
+
+def _list_batches(batches: list[dict[str, Any]]) -> None:
+    click.echo(f"{'batch':>5}  {'rows':>13}  {'bytes':>15}  {'applied':<25}  name")
+    for batch in batches:
+        rows, size = ("-" if batch[name] is None else _shown(batch[name]) for name in ("rows", "bytes"))
+        name = _shown(batch["name"] or "(erased)")
+        click.echo(f"{batch['number']:>5}  {rows:>13}  {size:>15}  {batch['applied']:<25}  {name}")
 
 
 def _shown(value: object) -> str:

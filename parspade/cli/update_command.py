@@ -28,16 +28,24 @@ log = logging.getLogger(__name__)
     "--changes", metavar="FILE", help="List the patterns that entered or left: .csv, .jsonl or .parquet."
 )
 @click.option("--reapply", is_flag=True, help="Apply an input even if it was applied before.")
+@click.option("--replace", is_flag=True, help="Each INPUT takes the place of the last batch of its name.")
+@click.option(
+    "--retract",
+    multiple=True,
+    metavar="BATCH",
+    help="Take back a batch, by file name or by its number in `info --batches`. Repeatable.",
+)
 @json_option
 @input_options
 @worker_options
 @limit_options
 def update(store: str, inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Apply new events, removals or a new threshold to a store."""
-    if not (
-        inputs or any(options[name] for name in ("min_support", "forget", "forget_file", "expire_before"))
-    ):
-        raise UsageError("Nothing to do. Give input files, --min-support, --forget or --expire-before.")
+    changes = ("min_support", "forget", "forget_file", "expire_before", "retract", "replace")
+    if not (inputs or any(options[name] for name in changes)):
+        raise UsageError(
+            "Nothing to do. Give input files, --min-support, --forget, --expire-before or --retract."
+        )
     with ProgressDisplay() as progress:
         report = parspade.open(store).update(list(inputs) or None, progress=progress, **options)
     how = "Mined afresh" if report.remined else f"{report.promoted:,} promoted"

@@ -1,6 +1,7 @@
 """Applying a change to the idlists: the affected customers' new histories replace their old ones."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,16 +10,22 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parspade.indexing.buckets import Buckets, runs_of, sort_rows
+from parspade.indexing.buckets import Bucket, Buckets
+from parspade.indexing.merging import merge, stored_delivery
+from parspade.indexing.naming import ChunkNames
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.index import count_supports, mark_changes
-from parspade.model.arrays import to_arrow
+from parspade.model.arrays import joined, to_arrow
+from parspade.model.clock import MAX_TICK
+from parspade.model.fingerprints import tuple_hashes
 from parspade.model.histories import Histories
 from parspade.reading.event_log import EventLog
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import Block, write_block
+from parspade.store.erasures import NEVER_ERASED, Erasures
 from parspade.store.idlists import Copies, Idlists
+from parspade.store.supplies import Supplies
 from parspade.store.writer import StoreWriter
 
 
@@ -28,6 +35,13 @@ class Change(NamedTuple):
     forget: pa.LargeStringArray
     cutoff: int | None  # the first tick that is kept
     expires: bool  # whether the cutoff has moved, so that stored events may lie before it
+    names: ChunkNames
+    withdrawn: list[int]  # the batches whose stored rows go: retracted and replaced ones
+    grown: list[int]  # likewise, since they are read whole, but for the rows of `ignored` items
+    repeating: list[int]
+    erasures: Erasures
+    ignored: np.ndarray  # masks of items
+    once_unread: np.ndarray
 
 
 @dataclass
@@ -46,11 +60,21 @@ class Applied:
     customer_gain: int = 0
     forgotten: set[str] = field(default_factory=set)
     purge: set[int] = field(default_factory=set)  # serials of the blocks that have a forgotten customer
+    # For the ledger.
+    row_gains: Counter[int] = field(default_factory=Counter)  # by batch
+    namings: list[np.ndarray] = field(default_factory=list)
+    erasures: list[np.ndarray] = field(default_factory=list)
+    erased_from: set[int] = field(default_factory=set)  # batches
+    erased_before: set[str] = field(default_factory=set)  # of the customers to forget
+    kept_out: int = 0  # rows of customers who were erased before
 
     def __iadd__(self, other: "Applied") -> "Applied":
         for name, value in vars(other).items():
             mine = getattr(self, name)
-            setattr(self, name, mine | value if isinstance(mine, set) else mine + value)
+            if isinstance(mine, set | Counter):
+                mine.update(value)
+            else:
+                setattr(self, name, mine + value)
         return self
 
 
@@ -70,19 +94,12 @@ def apply_change(
 
     Each bucket is a random sample of the change, and `judge` says from one whether it is too large.
     """
-    events, blocks = change.events, idlists.blocks
-    customers = len(change.forget) + sum(
-        len(_expiring(idlists, change, number)) for number in range(len(blocks))
-    )
-    customers += sum(chunk.customers for chunk in events.chunks) if events else 0
-    stored = sum(block.entry.entries for block in blocks)
-    per_customer = stored / max(1, sum(block.entry.customers for block in blocks))
-    # Old and new histories are in memory together.
-    rows = max(customers, (events.rows if events else 0) + 2 * min(stored, int(per_customer * customers)))
-    buckets = Buckets(events, change.numbers, rows, workspace, run.tuning.block_entries)
+    others = len(change.forget) + idlists.customers_from(change.withdrawn + change.grown)
+    others += sum(len(_expiring(idlists, change, number)) for number in range(len(idlists.blocks)))
+    buckets = Buckets.for_change(idlists, change.events, change.numbers, others, run, workspace, change.names)
     folders, first_serial = (writer.blocks_folder, writer.work_folder), writer.next_serial(len(buckets))
     increment = _Increment(
-        idlists, change._replace(events=None), buckets, *folders, first_serial, judge, keep_sides
+        idlists, change._replace(events=None, names={}), buckets, *folders, first_serial, judge, keep_sides
     )
 
     def written(_: int, applied: Applied) -> None:
@@ -103,6 +120,11 @@ def _expiring(idlists: Idlists, change: Change, number: int) -> np.ndarray:
     return np.empty(0, np.intp)
 
 
+def _event_keys(histories: Histories) -> np.ndarray:
+    """Two histories that begin with the same of these, and the same items, begin alike."""
+    return histories.time if histories.step is None else tuple_hashes(histories.time, histories.opens_event())
+
+
 class _Increment(NamedTuple):
     idlists: Idlists
     change: Change
@@ -114,7 +136,7 @@ class _Increment(NamedTuple):
     keep_sides: bool
 
     def _named(self, bucket: int) -> list[pa.LargeStringArray]:
-        """The bucket's customers that are to be forgotten, and then those that have events to expire."""
+        """The bucket's customers that are to be forgotten, and then those that have rows to lose."""
         (first, last), forget = self.buckets.hash_range(bucket), self.change.forget
         hashes = hash_labels(forget)
         named = [forget.filter(to_arrow((hashes >= first) & (hashes <= last)))] if len(forget) else [forget]
@@ -123,55 +145,132 @@ class _Increment(NamedTuple):
                 places = _expiring(self.idlists, self.change, number)
                 hashes = block["id_hashes"][places]
                 named.append(block.customers(places[(hashes >= first) & (hashes <= last)]))
-        return named
+        return named + self.idlists.supplied_by(self.change.withdrawn + self.change.grown, (first, last))
 
-    def apply(self, bucket: int) -> Applied:
-        idlists, change, named = self.idlists, self.change, self._named(bucket)
-        applied, current = Applied(np.zeros(len(idlists.item_ids), np.int64)), []
-        customers, hashes, runs, others = self.buckets.gather(bucket, named)
-        forget = np.zeros(len(customers), np.bool_)
-        forget[others[: len(named[0])]] = True
-        for number, wanted, places in idlists.find(customers, hashes):
+    def apply(self, number: int) -> Applied:
+        idlists, named = self.idlists, self._named(number)
+        applied, bucket = (
+            Applied(np.zeros(len(idlists.item_ids), np.int64)),
+            self.buckets.gather(number, named),
+        )
+        customers, forget = bucket.customers, np.zeros(len(bucket.customers), np.bool_)
+        forget[bucket.others[: len(named[0])]] = True
+        found = list(idlists.find(customers, bucket.hashes))
+        for block, wanted, _ in found if forget.any() else ():
             if forget[wanted].any():
-                applied.purge.add(idlists.blocks[number].entry.serial)
-                applied.forgotten.update(
-                    customers[index].as_py() for index in wanted[forget[wanted]].tolist()
-                )
-            live = ~idlists.replaced[number][places]
-            current.append(Copies(number, wanted[live], places[live]))
+                applied.purge.add(idlists.blocks[block].entry.serial)
+                applied.forgotten.update(customers.take(to_arrow(wanted[forget[wanted]])).to_pylist())
+        current = idlists.current(found)
         old = idlists.read(customers, current)
-        new = sort_rows(customers, [runs_of(old, np.arange(len(idlists.item_ids), dtype=np.int32)), *runs])
-        rows_with_old = len(new.item)
-        if change.cutoff is not None:
-            new = new.where(new.time >= change.cutoff)
-        if forget.any():
-            new = new.where(~forget[new.owners()])
-        applied.rows_removed = rows_with_old - len(new.item)
+        had = idlists.supplies(old, current)
+        new, has = self._changed(bucket, old, had, forget, applied)
 
-        old_marks, new_marks = np.empty(len(old.item), np.uint8), np.empty(len(new.item), np.uint8)
-        changed, stamps = np.empty(len(customers), np.bool_), np.full(len(idlists.item_ids), -1, np.int32)
-        mark_changes(*old[1:], old_marks, *new[1:], new_marks, stamps, changed.view(np.uint8))
+        changed, old_marks, new_marks = self._compare(old, _event_keys(old), new, _event_keys(new))
         applied.affected = int(changed.sum())
-        if applied.affected == 0:
+        if not changed.all():
+            keys = (supplies.set_hashes().take(supplies.codes) for supplies in (had, has))
+            changed |= self._compare(old, next(keys), new, next(keys))[0]
+        if not changed.any():
             return applied
-        for side, marks, sign in ((new, new_marks, 1), (old, old_marks, -1)):
-            stamps[:] = -1
+        for side, supplies, marks, sign in ((new, has, new_marks, 1), (old, had, old_marks, -1)):
+            stamps = np.full(len(idlists.item_ids), -1, np.int32)
             applied.side_entries += count_supports(side.start, side.item, marks, sign, stamps, applied.gains)
             applied.customer_gain += sign * int(np.count_nonzero(np.diff(side.start)))
+            applied.row_gains.update({batch: sign * rows for batch, rows in supplies.rows_by_batch().items()})
+            applied.namings.append(supplies.namings(idlists.item_ids, side.item) * [[1], [sign]])
+        applied.blocks.append(self._write_block(number, new, has, changed, current))
+        if applied.affected:
+            applied.too_large = self.judge(applied, len(self.buckets))
+            if self.keep_sides or not applied.too_large:
+                applied.new_sides.append(self._write_side(new, new_marks))
+                applied.old_sides.append(self._write_side(old, old_marks))
+        return applied
 
+    def _changed(
+        self, bucket: Bucket, old: Histories, had: Supplies, forget: np.ndarray, applied: Applied
+    ) -> tuple[Histories, Supplies]:
+        """The new histories of a bucket's customers."""
+        change, staying, still = self.change, old, had
+        if change.withdrawn:
+            still = still.without(change.withdrawn)
+        if change.grown:
+            still = still.without(change.grown, True if old.step is not None else ~change.ignored[old.item])
+        if still is not had:
+            staying, still = old.where(kept := still.supplied()), still.take(kept)
+        stored = stored_delivery(staying, still, len(self.idlists.item_ids))
+        new, has = merge(bucket.customers, [stored, *bucket.deliveries], change.repeating)
+        applied.rows_removed = len(old.item) - len(staying.item)
+
+        if change.cutoff is None and not forget.any() and not len(change.erasures.table):
+            return new, has
+        until = self._erased_until(bucket, new)
+        applied.erased_before.update(
+            bucket.customers.filter(to_arrow(forget & (until > NEVER_ERASED))).to_pylist()
+        )
+        kept = new.time > until.repeat(np.diff(new.start))
+        applied.kept_out = len(kept) - int(np.count_nonzero(kept))
+        if forget.any():
+            self._note_erasures(bucket, forget, (old, had), (new, has), applied)
+            kept &= ~forget[new.owners()]
+        if change.cutoff is not None:
+            kept &= new.time >= change.cutoff
+        applied.rows_removed += len(kept) - int(np.count_nonzero(kept))
+        return (new, has) if kept.all() else (new.where(kept), has.take(kept))
+
+    def _erased_until(self, bucket: Bucket, new: Histories) -> np.ndarray:
+        until = self.change.erasures.until(bucket.customers, bucket.hashes, self.idlists.decimals)
+        if self.change.once_unread.any() and (until > NEVER_ERASED).any():
+            # The erasure didn't see the rows of such items, so they may be old, and can't start a customer.
+            later = new.where((new.time > until[new.owners()]) & ~self.change.once_unread[new.item])
+            start = np.where(np.diff(later.start), later.start[:-1], -1)
+            until = np.where(until > NEVER_ERASED, np.append(later.time - 1, MAX_TICK)[start], until)
+        return until
+
+    def _note_erasures(
+        self,
+        bucket: Bucket,
+        forget: np.ndarray,
+        old: tuple[Histories, Supplies],
+        new: tuple[Histories, Supplies],
+        applied: Applied,
+    ) -> None:
+        last = np.full(len(forget), NEVER_ERASED)
+        for side, supplies in (old, new):
+            present = np.flatnonzero(forget & (np.diff(side.start) > 0))
+            last[present] = np.maximum(last[present], side.time[side.start[present + 1] - 1])
+            applied.erased_from.update(supplies.take(forget[side.owners()]).rows_by_batch())
+        erasures, decimals = self.change.erasures, self.idlists.decimals
+        erased = np.flatnonzero(last > erasures.until(bucket.customers, bucket.hashes, decimals))
+        if len(erased):
+            ids = bucket.customers.take(to_arrow(erased))
+            applied.forgotten.update(ids.to_pylist())
+            applied.erasures.append(erasures.of(ids, bucket.hashes[erased], last[erased], decimals))
+
+    def _compare(
+        self, old: Histories, old_keys: np.ndarray, new: Histories, new_keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The customers whose items or keys differ, and both sides' rows of the items whose classes can."""
+        old_marks, new_marks = np.empty(len(old.item), np.uint8), np.empty(len(new.item), np.uint8)
+        changed, stamps = (
+            np.empty(len(old.customers), np.bool_),
+            np.full(len(self.idlists.item_ids), -1, np.int32),
+        )
+        sides = old.start, old_keys, old.item, old_marks, new.start, new_keys, new.item, new_marks
+        mark_changes(*sides, stamps, changed.view(np.uint8))
+        return changed, old_marks, new_marks
+
+    def _write_block(
+        self, bucket: int, new: Histories, has: Supplies, changed: np.ndarray, current: list[Copies]
+    ) -> Block:
+        idlists = self.idlists
         replaces = [
             places[changed[wanted]].astype(np.int64) + (idlists.blocks[number].entry.serial << 32)
             for number, wanted, places in current
         ]
-        stored = new if changed.all() else new.where(changed[new.owners()])
-        replaced = np.concatenate([np.empty(0, np.int64), *replaces])
-        content = stored.without_empty(), idlists.item_ids, idlists.decimals, replaced
-        applied.blocks.append(write_block(self.blocks_folder, self.first_serial + bucket, *content))
-        applied.too_large = self.judge(applied, len(self.buckets))
-        if self.keep_sides or not applied.too_large:
-            applied.new_sides.append(self._write_side(new, new_marks))
-            applied.old_sides.append(self._write_side(old, old_marks))
-        return applied
+        if not changed.all():
+            new, has = new.where(rows := changed[new.owners()]), has.take(rows)
+        content = new.without_empty(), idlists.item_ids, idlists.decimals, joined(replaces, np.int64)
+        return write_block(self.blocks_folder, self.first_serial + bucket, *content, supplies=has)
 
     def _write_side(self, side: Histories, marks: np.ndarray) -> Block:
         item_ids, decimals = self.idlists.item_ids, self.idlists.decimals

@@ -85,13 +85,11 @@ def _with_items(tree: Tree, items: Tree, numbers: np.ndarray) -> Tree:
     return items.with_columns({name: np.concatenate([items.columns[name], rest[name]]) for name in rest})
 
 
-def renumbered(old: Snapshot, events: EventLog | None) -> tuple[Tree, Catalog, np.ndarray]:
-    """The old lattice with the increment's items among its own, and the numbers of those items."""
+def renumbered(old: Snapshot, events: EventLog | None) -> tuple[Tree, np.ndarray, np.ndarray]:
+    """The old lattice with the increment's items among its own, all their ids, and those items' numbers."""
     if events is None:
-        return old.tree, old.catalog, np.empty(0, np.int32)
+        return old.tree, old.catalog.ids, np.empty(0, np.int32)
     labels, (kept, numbers) = number_items(
         [old.tree.labels, events.items], old.manifest.constraints.ends_with
     )
-    tree, ids = with_new_items(old.tree, old.catalog, labels, kept)
-    names = names_in_order(len(labels), (kept, old.catalog.names), (numbers, events.item_names))
-    return tree, Catalog.of(ids, names), numbers
+    return *with_new_items(old.tree, old.catalog, labels, kept), numbers

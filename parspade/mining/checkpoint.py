@@ -8,6 +8,7 @@ from parspade.errors import StoreError
 from parspade.runtime.run import Run
 from parspade.store.idlists import Idlists
 from parspade.store.lattice_file import read_lattice, write_lattice
+from parspade.store.ledger import Ledger
 from parspade.store.snapshot import Snapshot
 from parspade.store.writer import StoreWriter
 from parspade.version import VERSION
@@ -32,8 +33,11 @@ def load_start(writer: StoreWriter, name: str) -> Snapshot | None:
         tree, catalog, manifest = read_lattice(writer.work_folder / f"start-{name}.arrow")
         idlists = Idlists.open(writer.blocks_folder, manifest.blocks, catalog.ids, manifest.clock.decimals)
         idlists.check()
+        if manifest.ledger is None:
+            return None
+        Ledger.read(writer.blocks_folder, manifest.ledger)
     except (StoreError, FileNotFoundError):
         return None
-    for block in idlists.blocks:
-        writer.sync_soon(block.path)
+    for file in manifest.files:
+        writer.sync_soon(writer.blocks_folder / file)
     return Snapshot(tree, catalog, manifest, opened_idlists=idlists)

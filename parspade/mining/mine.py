@@ -17,10 +17,12 @@ from parspade.reading.event_log import EventLog, read_events
 from parspade.reading.files import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.reading.receipts import Receipts
+from parspade.reading.recognising import Recogniser
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.completion import grow
 from parspade.search.scheduler import Context
+from parspade.store.ledger import Ledger
 from parspade.store.manifest import Manifest
 from parspade.store.snapshot import Snapshot
 from parspade.store.writer import StoreWriter, now
@@ -54,9 +56,11 @@ def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, 
         writer.begin()
     if not start:
         try:
-            start = _index(
-                _read(source, request, run, workspace, receipts), request, writer, run, workspace, keep
-            )
+            ledger = Ledger()
+            recogniser = Recogniser(request.options, ledger.batches, ledger.salt if keep else "")
+            events = _read(source, request, run, workspace, recogniser, receipts)
+            start = _index(events, ledger, request, writer, run, workspace, keep)
+            del events, recogniser
         finally:
             writer.keep_unfinished = bool(receipts) and not isinstance(
                 sys.exception(), InputError | UsageError
@@ -71,9 +75,18 @@ def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, 
         return writer.commit(mined.tree, mined.catalog, mined.manifest, run)
 
 
-def _read(source: Any, request: MineRequest, run: Run, workspace: Workspace, receipts: Receipts) -> EventLog:
+def _read(
+    source: Any,
+    request: MineRequest,
+    run: Run,
+    workspace: Workspace,
+    recogniser: Recogniser,
+    receipts: Receipts,
+) -> EventLog:
     with run.stage("read"):
-        events = read_events(source, request.options, run, workspace, receipts=receipts)
+        events = read_events(
+            source, request.options, run, workspace, recogniser=recogniser, receipts=receipts
+        )
     run.report.rows, run.report.skipped_rows = events.rows, events.skipped_rows
     if events.rows == 0:
         files, options = regular_files(source), request.options
@@ -85,11 +98,17 @@ def _read(source: Any, request: MineRequest, run: Run, workspace: Workspace, rec
 
 
 def _index(
-    events: EventLog, request: MineRequest, writer: StoreWriter, run: Run, workspace: Workspace, keep: bool
+    events: EventLog,
+    ledger: Ledger,
+    request: MineRequest,
+    writer: StoreWriter,
+    run: Run,
+    workspace: Workspace,
+    keep: bool,
 ) -> Snapshot:
     targets, threshold = request.constraints.ends_with, request.threshold or Threshold(1)
     with run.stage("index"):
-        idlists, seed, catalog = index_log(events, targets, writer, run, workspace, keep)
+        idlists, seed, catalog, ledger = index_log(events, targets, ledger, writer, run, workspace, keep)
     customers = sum(block.entry.customers for block in idlists.blocks)
     manifest = Manifest(
         threshold=threshold,
@@ -100,9 +119,9 @@ def _index(
         created=now(),
         updated=now(),
         customers=customers,
-        batches=sorted(set(events.batches)),
         last_number=events.last_number,
         blocks=[block.entry for block in idlists.blocks],
+        ledger=writer.add_ledger(ledger) if keep else None,
     )
     return Snapshot(reseeded(seed, threshold.min_count(customers)), catalog, manifest, opened_idlists=idlists)
 

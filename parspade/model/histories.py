@@ -9,12 +9,13 @@ from parspade.model.arrays import offsets_of, to_arrow
 
 
 class Histories(NamedTuple):
-    """Customer `c` owns rows `start[c]:start[c + 1]`, distinct and sorted by (time, item)."""
+    """Customer `c` owns rows `start[c]:start[c + 1]`, distinct and sorted by (time, step, item)."""
 
     customers: pa.LargeStringArray
     start: np.ndarray  # int64
     time: np.ndarray  # int64 ticks of the store's clock
     item: np.ndarray  # int32, numbered as in the Tree
+    step: np.ndarray | None = None  # under --ties ordered: int32, rising from event to event of one time
 
     def owners(self) -> np.ndarray:
         """The customer of each row."""
@@ -22,7 +23,21 @@ class Histories(NamedTuple):
 
     def where(self, kept: np.ndarray) -> "Histories":
         """The same customers with only some rows."""
-        return Histories(self.customers, offsets_of(kept)[self.start], self.time[kept], self.item[kept])
+        step = None if self.step is None else self.step[kept]
+        return Histories(self.customers, offsets_of(kept)[self.start], self.time[kept], self.item[kept], step)
+
+    def opens_event(self) -> np.ndarray:
+        """A mask of each event's first row."""
+        opens = np.ones(len(self.time) + 1, np.bool_)
+        opens[1:-1] = self.time[1:] != self.time[:-1]
+        if self.step is not None:
+            opens[1:-1] |= self.step[1:] != self.step[:-1]
+        opens[self.start] = True
+        return opens[:-1]
+
+    def moments(self) -> np.ndarray:
+        """In place of the times where only the order matters: int64s that rise from event to event."""
+        return self.time if self.step is None else self.opens_event().cumsum()
 
     def without_empty(self) -> "Histories":
         kept = np.flatnonzero(np.diff(self.start))

@@ -63,3 +63,8 @@ class UpdateReport(Report):
     recounts: int = 0
     remined: bool = False
     skipped_batches: list[str] = field(default_factory=list)
+    # By number.
+    new_batches: list[int] = field(default_factory=list)
+    grown_batches: list[int] = field(default_factory=list)
+    replaced_batches: list[int] = field(default_factory=list)
+    retracted_batches: list[int] = field(default_factory=list)

@@ -13,7 +13,7 @@ from parspade.queries.formats import format_for, write
 from parspade.queries.patterns.ordering import standard_order
 from parspade.queries.patterns.spelling import lengths_of, spell
 from parspade.queries.patterns.vocabulary import Vocabulary
-from parspade.queries.results import PAGE_ITEMS, Page, Result
+from parspade.queries.results import PAGE_ITEMS, Page, Result, readable
 from parspade.runtime.drafts import check_destination, draft_of
 
 if TYPE_CHECKING:
@@ -49,14 +49,14 @@ class _MovesResult(Result):
         return sum(len(moves.nodes) for moves in self._moves)
 
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
-        for change, (tree, nodes, old_support, new_support) in enumerate(self._moves):
-            vocabulary = Vocabulary(tree.labels, tree.targets)
+        for change, (tree, nodes, old_support, new_support, names) in enumerate(self._moves):
+            vocabulary = Vocabulary(tree.labels, tree.targets, names)
             rows = standard_order(tree, vocabulary, nodes)
             for some in chunks(lengths_of(tree, rows), PAGE_ITEMS) if len(rows) else [slice(None)]:
-                places = nodes.searchsorted(rows[some])
+                places, patterns = nodes.searchsorted(rows[some]), spell(tree, vocabulary, rows[some])
                 yield {
-                    "pattern": spell(tree, vocabulary, rows[some]),
+                    "pattern": patterns,
                     "change": _CHANGES.take(to_arrow(np.full(len(places), change))).cast(pa.string()),
                     "old_support": to_arrow(old_support[places].astype(np.int64)),
                     "new_support": to_arrow(new_support[places].astype(np.int64)),
-                }
+                } | readable(names=patterns)

@@ -41,7 +41,9 @@ class Rows(NamedTuple):
     customers: pa.LargeStringArray | None  # None for sequences, which get their ids once all are counted
     customer: np.ndarray  # int32 index into `customers`, or the sequence's place in the chunk
     readings: dict[str, Ticks]  # the times, in each --time-format that suits them
-    codes: dict[str, np.ndarray]  # int32 indexes into the chunk's labels: "item", and maybe "name"
+    codes: dict[
+        str, np.ndarray
+    ]  # int32 indexes into the chunk's labels: "item", and maybe "name"; "step" is a flag
 
     def take(self, rows: np.ndarray) -> "Rows":
         readings = {name: ticks.take(rows) for name, ticks in self.readings.items()}
@@ -51,6 +53,17 @@ class Rows(NamedTuple):
             readings,
             {name: codes[rows] for name, codes in self.codes.items()},
         )
+
+    def where(self, kept: np.ndarray) -> "Rows":
+        """If a step loses its first row, the next one opens it."""
+        if kept.all():
+            return self
+        rows = self.take(places := np.flatnonzero(kept))
+        if "step" in self.codes:
+            rows.codes["step"] = (np.diff(self.codes["step"].cumsum()[places], prepend=-1) > 0).astype(
+                np.int32
+            )
+        return rows
 
     def hashes(self, first_sequence: int = 0) -> np.ndarray:
         """One for each customer. That of a sequence depends on its place in its batch."""
@@ -76,7 +89,7 @@ class Chunk:
     decimals: dict[str, int] = field(default_factory=dict)  # the most, in each reading
     magnitudes: dict[str, Fraction] = field(default_factory=dict)
     digest: int | None = None  # known if there is one reading on one scale, and it has ids
-    name_counts: np.ndarray | None = None  # codes of items and their names, and how often they met: 3 x pairs
+    name_pairs: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # each `item << 32 | name`
 
     @property
     def readings(self) -> dict[str, Ticks]:
@@ -95,7 +108,7 @@ class Chunk:
 
     def holding(self, rows: Rows, workspace: Workspace, with_digest: bool = True) -> "Chunk":
         """This chunk with other rows."""
-        arrays, digest, name_counts = {"customer": rows.customer}, None, None
+        arrays, digest, name_pairs = {"customer": rows.customer}, None, self.name_pairs
         readings, codes, (ticks, *others) = rows.readings, rows.codes, rows.readings.values()
         if rows.customers is not None:
             hashes = rows.hashes()
@@ -109,10 +122,7 @@ class Chunk:
                 {} if isinstance(decimals, int) else {f"decimals {name}": decimals}
             )
         if "name" in codes:
-            pairs, counts = np.unique(
-                codes["item"].astype(np.int64) << 32 | codes["name"], return_counts=True
-            )
-            name_counts = np.stack([pairs >> 32, pairs & 0xFFFFFFFF, counts])
+            name_pairs = np.unique(codes["item"].astype(np.int64) << 32 | codes["name"])
         return replace(
             self,
             parcel=workspace.parcel("chunk", arrays | codes),
@@ -121,7 +131,7 @@ class Chunk:
             decimals={name: ticks.most_decimals for name, ticks in readings.items()},
             magnitudes={name: ticks.magnitude() for name, ticks in readings.items()},
             digest=digest,
-            name_counts=name_counts,
+            name_pairs=name_pairs,
         )
 
     def digest_of(self, rows: Rows, times: np.ndarray, hashes: np.ndarray) -> int:

@@ -1,7 +1,7 @@
 """Reading a source into an `EventLog`. Tasks read; only their labels and facts are reconciled here."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from parspade.model.arrays import offsets_of, to_arrow, to_numpy
+from parspade.model.arrays import offsets_of, to_arrow
 from parspade.model.clock import Clock
 from parspade.model.remembered import Remembered
 from parspade.reading.chunks import Chunk
@@ -22,6 +21,7 @@ from parspade.reading.continuity import options_to_remember, warn_of_differences
 from parspade.reading.files import FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.receipts import Receipts
+from parspade.reading.recognising import Arrival, Recogniser
 from parspade.reading.settling import IGNORED, MISSING, Decisions, number_sequences, settle
 from parspade.reading.sources import Batch, BatchReader, find_batches
 from parspade.reading.times.reconciling import chosen, settle_reading, settle_scale, warn_of_coded_dates
@@ -38,13 +38,14 @@ class EventLog:
     """Items are distinct and clean, in no set order. Some may belong to no row."""
 
     items: pa.LargeStringArray
-    item_names: pa.LargeStringArray | None  # null where unknown
+    names: pa.LargeStringArray | None  # of items
     chunks: list[Chunk]  # in the order read, with final ids and times
     item_codes: list[np.ndarray]  # for each chunk, the indexes of its items in `items`
+    name_codes: dict[int, np.ndarray]  # likewise in `names`, by the places of the chunks that have any
+    chunk_batches: list[int]  # for each chunk, its batch's number
     clock: Clock
     remembered: Remembered  # for the store, and `InputOptions.over`
-    batches: list[str]  # digests of the inputs that gave rows
-    repeated: list[str]  # names of the inputs left out as already applied
+    arrivals: list[Arrival]  # the inputs to apply, each with its record
     rows: int
     skipped_rows: int  # lacking a customer, a time or an item
     last_number: int
@@ -58,17 +59,19 @@ def read_events(
     *,
     clock: Clock | None = None,
     last_number: int = 0,
-    applied: Collection[str] = (),
+    recogniser: Recogniser | None = None,
     receipts: Receipts | None = None,
 ) -> EventLog:
     """Read paths, frames or nested lists.
 
     For an increment, `clock` is the store's, customers without ids are numbered after `last_number`, and
-    inputs whose digests are in `applied` are left out.
+    `recogniser` leaves out the inputs that were applied before.
     """
+    recogniser = recogniser or Recogniser(options, [])
     with ExitStack() as cleanup:
         reader = BatchReader(options, clock.date_order if clock else None, clock is not None, run, workspace)
-        batches = find_batches(source, FileFinder(workspace.scratch, cleanup))
+        finder = FileFinder(workspace.scratch, cleanup, is_increment=clock is not None)
+        batches = recogniser.unread(find_batches(source, finder), finder, run)
         reader.read(batches, Receipts(workspace) if receipts is None else receipts)
         filled = [chunk for batch in batches for chunk in batch.chunks if chunk.size]
         settled, reading = settle_reading(filled, clock)
@@ -82,30 +85,35 @@ def read_events(
     _ignore(items, item_codes, options.ignore_item, warn=clock is None)
     decisions = Decisions(reading, settled.decimals, ids.has_text)
     _settle(batches, decisions, item_codes, run, workspace)
-    repeated = [batch for batch in batches if batch.digest in applied]
-    kept = [batch for batch in batches if batch.digest not in applied]
+    named = [any(extract.item_names for extract in batch.extracts) for batch in batches if _is_spmf(batch)]
+    warn_of_differences(reader.columns, named, options, is_increment=clock is not None)
+    remembered = options_to_remember(reader.columns, any(named), options, ids, has_text)
+    kept = recogniser.admit(remembered)
 
     if ids.largest_number > last_number:
         # Rounded up, since the number goes into the lattice file and an id must not.
         last_number = 10 ** len(str(ids.largest_number))
-    item_names = _item_names(kept, len(items), item_codes, workspace)
-    chunks = [chunk for batch in kept for chunk in batch.chunks]
-    numbered, last_number = _with_ids(chunks, last_number, run, workspace)
-    named = [any(extract.item_names for extract in batch.extracts) for batch in batches if _is_spmf(batch)]
-    warn_of_differences(reader.columns, named, options, is_increment=clock is not None)
-    return EventLog(
+    names, name_codes = _merge_names(kept, workspace)
+    numbered, last_number = _with_ids(kept, last_number, run, workspace)
+    filled = [chunk for chunk, final in numbered.items() if final.size]
+    numbers = {chunk: batch.number for batch in kept for chunk in batch.chunks}
+    events = EventLog(
         items=items,
-        item_names=item_names,
-        chunks=[chunk for chunk in numbered if chunk.size],
-        item_codes=[item_codes[chunk] for chunk in chunks if chunk.size],
+        names=names,
+        chunks=[numbered[chunk] for chunk in filled],
+        item_codes=[item_codes[chunk] for chunk in filled],
+        name_codes={place: name_codes[chunk] for place, chunk in enumerate(filled) if chunk in name_codes},
+        chunk_batches=[numbers[chunk] for chunk in filled],
         clock=settled,
-        remembered=options_to_remember(reader.columns, any(named), options, ids, has_text),
-        batches=list(dict.fromkeys(batch.digest for batch in kept if batch.digest)),
-        repeated=[batch.name for batch in repeated],
-        rows=sum(chunk.size for chunk in chunks),
-        skipped_rows=_report_dropped(kept),
+        remembered=remembered,
+        arrivals=recogniser.arrivals,
+        rows=sum(chunk.size for chunk in numbered.values()),
+        skipped_rows=_report_dropped([batch for batch in batches if batch.record or not batch.digest]),
         last_number=last_number,
     )
+    for batch in batches:
+        batch.chunks = []  # so that clearing the log's frees the rows
+    return events
 
 
 def _is_spmf(batch: Batch) -> bool:
@@ -202,43 +210,26 @@ def _settle(
 
 
 def _with_ids(
-    chunks: list[Chunk], last_number: int, run: Run, workspace: Workspace
-) -> tuple[list[Chunk], int]:
-    """Number the customers that have no id."""
-    firsts = (
-        last_number + 1 + offsets_of(np.array([chunk.sequences for chunk in chunks], np.int64))
-    ).tolist()
-    pending = [place for place, chunk in enumerate(chunks) if chunk.sequences and chunk.size]
-    tasks = [partial(number_sequences, chunks[place], firsts[place], workspace) for place in pending]
-    largest = max((chunks[place].size for place in pending), default=0)
-    numbered = dict(zip(pending, run.map("read", tasks, largest * BYTES_PER_ROW), strict=True))
-    return [numbered.get(place, chunk) for place, chunk in enumerate(chunks)], firsts[-1] - 1
+    batches: list[Batch], last_number: int, run: Run, workspace: Workspace
+) -> tuple[dict[Chunk, Chunk], int]:
+    """Each chunk, with ids for the customers that had none. A batch's lines keep those that they had."""
+    chunks, tasks = {chunk: chunk for batch in batches for chunk in batch.chunks}, {}
+    for batch in batches:
+        assert batch.record
+        last_number, first = batch.record.number_sequences(batch.sequences, last_number), 0
+        for chunk in batch.chunks:
+            if chunk.sequences and chunk.size:
+                tasks[chunk] = partial(number_sequences, chunk, first, batch.record.sequences, workspace)
+            first += chunk.sequences
+    largest = max((chunk.size for chunk in tasks), default=0)
+    numbered = run.map("read", list(tasks.values()), largest * BYTES_PER_ROW)
+    return chunks | dict(zip(tasks, numbered, strict=True)), last_number
 
 
-def _item_names(
-    batches: list[Batch], count: int, item_codes: Codes, workspace: Workspace
-) -> pa.LargeStringArray | None:
-    """Each item's most frequent name and, of equally frequent ones, the first by code point."""
+def _merge_names(batches: list[Batch], workspace: Workspace) -> tuple[pa.LargeStringArray | None, Codes]:
     if not any("name" in chunk.labels for batch in batches for chunk in batch.chunks):
-        return None
-    names, name_codes, _ = _merge_labels(
-        [replace(batch, extracts=[]) for batch in batches], "name", False, workspace
-    )
-    found = [
-        np.stack([item_codes[chunk][counts[0]], codes[counts[1]], counts[2]])
-        for chunk, codes in name_codes.items()
-        if (counts := chunk.name_counts) is not None
-    ]
-    triples = np.concatenate(found, axis=1).astype(np.int64)
-    item, name, times_met = triples[:, (triples >= 0).all(axis=0)]
-    pairs, inverse = np.unique(item << 32 | name, return_inverse=True)
-    item, name = pairs >> 32, pairs & 0xFFFFFFFF
-    rank = to_numpy(pc.rank(names), np.int64)
-    order = np.lexsort((rank[name], -np.bincount(inverse, times_met), item))
-    best = order[np.unique(item[order], return_index=True)[1]]
-    picked = np.full(count, len(names))
-    picked[item[best]] = name[best]
-    return pa.concat_arrays([names, pa.nulls(1, pa.large_string())]).take(to_arrow(picked))
+        return None, {}
+    return _merge_labels([replace(batch, extracts=[]) for batch in batches], "name", False, workspace)[:2]
 
 
 def _report_dropped(batches: list[Batch]) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parspade.model.arrays import to_arrow
+from parspade.model.arrays import offsets_of, to_arrow
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns.cleaning import find_doubtful, find_empty
 from parspade.reading.times.calendar_text import ONLY_READING
@@ -50,7 +50,7 @@ def settle(
         kept, ignored = items >= 0, int(np.count_nonzero(items == IGNORED))
         if rows.customers is not None and not decisions.text_ids:
             kept &= ~find_doubtful(rows.customers).take(rows.customer)
-        rows = rows if kept.all() else rows.take(np.flatnonzero(kept))
+        rows = rows.where(kept)
     ticks = rows.readings[ONLY_READING]
     on_scale = isinstance(ticks.decimals, int) and ticks.decimals == scale
     digest = chunk.digest_of(
@@ -66,6 +66,16 @@ def settle(
     )
 
 
-def number_sequences(chunk: Chunk, first: int, workspace: Workspace) -> Chunk:
-    ids = to_arrow(np.arange(first, first + chunk.sequences)).cast(pa.large_string())
-    return chunk.holding(chunk.rows()._replace(customers=ids), workspace, with_digest=False)
+def number_sequences(chunk: Chunk, first: int, id_ranges: list[list[int]], workspace: Workspace) -> Chunk:
+    """The chunk begins with its batch's sequence `first`. A range from 0 is in the store already."""
+    (first_ids, sizes), places = np.array(id_ranges).T, np.arange(first, first + chunk.sequences)
+    bounds = offsets_of(sizes)
+    part = bounds.searchsorted(places, "right") - 1
+    ids, rows = first_ids[part] + places - bounds[part], chunk.rows()
+    if not first_ids.all():
+        is_new = first_ids[part] > 0
+        ids, rows = ids[is_new], rows.where(is_new[rows.customer])
+        rows = rows._replace(customer=rows.customer - np.int32(len(is_new) - len(ids)))
+    return chunk.holding(
+        rows._replace(customers=to_arrow(ids).cast(pa.large_string())), workspace, with_digest=False
+    )

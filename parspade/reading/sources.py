@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parspade.errors import UsageError
+from parspade.model.batch_record import BatchRecord
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns.encoder import BYTES_PER_ROW, Encoder, Extract, most_chunk_rows
 from parspade.reading.columns.roles import Columns
@@ -38,6 +39,14 @@ class Batch:
     extracts: list[Extract] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
     digest: str | None = None  # of its rows, if it has any
+    sequences: int = 0  # its customers without ids
+    in_folder: bool = False  # it wasn't named, but found
+    record: BatchRecord | None = None  # once it is to be applied
+
+    @property
+    def number(self) -> int:
+        assert self.record
+        return self.record.number
 
 
 def find_batches(source: Any, finder: FileFinder) -> list[Batch]:
@@ -52,10 +61,14 @@ def find_batches(source: Any, finder: FileFinder) -> list[Batch]:
     parts = list(source)
     if not all(map(_is_single, parts)):
         return [Batch("The list", parts)]
-    found = [each for part in parts for each in (finder.find(part) if _is_path(part) else [part])]
-    for file in (each for each in found if isinstance(each, File)):
-        finder.identify(file)
-    return [Batch(each.name if isinstance(each, File) else "The data frame", each) for each in found]
+    batches = []
+    for part in parts:
+        if _is_path(part):
+            in_folder = os.path.isdir(os.path.expanduser(part))
+            batches += [Batch(file.name, file, in_folder=in_folder) for file in finder.find(part)]
+        else:
+            batches.append(Batch("The data frame", part))
+    return batches
 
 
 class BatchReader:
@@ -116,6 +129,7 @@ class BatchReader:
         for (batch, _, _), extract in zip(planned, extracts, strict=True):
             batch.extracts.append(extract)
             batch.chunks += extract.chunks
+            batch.sequences += sum(chunk.sequences for chunk in extract.chunks)
             extract.chunks = []
             for columns in extract.columns:
                 self._announce(columns, batch.name)

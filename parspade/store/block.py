@@ -1,6 +1,7 @@
 """A block: the whole histories of some customers, by customer and by item, in one immutable file."""
 
 import secrets
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,15 @@ import xxhash
 from parspade.errors import DamagedStoreError, LimitError
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.index import encode_histories, index_histories
-from parspade.model.arrays import offsets_of, text_array, text_buffers, to_arrow
+from parspade.model.arrays import offsets_of, ranges, text_array, text_buffers, to_arrow
+from parspade.model.batch_record import UNKNOWN_BATCH
+from parspade.model.fingerprints import mixed
 from parspade.model.histories import Histories
 from parspade.model.layouts import ENTRY_PADDING, MAX_HISTORIES
 from parspade.runtime.bundle import map_file, read_bundle, write_bundle
 from parspade.store.manifest import BlockEntry
+from parspade.store.sharing import GONE
+from parspade.store.supplies import Supplies
 
 MAX_ENTRIES = 2**31 - 1 - 2 * ENTRY_PADDING
 MAX_ITEM_IDS = 2**26 - 64  # a cell has 28 bits for four times as many
@@ -35,8 +40,14 @@ ARRAYS = {
     "id_start": np.int64,
     "id_bytes": np.uint8,
     "replaces": np.int64,
+    "set_start": np.int64,
+    "suppliers": np.int64,
+    "supplies": np.uint8,
+    "supply_checks": np.int64,
 }
-_DIRECTORY = ("items", "idlist_start", "idlist_checks", "replaces")
+_DIRECTORY = ("items", "idlist_start", "idlist_checks", "replaces", "set_start", "suppliers")
+_SAMPLED_HISTORIES = 512
+_STRETCH_BYTES = 256  # of `supplies`, for each check
 
 
 class Block:
@@ -50,7 +61,9 @@ class Block:
     def open(cls, path: Path, entry: BlockEntry, trusted: bool = False) -> "Block":
         try:
             block = cls(path, entry, map_file(path), trusted)
-        except FileNotFoundError:
+        except OSError as error:
+            if error.errno not in GONE:
+                raise
             raise DamagedStoreError(f"{path} is missing from the store.") from None
         if block.content.size != entry.size:
             raise block.damaged(f"it has {block.content.size} bytes, not {entry.size}")
@@ -62,7 +75,7 @@ class Block:
         return Block.open, (self.path, self.entry, self.trusted)
 
     def __getitem__(self, name: str) -> np.ndarray:
-        offset, length = self.entry.layout[name]
+        offset, length = self.entry.layout.get(name, (0, 0))  # format 1 has no suppliers
         return np.frombuffer(self.content, ARRAYS[name], length, offset)
 
     def address(self, name: str) -> int:
@@ -81,6 +94,62 @@ class Block:
             raise self.damaged()
         return self["began"]
 
+    def supplier_sets(self) -> Supplies:
+        """Without any rows."""
+        if not len(self["suppliers"]):
+            return Supplies.of_batch(UNKNOWN_BATCH, 0)
+        return Supplies(np.empty(0, np.int32), self["set_start"], self["suppliers"])
+
+    def entry_numbers(self, places: np.ndarray) -> np.ndarray:
+        """Of histories that were read, and so checked."""
+        start = self["rows"][::2]
+        first = start[places].astype(np.int64)
+        return ranges(first - ENTRY_PADDING, start[places + 1] - first)
+
+    def supply_codes(self, entries: np.ndarray | slice) -> np.ndarray:
+        """The sets of suppliers of some entries, in a block that has several sets."""
+        width = self.entry.supplier_bytes
+        if not self.trusted:
+            touched = np.zeros(len(self["supply_checks"]), np.bool_)
+            touched[entries if isinstance(entries, slice) else entries // (_STRETCH_BYTES // width)] = True
+            stretches = self["supplies"].reshape(-1, _STRETCH_BYTES)[touched]
+            if not np.array_equal(_stretch_checks(stretches), self["supply_checks"][touched]):
+                raise self.damaged()
+        return self["supplies"].view(f"<u{width}")[: self.entry.entries][entries]
+
+    def customers_from(self, batches: Collection[int]) -> int:
+        """An estimate, from a sample of the histories."""
+        sets = self.supplier_sets().sets_with(batches)
+        if sets.all() or not sets.any():
+            return self.entry.customers * bool(sets.any())
+        if not self.trusted:
+            self.check()
+        last = int(self["id_hashes"][min(_SAMPLED_HISTORIES, self.entry.customers) - 1])
+        found = len(self.places_from(batches, 0, last))
+        return found * self.entry.customers // min(_SAMPLED_HISTORIES, self.entry.customers)
+
+    def places_from(self, batches: Collection[int], first_hash: int, last_hash: int) -> np.ndarray:
+        """The histories in a range of hashes that have a row from one of the batches."""
+        lowest, highest = self.entry.hashes
+        if (
+            lowest > last_hash
+            or highest < first_hash
+            or not (sets := self.supplier_sets().sets_with(batches)).any()
+        ):
+            return np.empty(0, np.intp)
+        if not self.trusted:
+            self.check()
+        hashes = self["id_hashes"]
+        first, stop = (
+            hashes.searchsorted(np.uint64(first_hash)),
+            hashes.searchsorted(np.uint64(last_hash), "right"),
+        )
+        if sets.all() or first == stop:
+            return np.arange(first, stop)
+        start = self["rows"][::2][first : stop + 1].astype(np.int64) - ENTRY_PADDING
+        supplied = sets.take(self.supply_codes(slice(start[0], start[-1])))
+        return first + np.flatnonzero(np.logical_or.reduceat(supplied, start[:-1] - start[0]))
+
     def customers(self, places: np.ndarray) -> pa.LargeStringArray:
         """The ids of some histories. An id and its stored hash check each other."""
         start, data = self["id_start"], self["id_bytes"]
@@ -93,6 +162,19 @@ class Block:
         return ids
 
 
+class DetachedBlock(Block):
+    """One whose file may be gone."""
+
+    @classmethod
+    def holding(cls, path: Path, entry: BlockEntry, data: bytes) -> "Block":
+        content = pa.allocate_buffer(len(data))  # aligned, as a mapping is
+        memoryview(content).cast("B")[:] = data
+        return cls(path, entry, content, trusted=False)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return DetachedBlock.holding, (self.path, self.entry, self.content.to_pybytes())
+
+
 def write_block(
     folder: Path,
     serial: int,
@@ -101,13 +183,15 @@ def write_block(
     decimals: int,
     replaces: np.ndarray = NOTHING_REPLACED,
     indexed: np.ndarray | None = None,
+    supplies: Supplies | None = None,
 ) -> Block:
     """Write histories whose customers are in hash order.
 
     `replaces` lists outdated histories of older blocks, as `serial << 32 | place`. With `indexed`, only
-    the rows that it flags enter the idlists.
+    the rows that it flags enter the idlists. Only the blocks of a store need `supplies`.
     """
-    arrays = _encode(histories, item_ids, indexed)
+    supplier_bytes, arrays = _encode_supplies(supplies)
+    arrays |= _encode(histories, item_ids, indexed)
     arrays["id_hashes"], arrays["replaces"] = hash_labels(histories.customers), replaces
     arrays["id_bytes"], arrays["id_start"] = text_buffers(histories.customers)
     path = folder / f"{serial:06d}-{secrets.token_hex(4)}.arrow"
@@ -130,6 +214,8 @@ def write_block(
             name: (array.ctypes.data - content.address if len(array) else 0, len(array))
             for name, array in read_bundle(content).items()
         },
+        supplier_bytes=supplier_bytes,
+        stepped=histories.step is not None,
     )
     return Block(path, entry, content, trusted=True)
 
@@ -145,7 +231,9 @@ def _encode(histories: Histories, item_ids: np.ndarray, indexed: np.ndarray | No
     entries[:ENTRY_PADDING] = entries[-ENTRY_PADDING:] = 0
     event_start, last_history = np.empty(customers + 1, np.int32), np.full(id_count, -1, np.int32)
     start, outputs = histories.start, (starts, time_checks, entries, times, event_start)
-    encode_histories(start, histories.time, histories.item, item_ids, last_history, *outputs)
+    encode_histories(start, histories.moments(), histories.item, item_ids, last_history, *outputs)
+    if histories.step is not None:
+        times = histories.time[histories.opens_event()]
 
     ends, checks = np.zeros(id_count, np.int64), np.empty(id_count, np.uint32)
     idlists, flags = np.empty(size, np.uint32), np.empty(0, np.uint8) if indexed is None else indexed
@@ -164,6 +252,22 @@ def _encode(histories: Histories, item_ids: np.ndarray, indexed: np.ndarray | No
         "idlist_checks": checks[present],
         "idlists": idlists[: sizes.sum()],
     }
+
+
+def _encode_supplies(supplies: Supplies | None) -> tuple[int, dict[str, np.ndarray]]:
+    nothing = np.empty(0, np.int64)
+    codes, start, suppliers = supplies.tidy() if supplies else (nothing, nothing, nothing)
+    width = np.min_scalar_type(len(start) - 2).itemsize if len(start) > 2 else 0
+    stretches = np.zeros((-(-width * len(codes) // _STRETCH_BYTES), _STRETCH_BYTES), np.uint8)
+    if width:
+        stretches.ravel().view(f"<u{width}")[: len(codes)] = codes
+    arrays = {"set_start": start, "suppliers": suppliers, "supplies": stretches.ravel()}
+    return width, arrays | {"supply_checks": _stretch_checks(stretches)}
+
+
+def _stretch_checks(stretches: np.ndarray) -> np.ndarray:
+    """Any change of one word alters its stretch's check."""
+    return mixed(stretches.view(np.int64)) @ np.arange(1, _STRETCH_BYTES // 4, 2)
 
 
 def _hash(*parts: np.ndarray | pa.Buffer) -> str:

@@ -71,11 +71,10 @@ def _merge(idlists: Idlists, numbers: list[int], writer: StoreWriter, marks: np.
     order = np.argsort(np.concatenate([np.empty(0, np.uint64), *hashes]))
     wanted = np.split(np.argsort(order), np.cumsum([len(some) for some in places], dtype=np.int64))
     customers = pa.concat_arrays([pa.nulls(0, pa.large_string()), *ids]).take(to_arrow(order))
-    histories = idlists.read(
-        customers, [Copies(*found) for found in zip(numbers, wanted, places, strict=False)]
-    )
-    block = write_block(
-        writer.blocks_folder, writer.next_serial(), histories, idlists.item_ids, idlists.decimals, marks
-    )
+    copies = [Copies(*found) for found in zip(numbers, wanted, places, strict=False)]
+    histories = idlists.read(customers, copies)
+    content = histories, idlists.item_ids, idlists.decimals, marks
+    supplies = idlists.supplies(histories, copies)
+    block = write_block(writer.blocks_folder, writer.next_serial(), *content, supplies=supplies)
     writer.sync_soon(block.path)
     return block

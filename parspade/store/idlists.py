@@ -1,6 +1,6 @@
 """The blocks of one state of a store, read as one database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +15,12 @@ from parspade.kernels.index import (
     find_histories,
     measure_histories,
 )
-from parspade.model.arrays import offsets_of, text_buffers
+from parspade.model.arrays import offsets_of, ranges, text_buffers
 from parspade.model.histories import Histories
-from parspade.model.layouts import BLOCK
-from parspade.store.block import ARRAYS, Block
+from parspade.model.layouts import BLOCK, ENTRY_PADDING, STARTS_GROUP
+from parspade.store.block import ARRAYS, Block, DetachedBlock
 from parspade.store.manifest import BlockEntry
+from parspade.store.supplies import Supplies
 
 _ADDRESSES = [name for name in BLOCK.names or () if name in ARRAYS]
 
@@ -37,6 +38,7 @@ class Idlists:
 
     def __init__(self, blocks: list[Block], item_ids: np.ndarray, decimals: int) -> None:
         self.blocks, self.item_ids, self.decimals = blocks, item_ids, decimals
+        self.stepped = any(block.entry.stepped for block in blocks)
         self.item_of_id = np.full(item_ids.max(initial=-1) + 1, -1, np.int32)
         self.item_of_id[item_ids] = np.arange(len(item_ids))
         marks = np.sort(np.concatenate([np.empty(0, np.int64), *(block["replaces"] for block in blocks)]))
@@ -52,6 +54,13 @@ class Idlists:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Idlists, (self.blocks, self.item_ids, self.decimals)
+
+    def detached(self) -> "Idlists":
+        """The same, but its pickle has the blocks' bytes and not their paths."""
+        blocks = [
+            DetachedBlock(block.path, block.entry, block.content, block.trusted) for block in self.blocks
+        ]
+        return Idlists(list(blocks), self.item_ids, self.decimals)
 
     @cached_property
     def replaced(self) -> list[np.ndarray]:
@@ -107,7 +116,48 @@ class Idlists:
         time, item = np.empty(start[-1], np.int64), np.empty(start[-1], np.int32)
         for number, wanted, places in copies:
             decode_histories(self._address(number), places, start[wanted], self.item_of_id, time, item)
-        return Histories(customers, start, time, item)
+        if not self.stepped:
+            return Histories(customers, start, time, item)
+        opens = np.empty(len(time), np.bool_)
+        for number, wanted, places in copies:
+            block = self.blocks[number]
+            entries = block["entries"][ENTRY_PADDING + block.entry_numbers(places)]
+            opens[ranges(start[wanted], sizes[wanted])] = entries & STARTS_GROUP
+        return Histories(customers, start, time, item, opens.cumsum(dtype=np.int32))
+
+    def supplies(self, histories: Histories, copies: list[Copies]) -> Supplies:
+        """Who supplied the rows that `read` gave for these copies."""
+        start, tables = histories.start, [self.blocks[each.block].supplier_sets() for each in copies]
+        firsts, sizes = offsets_of(np.array([table.sets for table in tables], np.int64)), np.diff(start)
+        by_customer = np.zeros(len(sizes), np.int32)
+        for (_, wanted, _), first in zip(copies, firsts, strict=False):
+            by_customer[wanted] = first
+        codes = by_customer.repeat(sizes)
+        for number, wanted, places in copies:
+            if (block := self.blocks[number]).entry.supplier_bytes:
+                codes[ranges(start[wanted], sizes[wanted])] += block.supply_codes(block.entry_numbers(places))
+        return Supplies.stacked(tables)._replace(codes=codes)
+
+    def current(self, found: Iterable[Copies]) -> list[Copies]:
+        """Those of the copies that aren't replaced."""
+        return [
+            Copies(number, wanted[live], places[live])
+            for number, wanted, places in found
+            if (live := ~self.replaced[number][places]).any()
+        ]
+
+    def customers_from(self, batches: Collection[int]) -> int:
+        """About how many customers have a row from one of the batches."""
+        blocks = self.blocks if batches else ()
+        return sum(block.customers_from(batches) for block in blocks)
+
+    def supplied_by(self, batches: Collection[int], hash_range: tuple[int, int]) -> list[pa.LargeStringArray]:
+        """The customers in a range of hashes that have a row from one of the batches."""
+        return [
+            block.customers(places[~self.replaced[number][places]])
+            for number, block in enumerate(self.blocks if batches else ())
+            if len(places := block.places_from(batches, *hash_range))
+        ]
 
     def places_with(self, number: int, items: Sequence[int] | np.ndarray, need_all: bool) -> np.ndarray:
         ids = np.unique(self.item_ids[np.asarray(items, np.int64)])

@@ -26,6 +26,14 @@ class BlockEntry:
     began_checksum: str  # of its customers' first times, which only expiry reads
     hashes: tuple[int, int]  # the range of its customers' id hashes
     layout: dict[str, tuple[int, int]]  # array name: byte offset, length
+    supplier_bytes: int = 0  # of each entry's code in `supplies`; 0 if all have the same suppliers
+    stepped: bool = False  # events of one customer may share a time
+
+
+@dataclass(frozen=True)
+class LedgerEntry:
+    name: str
+    checksum: str
 
 
 @dataclass(frozen=True)
@@ -43,9 +51,15 @@ class Manifest:
     patterns: int = 0
     updates: int = 0
     expired_before: str | None = None  # seconds since 1970, or the number itself, as a decimal
-    batches: list[str] = field(default_factory=list)  # digests of the inputs already applied
+    batches: list[str] = field(default_factory=list)  # format 1 only: digests of its inputs' rows
     last_number: int = 0  # customers without an id are numbered on from here
     blocks: list[BlockEntry] = field(default_factory=list)
+    ledger: LedgerEntry | None = None  # format 1 has none
+
+    @property
+    def files(self) -> set[str]:
+        """The names of all that it needs in the idlists folder."""
+        return {entry.name for entry in (*self.blocks, self.ledger) if entry}
 
     def to_json(self) -> str:
         return json.dumps(
@@ -56,6 +70,7 @@ class Manifest:
                 "input_options": self.input_options.as_dict(),
                 "clock": asdict(self.clock),
                 "blocks": [vars(block) for block in self.blocks],
+                "ledger": self.ledger and vars(self.ledger),
             }
         )
 
@@ -71,4 +86,5 @@ class Manifest:
             BlockEntry(**block | {name: tuple(block[name]) for name in ("ticks", "hashes")})
             for block in values["blocks"]
         ]
+        values["ledger"] = values.get("ledger") and LedgerEntry(**values["ledger"])
         return cls(**values)

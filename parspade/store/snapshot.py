@@ -1,6 +1,8 @@
 """One committed state of a store. It keeps answering for that state while updates go on."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,9 +13,11 @@ from parspade.errors import DamagedStoreError, StoreError
 from parspade.model.tree import Tree
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice
 from parspade.store.manifest import Manifest
+from parspade.store.sharing import GONE, is_shared
 
 if TYPE_CHECKING:
     from parspade.store.idlists import Idlists
+    from parspade.store.ledger import Ledger
 
 IDLISTS_NAME = "idlists"
 
@@ -30,6 +34,11 @@ class Snapshot:
     path: Path | None = None  # as the user gave it; None for a lattice that is kept nowhere
     file: Path | None = None  # absolute
     opened_idlists: "Idlists | None" = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A store's blocks are opened again. Those of a lattice that is kept nowhere go along."""
+        opened = self.opened_idlists if self.file is None else None
+        return vars(self) | {"opened_idlists": opened and opened.detached()}
 
     @property
     def item_names(self) -> pa.LargeStringArray | None:
@@ -52,21 +61,58 @@ class Snapshot:
         if self.opened_idlists is None:
             from parspade.store.idlists import Idlists
 
-            if self.folder is None:
-                raise StoreError(
-                    f"{purpose} needs the store's {IDLISTS_NAME} folder, but {self.path} is only the "
-                    "lattice file. Give the whole store."
-                )
-            try:
-                entries, decimals = self.manifest.blocks, self.manifest.clock.decimals
-                self.opened_idlists = Idlists.open(
-                    self.folder / IDLISTS_NAME, entries, self.catalog.ids, decimals
-                )
-            except DamagedStoreError:
-                if self.is_current():
-                    raise
-                raise StaleSnapshot(f"{self.path} was updated meanwhile. Open it again.") from None
+            entries, decimals = self.manifest.blocks, self.manifest.clock.decimals
+            with self._reading(purpose) as folder:
+                self.opened_idlists = Idlists.open(folder, entries, self.catalog.ids, decimals)
+        elif self.file and is_shared(self.file.parent) and not self.is_current():
+            # Another machine may delete these blocks at any moment, and then their mappings are deadly.
+            raise self._stale()
         return self.opened_idlists
+
+    def ledger(self, purpose: str) -> "Ledger":
+        """For a store of format 1, the one that its first update starts from."""
+        from parspade.store.item_names import ItemNames
+        from parspade.store.ledger import Ledger
+
+        with self._reading(purpose) as folder:
+            if self.manifest.ledger:
+                return Ledger.read(folder, self.manifest.ledger)
+        names = ItemNames.inherited(self.catalog.ids, self.catalog.names)
+        return Ledger(names=names, inherited_digests=self.manifest.batches)
+
+    @contextmanager
+    def _reading(self, purpose: str) -> Iterator[Path]:
+        if self.folder is None:
+            raise StoreError(
+                f"{purpose} needs the store's {IDLISTS_NAME} folder, but {self.path} is only the "
+                "lattice file. Give the whole store."
+            )
+        try:
+            yield self.folder / IDLISTS_NAME
+        except (DamagedStoreError, OSError) as error:
+            if not self.is_current():
+                raise self._stale() from None
+            if isinstance(error, OSError) and error.errno in GONE:
+                raise DamagedStoreError(f"{error.filename} is missing from the store.") from None
+            raise
+
+    def _stale(self) -> StaleSnapshot:
+        return StaleSnapshot(f"{self.path} was updated meanwhile. Open it again.")
+
+    def batches(self) -> list[dict[str, Any]]:
+        """Those that count, oldest first. Format 1 didn't count rows by batch."""
+        return [
+            {
+                "number": record.number,
+                "name": record.name or None,
+                "path": record.path or None,
+                "bytes": record.size if record.content else None,
+                "rows": None if record.inherited else record.rows,
+                "applied": record.applied,
+            }
+            for record in self.ledger("--batches").batches
+            if not record.retracted
+        ]
 
     def describe(self) -> dict[str, Any]:
         tree, manifest = self.tree, self.manifest

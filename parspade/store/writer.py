@@ -6,28 +6,27 @@ import re
 import secrets
 import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
-
-from filelock import FileLock, Timeout
 
 from parspade.errors import StoreError
 from parspade.model.tree import Tree
 from parspade.runtime.bundle import sync
 from parspade.runtime.run import Run
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice, write_lattice
-from parspade.store.manifest import FORMAT_VERSION, Manifest
+from parspade.store.ledger import Ledger
+from parspade.store.lock import LOCK_NAME, WriterLock
+from parspade.store.manifest import FORMAT_VERSION, LedgerEntry, Manifest
+from parspade.store.sharing import is_shared
 from parspade.store.snapshot import IDLISTS_NAME, Snapshot, lattice_path
 from parspade.version import VERSION
 
 log = logging.getLogger(__name__)
 
-LOCK_NAME = "parspade.lock"
 WORK_NAME = "unfinished"
-_BLOCK_NAME = re.compile(r"\d{6,}-[0-9a-f]{8}\.arrow")
+_OWN_NAME = re.compile(r"(\d{6,}|ledger)-[0-9a-f]{8}\.arrow")
 
 
 def now() -> str:
@@ -47,12 +46,13 @@ class StoreWriter:
         self.blocks_folder, self.work_folder = self.home / IDLISTS_NAME, self.home / WORK_NAME
         self.keep_unfinished = False  # for a run that can be resumed
         self._may_replace, self._begun = may_replace, False
-        self._lock = FileLock(self.home / LOCK_NAME, blocking=False)
+        self._lock = WriterLock(self.home)
         self._syncer = ThreadPoolExecutor(1)
         self._syncs: list[Future[None]] = []
         self._serial = 0
         self._generation: str | None = None
-        self._committed: set[str] | None = None  # the blocks that the lattice names; None if unknown
+        self._committed: set[str] | None = None  # the files that the lattice names; None if unknown
+        self._spared: set[str] = set()
 
     @classmethod
     def for_mining(cls, path: Path, overwrite: bool) -> "StoreWriter":
@@ -79,12 +79,8 @@ class StoreWriter:
 
     def __enter__(self) -> Self:
         self.home.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise StoreError(
-                f"Another parspade is writing to {self.path}. Try again when it has ended."
-            ) from None
+        if not self._lock.acquire():
+            raise StoreError(f"Another parspade is writing to {self.path}. Try again when it has ended.")
         self._generation = read_generation(self.home / LATTICE_NAME)
         self.blocks_folder.mkdir(exist_ok=True)
         # Another mine may have ended between the first look and the lock.
@@ -99,7 +95,7 @@ class StoreWriter:
             if self.keep_unfinished:
                 log.warning("The work so far is kept. Run the same command again to resume it.")
             # A run that fails before it begins, say on a cluster's address, leaves an earlier one's work.
-            elif self._begun or not self.work_folder.exists():
+            elif self._lock.is_held() and (self._begun or not self.work_folder.exists()):
                 self.clear()
                 if not (self.home / LATTICE_NAME).exists():
                     self._remove_home()
@@ -112,21 +108,31 @@ class StoreWriter:
         named = self._names_in_lattice()
         if named is not None and self.blocks_folder.is_dir():
             for file in self.blocks_folder.iterdir():
-                if _BLOCK_NAME.fullmatch(file.name) and file.name not in named:
+                if (
+                    _OWN_NAME.fullmatch(file.name)
+                    and file.name not in named
+                    and file.name not in self._spared
+                ):
                     file.unlink(missing_ok=True)
 
     def begin(self, current: Manifest | None = None) -> None:
         """Start afresh, to replace the store or to change its `current` state."""
         if current:
-            self._generation, self._committed = current.generation, {block.name for block in current.blocks}
+            self._generation, self._committed = current.generation, current.files
             self._serial = max((block.serial for block in current.blocks), default=0)
         self._begun = True
         self.clear()
         self.work_folder.mkdir()
-        if self.home != self._beside and (self._beside / LOCK_NAME).exists():
-            # From before the store's folder was there. No run would resume it, and it holds customers' rows.
-            with suppress(Timeout), FileLock(self._beside / LOCK_NAME, blocking=False):
-                shutil.rmtree(self._beside, ignore_errors=True)
+        # From before the store's folder was there. No run would resume it, and it holds customers' rows.
+        is_abandoned = self.home != self._beside and (self._beside / LOCK_NAME).exists()
+        if is_abandoned and (lock := WriterLock(self._beside)).acquire():
+            shutil.rmtree(self._beside, ignore_errors=True)
+            lock.release()
+
+    def spare_readers(self) -> None:
+        """On a shared file system, leave replaced blocks to the next writer: others may be reading them."""
+        if is_shared(self.target):
+            self._spared = set(self._committed or ())
 
     def resume(self) -> None:
         """Go on with what an earlier run left."""
@@ -140,6 +146,11 @@ class StoreWriter:
     def sync_soon(self, block: Path) -> None:
         """Start taking a block to disk, so that the commit need not wait for it."""
         self._syncs.append(self._syncer.submit(sync, block))
+
+    def add_ledger(self, ledger: Ledger) -> LedgerEntry:
+        entry = ledger.write(self.blocks_folder)
+        self.sync_soon(self.blocks_folder / entry.name)
+        return entry
 
     def commit(self, tree: Tree, catalog: Catalog, manifest: Manifest, run: Run) -> Snapshot:
         manifest = replace(
@@ -159,7 +170,7 @@ class StoreWriter:
                 syncing.result()
         self._check_alone(manifest)
         draft.replace(file)
-        self._generation, self._committed = manifest.generation, {block.name for block in manifest.blocks}
+        self._generation, self._committed = manifest.generation, manifest.files
         self.keep_unfinished = False
         sync(self.home)
         if self.home != self.target:
@@ -184,20 +195,20 @@ class StoreWriter:
         """On NFS mounted with nolock, the lock keeps out only this machine's writers."""
         present = {file.name for file in self.blocks_folder.iterdir()}
         same_lattice = read_generation(self.home / LATTICE_NAME) == self._generation
-        if not (same_lattice and present.issuperset(block.name for block in manifest.blocks)):
+        if not (same_lattice and present >= manifest.files and self._lock.is_held()):
             raise StoreError(
                 f"Another parspade changed {self.path} meanwhile. Nothing was written: run again."
             )
 
     def _names_in_lattice(self) -> set[str] | None:
-        """The blocks that the lattice on disk names. None if it can't be read: then all must stay."""
+        """The files that the lattice on disk names. None if it can't be read: then all must stay."""
         file = self.home / LATTICE_NAME
         if not file.exists():
             return set()
         if self._committed is not None and read_generation(file) == self._generation:
             return self._committed
         try:
-            return {block.name for block in read_lattice(file)[2].blocks}
+            return read_lattice(file)[2].files
         except StoreError:
             return None
 

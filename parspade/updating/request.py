@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from parspade.errors import UsageError
 from parspade.model.keywords import file_path, split_keywords
 from parspade.model.labels import clean_customer_ids, several
 from parspade.model.settings import Threshold
@@ -47,6 +48,10 @@ def parse_request(
     **options: Any,
 ) -> UpdateRequest:
     """From the keywords of `Lattice.update`."""
+    if replace and source is None:
+        raise UsageError("--replace needs the corrected files as input.")
+    if replace and reapply:
+        raise UsageError("Give --replace, which swaps a batch, or --reapply, which adds one, but not both.")
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     ids_file = None if forget_file is None else file_path("forget_file", forget_file)
     listed = read_ids(ids_file) if ids_file else []

@@ -7,12 +7,12 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from parspade.errors import InputError
-from parspade.indexing.increment import Change, apply_change
+from parspade.indexing.increment import Applied, Change, apply_change
+from parspade.indexing.naming import number_names
 from parspade.indexing.numbering import (
     renumbered,
     without_unused_items,
@@ -21,15 +21,19 @@ from parspade.model.arrays import texts_of
 from parspade.model.clock import MAX_TICK
 from parspade.model.reports import UpdateReport
 from parspade.reading.event_log import EventLog, read_events
+from parspade.reading.recognising import Recogniser
 from parspade.reading.times.any_column import read_instant
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.scheduler import Context
 from parspade.store.compaction import compact
 from parspade.store.idlists import Idlists
+from parspade.store.lattice_file import Catalog
+from parspade.store.ledger import Ledger
 from parspade.store.manifest import Manifest
 from parspade.store.snapshot import Snapshot, open_snapshot
 from parspade.store.writer import StoreWriter
+from parspade.updating import bookkeeping
 from parspade.updating.afresh import mine_afresh
 from parspade.updating.effort import remining_is_quicker
 from parspade.updating.ism import phase_one, phase_two
@@ -43,52 +47,90 @@ def update_store(folder: Path, request: UpdateRequest) -> tuple[Snapshot, Update
     report = UpdateReport()
     run = Run(request.run_options, report)
     with StoreWriter.for_updating(folder) as writer, run:
-        snapshot = _update(writer, open_snapshot(folder), request.source, request, run, report)
+        snapshot = _update(writer, open_snapshot(folder), request, run, report)
     report.finish()
     return snapshot, report
 
 
 def _update(
-    writer: StoreWriter, old: Snapshot, source: Any, request: UpdateRequest, run: Run, report: UpdateReport
+    writer: StoreWriter, old: Snapshot, request: UpdateRequest, run: Run, report: UpdateReport
 ) -> Snapshot:
     workspace = run.workspace(writer.work_folder)
     writer.begin(old.manifest)
     with run.stage("read"):
-        events = _read(source, request, old.manifest, run, workspace, report)
-    manifest = _next_manifest(old.manifest, events, request)
+        ledger = old.ledger("An update")
+        before = replace(
+            old.manifest,
+            input_options=replace(old.manifest.input_options, private_where=ledger.private_where),
+        )
+        report.retracted_batches = bookkeeping.retract(ledger, request.retract)
+        events = _read(request, before, ledger, run, workspace, report)
+    manifest = _next_manifest(before, events, request)
+    reads_otherwise = manifest.input_options != before.input_options
     with run.stage("index"):
-        tree, catalog, numbers = renumbered(old, events)
-        stored = Idlists(old.idlists("An update").blocks, catalog.ids, manifest.clock.decimals)
-        expires = manifest.expired_before != old.manifest.expired_before
-        change = Change(events, numbers, texts_of(request.forget), _cutoff(manifest), expires)
+        tree, item_ids, numbers = renumbered(old, events)
+        stored = Idlists(old.idlists("An update").blocks, item_ids, manifest.clock.decimals)
+        ignored = bookkeeping.among(tree.labels, manifest.input_options.ignore_item)
+        if events:
+            _compare(stored, events, numbers, ignored, request, run, workspace, report)
+        names, chunk_names = number_names(events, item_ids[numbers], ledger.names)
+        change = Change(
+            events=events,
+            numbers=numbers,
+            forget=texts_of(request.forget),
+            cutoff=_cutoff(manifest),
+            expires=manifest.expired_before != old.manifest.expired_before,
+            names=chunk_names,
+            withdrawn=report.retracted_batches + report.replaced_batches,
+            grown=report.grown_batches,
+            repeating=ledger.repeating,
+            erasures=ledger.erasures,
+            ignored=ignored,
+            once_unread=bookkeeping.unread_items(ledger, tree.labels),
+        )
         judge = partial(remining_is_quicker, tree, manifest, tuning=run.tuning)
         applied = apply_change(
             stored, change, writer, run, workspace, judge, request.record_moves is not None
         )
         # A change of the threshold alone has no bucket to judge by.
         remine = report.remined = bool(applied.too_large) or (not applied.affected and judge(applied, 1))
+        is_retry = _is_retry(request, old.manifest, manifest, events, applied, report)
         del events, change
     for customer in set(request.forget) - applied.forgotten:
-        log.warning("--forget %r: the store has no such customer.", customer)
+        was = (
+            "was forgotten before" if customer in applied.erased_before else "the store has no such customer"
+        )
+        log.warning("--forget %r: %s.", customer, was)
+    if applied.kept_out:
+        log.info(
+            "Left out %s of forgotten customers.",
+            "1 row" if applied.kept_out == 1 else f"{applied.kept_out:,} rows",
+        )
     report.affected_customers, report.patterns = applied.affected, manifest.patterns
     report.customers = manifest.customers + applied.customer_gain
     report.min_count = manifest.threshold.min_count(report.customers)
-    same_settings = not expires and manifest.threshold == old.manifest.threshold
-    is_retry = report.skipped_batches and manifest.batches == old.manifest.batches and same_settings
-    if is_retry and not (applied.affected or applied.purge):
+    touched = report.new_batches + report.grown_batches + report.replaced_batches + report.retracted_batches
+    if is_retry and manifest.ledger and not (touched or applied.purge or applied.erasures or reads_otherwise):
+        report.remined = False
         return old
 
     with report.phase("compact"):
-        idlists = Idlists(stored.blocks + applied.blocks, catalog.ids, stored.decimals)
+        used_ids = item_ids[tree.support[: len(item_ids)] + applied.gains > 0]
+        ledger = bookkeeping.after(replace(ledger, names=names), applied, manifest.input_options, used_ids)
+        manifest = replace(manifest, ledger=writer.add_ledger(ledger), batches=[])
+        catalog = Catalog.of(item_ids, ledger.names.shown(item_ids))
+        idlists = Idlists(stored.blocks + applied.blocks, item_ids, stored.decimals)
         idlists = compact(idlists, writer, run.tuning.block_entries, applied.purge)
+    if not (applied.purge or applied.erasures):
+        writer.spare_readers()
     context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock)
     gained = phase_one(context, tree, applied, idlists) if not remine or request.record_moves else tree
     if remine:
         new = mine_afresh(context, idlists, tree, applied, report)
     else:
         new = phase_two(context, idlists, tree, gained, report.min_count, report)
-    if request.record_moves:
-        request.record_moves(*find_moves(context, tree, gained, new, applied, idlists))
+    if request.record_moves and not is_retry:
+        request.record_moves(*find_moves(context, tree, gained, new, applied, idlists, catalog.names))
     report.patterns = int(np.count_nonzero(new.patterns()))
     report.added = report.patterns - manifest.patterns + report.dropped - report.promoted
     with run.stage("write"):
@@ -98,28 +140,39 @@ def _update(
 
 
 def _read(
-    source: Any,
     request: UpdateRequest,
     manifest: Manifest,
+    ledger: Ledger,
     run: Run,
     workspace: Workspace,
     report: UpdateReport,
 ) -> EventLog | None:
-    if source is None:
+    if request.source is None:
         return None
+    options = request.options.over(manifest.input_options)
+    recogniser = Recogniser(
+        options,
+        ledger.batches,
+        ledger.salt,
+        ledger.inherited_digests,
+        reapply=request.reapply,
+        replace=request.replace,
+    )
     events = read_events(
-        source,
-        request.options.over(manifest.input_options),
+        request.source,
+        options,
         run,
         workspace,
         clock=manifest.clock,
         last_number=manifest.last_number,
-        applied=() if request.reapply else set(manifest.batches),
+        recogniser=recogniser,
     )
     report.rows, report.skipped_rows = events.rows, events.skipped_rows
-    report.skipped_batches = list(events.repeated)
-    for name in events.repeated:
-        log.warning("%s was applied before, so it is skipped. To apply it again, give --reapply.", name)
+    report.skipped_batches = recogniser.skipped + recogniser.held_back
+    bookkeeping.report_skipped(recogniser.skipped, recogniser.held_back)
+    succeeded = report.replaced_batches if request.replace else report.grown_batches
+    for arrival in events.arrivals:
+        (succeeded if arrival.succeeds else report.new_batches).append(arrival.batch.number)
     for block in manifest.blocks:
         if max(map(abs, block.ticks)) * 10 ** (events.clock.decimals - block.decimals) > MAX_TICK:
             raise InputError(
@@ -129,14 +182,54 @@ def _read(
     return events
 
 
+def _compare(
+    stored: Idlists,
+    events: EventLog,
+    numbers: np.ndarray,
+    ignored: np.ndarray,
+    request: UpdateRequest,
+    run: Run,
+    workspace: Workspace,
+    report: UpdateReport,
+) -> None:
+    """Find the inputs that repeat earlier steps, and refuse those that seem to be corrections."""
+    is_ordered = events.remembered.ties == "ordered"
+    suspects = [each for each in events.arrivals if each.may_correct and not request.reapply]
+    if is_ordered or suspects:
+        from parspade.indexing.overlaps import Overlaps
+
+        withdrawn = report.retracted_batches + report.replaced_batches + report.grown_batches
+        overlaps = Overlaps(stored, events, numbers, withdrawn, run, workspace)
+        if is_ordered:
+            overlaps.find_repeats()
+        overlaps.refuse_corrections(suspects, ignored)
+
+
+def _is_retry(
+    request: UpdateRequest,
+    old: Manifest,
+    new: Manifest,
+    events: EventLog | None,
+    applied: Applied,
+    report: UpdateReport,
+) -> bool:
+    """Whether all that is asked was done before. Then the first run's list of changes must stay."""
+    if applied.affected or (old.threshold, old.expired_before) != (new.threshold, new.expired_before):
+        return False
+    arrivals = events.arrivals if events else []
+    if report.grown_batches or any(not (each.succeeds or each.twin) for each in arrivals):
+        return False
+    settings = request.threshold or request.expire_before is not None
+    return bool(report.skipped_batches or arrivals or request.retract or applied.erased_before or settings)
+
+
 def _next_manifest(manifest: Manifest, events: EventLog | None, request: UpdateRequest) -> Manifest:
     manifest = replace(
         manifest, threshold=request.threshold or manifest.threshold, updates=manifest.updates + 1
     )
     if events:
-        batches = sorted({*manifest.batches, *events.batches})
         manifest = replace(manifest, clock=events.clock, input_options=events.remembered)
-        manifest = replace(manifest, batches=batches, last_number=events.last_number)
+        manifest = replace(manifest, last_number=events.last_number)
     if request.expire_before is not None:
         time_format = request.options.over(manifest.input_options).time_format
         cutoff = read_instant(request.expire_before, manifest.clock, time_format, "--expire-before")

@@ -7,6 +7,7 @@ from parspade.model.reports import Report
 from parspade.reading.event_log import read_events
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers import sequences, text_file
+from parspade.reading.recognising import Recogniser
 from parspade.runtime.run import Run, RunOptions
 from parspade.runtime.workspace import Workspace
 
@@ -23,7 +24,8 @@ def read(tmp_path):
         if after is not None:
             saved = json.loads(json.dumps(after.remembered.as_dict()))
             given = given.over(Remembered(**saved, private_where=after.remembered.private_where))
-            store = {"clock": after.clock, "last_number": after.last_number, "applied": after.batches}
+            known = Recogniser(given, [each.batch.record for each in after.arrivals])
+            store = {"clock": after.clock, "last_number": after.last_number, "recogniser": known}
         with Run(RunOptions(threads), Report()) as run:
             return read_events(source, given, run, Workspace(tmp_path, memory, threads), **store)
 

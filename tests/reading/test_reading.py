@@ -29,6 +29,10 @@ PLAIN_ROWS = {("1", 10, "café"), ("1", 20, "green tea"), ("2", 10, "café")}
 PLAIN_TABLE = pa.table({"customer": [1, 1, 2], "time": [10, 20, 10], "item": ["café", "green tea", "café"]})
 
 
+def digests(log):
+    return [each.batch.digest for each in log.arrivals]
+
+
 def rows(log):
     items, found = log.items.to_pylist(), set()
     assert len(set(items)) == len(items)
@@ -117,7 +121,7 @@ def test_every_form_gives_the_same_rows_and_digest(read, form):
     log = read(SAME_AS_PLAIN[form])
     assert rows(log) == PLAIN_ROWS
     assert log.clock == Clock(NUMBER, 0)
-    assert log.batches == read(PLAIN).batches
+    assert digests(log) == digests(read(PLAIN))
 
 
 def test_standard_input(read, monkeypatch):
@@ -183,7 +187,7 @@ def test_random_sequences_equal_a_row_by_row_reading(read, tiny_blocks, seed):
     lines = ("".join(f"{' '.join(event)} -1 " for event in events) + "-2" for events in lists)
     spmf = read(rng.choice(["\n", "\r\n", " \n\n# note\n"]).join(lines))
     assert rows(spmf) == rows(read(lists)) == expected
-    assert spmf.batches == read(lists).batches
+    assert digests(spmf) == digests(read(lists))
     assert spmf.last_number == 80
 
 
@@ -286,21 +290,21 @@ def test_an_applied_input_is_left_out(read, tmp_path):
     (tmp_path / "new.spmf").write_text("<1> b -1 <2> a -1 -2\n")
     (tmp_path / "fine.csv").write_text(HEADER + "ann,0.5,a\n")
     log = read([tmp_path / name for name in ("first.spmf", "new.spmf", "fine.csv")], after=first)
-    assert log.repeated == [str(tmp_path / "first.spmf")]
+    assert [each.batch.name for each in log.arrivals] == [str(tmp_path / n) for n in ("new.spmf", "fine.csv")]
     assert rows(log) == {("2", 1, "b"), ("2", 2, "a"), ("ann", 0.5, "a")}
-    assert log.batches[0] == read(tmp_path / "new.spmf").batches[0]
+    assert digests(log)[0] == digests(read(tmp_path / "new.spmf"))[0]
 
 
 def test_different_content_has_different_digests(read):
     bodies = ["1,1,a\n2,2,b\n", "1,2,a\n2,1,b\n", "1,1,b\n2,2,a\n", "1,0.1,a\n2,0.2,b\n", "1,1,a\n"]
-    assert len({read(HEADER + body).batches[0] for body in bodies}) == len(bodies)
+    assert len({digests(read(HEADER + body))[0] for body in bodies}) == len(bodies)
 
 
 @pytest.mark.parametrize("source", [HEADER, b"", b"[]", [], PLAIN_TABLE[:0], HEADER + "1,NA,a\n"])
 def test_an_increment_may_have_no_rows(read, source):
     first = read(with_times("2024-01-01 10:00:00.5"))
     log = read(source, after=first)
-    assert (log.rows, log.chunks, log.batches, log.clock) == (0, [], [], first.clock)
+    assert (log.rows, log.chunks, log.arrivals, log.clock) == (0, [], [], first.clock)
 
 
 @pytest.mark.parametrize(
@@ -491,9 +495,10 @@ def test_info_shows_how_the_log_was_read(cli, tmp_path):
     assert shown["times"].endswith("day-first") and "passed over" not in shown
 
 
-def test_item_names_are_the_most_frequent(read):
-    log = read(SALES + "6,1,b,1,UK,,Bap\n", item_name="Name")
-    names = dict(zip(log.items.to_pylist(), log.item_names.to_pylist(), strict=True))
+def test_item_names_are_the_most_frequent(tmp_path):
+    (tmp_path / "sales.csv").write_text(SALES + "6,1,b,1,UK,,Bap\n")
+    snapshot = parspade.mine(tmp_path / "sales.csv", 1, item_name="Name").snapshot
+    names = dict(zip(snapshot.tree.labels.to_pylist(), snapshot.item_names.to_pylist(), strict=True))
     assert names == {"a": "Apple", "b": "Bap", "c": None}
 
 

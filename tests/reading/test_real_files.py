@@ -142,7 +142,7 @@ def test_lists_without_quotes_need_an_option(read):
 def test_tests_and_names_go_with_the_elements_of_lists(read):
     record = {"user": 1, "time": 1, "lines": [{"sku": "a", "n": 2, "title": "A"}, {"sku": "b", "n": 0}]}
     log = read([record], where="lines.n>0", item_name="lines.title")
-    assert (rows(log), log.item_names.to_pylist()) == ({("1", 1, "a")}, ["A"])
+    assert (rows(log), log.names.to_pylist()) == ({("1", 1, "a")}, ["A"])
     with pytest.raises(InputError, match=r"record 1.*differ in length"):
         read([{"user": 1, "time": [1, 2], "item": ["a"]}])
 

@@ -40,7 +40,7 @@ def test_a_store_is_replaced_only_on_request_and_only_by_a_whole_one(store, tmp_
         parspade.mine([[["x", "y"]]], 1, store=store, overwrite=True, max_patterns=1)
     assert content(store) == before
     parspade.mine([[["x"]]], 1, store=store, overwrite=True)
-    assert len(parspade.open(store)) == len(list((store / "idlists").iterdir())) == 1
+    assert len(parspade.open(store)) == len(list((store / "idlists").glob("0*"))) == 1
 
 
 @pytest.mark.parametrize("name", ["thesis.txt", "lattice.arrow", "unfinished/thesis.txt", "idlists/mine.txt"])
@@ -100,8 +100,9 @@ def test_a_damaged_block_is_named_or_not_read(store, tmp_path):
 
 
 @pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 100)])
-def test_a_missing_or_short_block_is_named(store, harm):
-    (block,) = (store / "idlists").iterdir()
+@pytest.mark.parametrize("name", ["0*", "ledger*"])
+def test_a_missing_or_short_file_is_named(store, harm, name):
+    (block,) = (store / "idlists").glob(name)
     harm(block)
     with pytest.raises(DamagedStoreError, match=block.name):
         parspade.open(store).update(oracle.as_table(INCREMENT))
@@ -181,7 +182,7 @@ def test_a_kill_at_any_step_leaves_the_old_store_or_the_new(store, tmp_path):
         found.append(states.index(oracle.as_dict(lattice.query())))
         lattice.update(increment, forget="c3")
         assert oracle.as_dict(lattice.query()) == states[1]
-        names = {block.name for block in lattice.snapshot.manifest.blocks}
+        names = lattice.snapshot.manifest.files
         assert {path.name for path in content(copy)} == {"lattice.arrow", writer.LOCK_NAME, *names}
     assert found.count(0) > 3 and found.count(1) > 3
 

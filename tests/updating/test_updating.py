@@ -1,45 +1,76 @@
+"""Any run of changes leaves the store as brute force has it.
+
+For a long run, set PARSPADE_TEST_STEPS. Syncing is most of a step, so point TMPDIR to a tmpfs.
+"""
+
 import math
+import os
 import random
 import shutil
-import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
 import oracle
-from checks import DENSE_RATIOS, EAGER, assert_exact, some_constraints
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+import pyarrow as pa
+import pytest
+from checks import DENSE_RATIOS, EAGER, assert_exact, content, some_constraints
 
 import parspade
+from parspade.errors import InputError
 from parspade.model.tuning import Tuning
+from parspade.store.provenance import ledger_invariants
 
-CUSTOMERS = st.sampled_from([f"c{number}" for number in range(12)])
-ROWS = st.lists(st.tuples(CUSTOMERS, st.integers(0, 14), st.sampled_from("aabbccdeA_z")), max_size=12)
-THRESHOLDS = st.sampled_from([2, 3, 4, 5, "30%", "45%"])
+LONG_RUN = int(os.environ.get("PARSPADE_TEST_STEPS", 0))
+STEPS_EACH = 40 if LONG_RUN else 15
+RULES = []
+COLUMNS = ("customer", "time", "item", "name")
 
 
-class Updates(RuleBasedStateMachine):
-    """Any run of changes leaves the store as brute force has it."""
+@dataclass(eq=False)
+class Batch:
+    number: int
+    path: Path | None
+    lines: list  # as last sent: (customer, time, item, name)
+    rows: set = field(default_factory=set)  # those that count
+    versions: list = field(default_factory=list)  # of its lines, sorted and without names
+    is_finished: bool = True  # its last line is
 
-    n_jobs = 1
 
-    def __init__(self):
-        super().__init__()
-        self.folder = Path(tempfile.mkdtemp())
-        self.store, self.cutoff = self.folder / "store", -1
+def unnamed(lines):
+    return sorted(line[:3] for line in lines)
 
-    def teardown(self):
-        shutil.rmtree(self.folder)
 
-    @initialize(seed=st.integers(0, 10**6), threshold=THRESHOLDS)
-    def mine(self, seed, threshold):
-        rng = random.Random(seed)
+def rule(needs="store"):
+    """A kind of step, which may be taken while an attribute isn't empty."""
+    return lambda method: RULES.append((method, needs))
+
+
+class Updates:
+    n_jobs, customers, rows_each, thresholds, block_entries = (
+        1,
+        12,
+        12,
+        (2, 3, 4, 5, "30%", "45%"),
+        (12, 1000),
+    )
+
+    def __init__(self, folder):
+        self.folder, self.owners = folder, {}
+        self.store, self.cutoff, self.files = self.folder / "store", -1, 0
+        self.batches, self.numbers, self.erased, self.known = [], 0, {}, None
+
+    def some_constraints(self, rng):
+        return some_constraints(rng) if rng.random() < 0.5 else {}
+
+    def mine(self, rng):
         budget = rng.choice([1, 10**9])
         self.tuning = Tuning(
             dense_ratio=rng.choice(list(DENSE_RATIOS.values())),
             floor_share=rng.choice([0.5, 0.8, 1]),
-            block_entries=rng.choice([12, 1000]),
+            block_entries=rng.choice(self.block_entries),
+            piece_bytes=rng.choice([self.rows_each * 8, 1 << 20]),
             short_task=budget,
             long_task=budget,
             work_per_approach=0,
@@ -47,96 +78,234 @@ class Updates(RuleBasedStateMachine):
             trifling_cost=rng.choice([0, 10**9, 10**9, 10**9]),
             **EAGER if self.n_jobs > 1 else {},
         )
-        self.database = oracle.random_database(rng, items="abcd", events=4, event_size=2)
-        self.threshold, self.constraints = threshold, some_constraints(rng) if seed % 2 else {}
-        parspade.mine(
-            oracle.as_table(self.database),
-            threshold,
-            store=self.store,
-            n_jobs=1,
-            tuning=self.tuning,
-            **self.constraints,
+        self.threshold, self.constraints = rng.choice(self.thresholds), self.some_constraints(rng)
+        self.has_names = rng.random() < 0.4
+        first = [self.new_batch(self.lines(rng, 2 * self.customers), self.new_path()) for _ in range(2)]
+        options = {"item_name": "name"} if self.has_names else {}
+        options |= {"store": self.store, "n_jobs": 1, "tuning": self.tuning, **self.constraints}
+        parspade.mine([batch.path for batch in first], self.threshold, **options)
+
+    @rule()
+    def add_a_frame(self, rng):
+        self.add(self.lines(rng), None)
+
+    @rule()
+    def append(self, rng):
+        last = {who: max(history) for who, history in self.database().items()}
+        lines = [(who, last.get(who, 0) + 1 + time % 2, *rest) for who, time, *rest in self.lines(rng)]
+        self.add(lines, self.new_path())
+
+    @rule(needs="batches")
+    def send_an_overlapping_file(self, rng):
+        old = rng.choice(self.batches).lines
+        self.add(rng.sample(old, rng.randint(0, len(old))) + self.lines(rng), self.new_path())
+
+    @rule(needs="batches")
+    def send_again(self, rng):
+        batch = rng.choice(self.batches)
+        source = self.write(rng.sample(batch.lines, len(batch.lines)), self.new_path())
+        source = batch.path if batch in self.last_of_their_names and rng.random() < 0.5 else source
+        assert self.apply(source, lambda: None).skipped_batches == [str(source)]
+
+    @rule(needs="last_of_their_names")
+    def grow(self, rng):
+        batch = rng.choice(self.last_of_their_names)
+        lines = [*batch.lines, *self.lines(rng)]
+        if not batch.is_finished:
+            at = len(batch.lines) - 1
+            lines[at] = (*lines[at][:2], lines[at][2] + "z", lines[at][3])
+        batch.is_finished = rng.random() < 0.5 or len(lines[-1][2]) > 1
+        self.write(lines, batch.path, batch.is_finished)
+        assert self.apply(batch.path, lambda: self.supply(batch, lines)).grown_batches == [batch.number]
+
+    @rule(needs="last_of_their_names")
+    def replace(self, rng):
+        batch = rng.choice(self.last_of_their_names)
+        lines = [line for line in batch.lines if rng.random() < 0.7] + self.lines(rng)
+        batch.versions, batch.is_finished = [], True
+        self.apply(self.write(lines, batch.path), lambda: self.supply(batch, lines), replace=True)
+
+    @rule(needs="last_of_their_names")
+    def use_a_name_again(self, rng):
+        """With a later window, which may lack some of the rows that it should have."""
+        batch, first = rng.choice(self.last_of_their_names), rng.randint(0, 15)
+        kept = [line for line in batch.lines[::-1] if line[1] >= first and rng.random() < 0.9]
+        lines = [("new", first, "a", "A"), *kept, *self.lines(rng, times=(15, 18))]
+        old, new = {row[:3] for row in batch.rows}, set(unnamed(lines))
+        start, end = min(row[1] for row in new), max(row[1] for row in new)
+        is_cut = any(row[1] < start for row in old) and all(row[1] > start for row in new - old)
+        lacks = any(start + is_cut <= row[1] <= end for row in old - new)
+        if lines[: len(batch.lines)] == batch.lines or self.has_had(lines):
+            return
+        is_correction = lacks and bool({row[:2] for row in old} & {row[:2] for row in new})
+        if is_correction:
+            before = content(self.store)
+            try:
+                parspade.open(self.store).update(self.write(lines, batch.path), n_jobs=1, tuning=self.tuning)
+                raise AssertionError("A correction was added.")
+            except InputError as error:
+                assert "--replace" in str(error) and content(self.store) == before
+        self.apply(
+            self.write(lines, batch.path), lambda: self.new_batch(lines, batch.path), reapply=is_correction
         )
 
-    @rule(rows=ROWS)
-    def add_anywhere(self, rows):
-        self.apply(rows)
+    @rule(needs="batches")
+    def retract(self, rng):
+        batch = rng.choice(self.batches)
+        by_name = batch in self.last_of_their_names and rng.random() < 0.5
+        self.apply(
+            None, lambda: self.batches.remove(batch), retract=batch.path.name if by_name else batch.number
+        )
 
-    @rule(rows=ROWS)
-    def append(self, rows):
-        self.apply([(who, max(self.database.get(who, [0])) + 1 + time % 2, item) for who, time, item in rows])
+    @rule()
+    def forget(self, rng):
+        self.apply(None, lambda: None, forget=[line[0] for line in self.lines(rng, 1 + self.customers // 20)])
 
-    @rule(customer=CUSTOMERS)
-    def forget(self, customer):
-        self.apply(forget=[customer])
+    @rule()
+    def expire(self, rng):
+        self.apply(None, lambda: None, expire_before=min(self.cutoff + rng.randint(0, 2), 8))
 
-    @rule(step=st.integers(0, 3))
-    def expire(self, step):
-        self.apply(expire_before=self.cutoff + step)
+    @rule()
+    def change_threshold(self, rng):
+        self.apply(None, lambda: None, min_support=rng.choice(self.thresholds))
 
-    @rule(threshold=THRESHOLDS)
-    def change_threshold(self, threshold):
-        self.apply(min_support=threshold)
+    @rule(needs="batches")
+    def all_at_once(self, rng):
+        batch, lines, path = rng.choice(self.batches), self.lines(rng), self.new_path()
+        changes = {
+            "forget": [self.lines(rng)[0][0]],
+            "min_support": rng.choice(self.thresholds),
+            "reapply": True,
+        }
+        changes |= {"expire_before": min(self.cutoff + 1, 8), "retract": batch.number}
+        self.apply(
+            self.write(lines, path),
+            lambda: (self.batches.remove(batch), self.new_batch(lines, path)),
+            **changes,
+        )
 
-    @rule(rows=ROWS, customer=CUSTOMERS, threshold=THRESHOLDS)
-    def all_at_once(self, rows, customer, threshold):
-        self.apply(rows, forget=[customer], expire_before=self.cutoff + 1, min_support=threshold)
+    def lines(self, rng, count=None, times=(0, 14)):
+        return [
+            (
+                f"c{rng.randrange(self.customers)}",
+                rng.randint(*times),
+                rng.choice("aabbccdeA_"),
+                rng.choice("AAB "),
+            )
+            for _ in range(count or rng.randint(1, self.rows_each))
+        ]
 
-    def apply(self, rows=None, **changes):
-        before, old_database = self.patterns(), self.database
+    def new_path(self):
+        self.files += 1
+        return self.folder / f"{self.files}.csv"
+
+    def write(self, lines, path, finished=True):
+        if path is None:
+            return pa.table(dict(zip(COLUMNS, zip(*lines, strict=True), strict=True)))
+        text = "".join(f"{name},{who},{time},{item}\n" for who, time, item, name in lines)
+        path.write_text("name,customer,time,item\n" + (text if finished else text[:-1]))
+        return path
+
+    @property
+    def last_of_their_names(self):
+        return [batch for batch in self.batches if batch.path and self.owners[batch.path] is batch]
+
+    def has_had(self, lines):
+        return any(unnamed(lines) in batch.versions for batch in self.batches)
+
+    def new_batch(self, lines, path):
+        if path and not path.exists():
+            self.write(lines, path)
+        self.numbers += 1
+        self.batches.append(batch := Batch(self.numbers, path, lines))
+        self.owners[path] = batch
+        self.supply(batch, lines)
+        return batch
+
+    def supply(self, batch, lines):
+        batch.lines, batch.rows = lines, {row for row in lines if row[1] > self.erased.get(row[0], -1)}
+        batch.versions.append(unnamed(lines))
+
+    def add(self, lines, path):
+        self.apply(self.write(lines, path), lambda: self.has_had(lines) or self.new_batch(lines, path))
+
+    def apply(self, source, change_model, **changes):
+        before, old_database = self.patterns(), self.database()
         self.threshold = changes.get("min_support", self.threshold)
         self.cutoff = changes.get("expire_before", self.cutoff)
-        increment, self.database = {}, {}
-        for customer, time, item in rows or []:
-            increment.setdefault(customer, {}).setdefault(time, set()).add(item)
-        for part in (old_database, increment):
-            for customer, history in part.items():
-                for time, event in history.items():
-                    if time >= self.cutoff and customer not in changes.get("forget", []):
-                        self.database.setdefault(customer, {}).setdefault(time, set()).update(event)
-        source = None if rows is None else oracle.as_table(increment)
-        report = parspade.open(self.store).update(
-            source, reapply=True, n_jobs=self.n_jobs, tuning=self.tuning, **changes
-        )
+        change_model()
+        forgotten, between = set(changes.get("forget", ())), self.database()
+        for who in forgotten:
+            self.erased[who] = max(
+                [self.erased.get(who, -1), *old_database.get(who, ()), *between.get(who, ())]
+            )
+        for batch in self.batches:
+            batch.rows = {row for row in batch.rows if row[1] >= self.cutoff and row[0] not in forgotten}
+        report = parspade.open(self.store).update(source, n_jobs=self.n_jobs, tuning=self.tuning, **changes)
 
-        after = self.patterns()
+        self.known = None
+        after, database = self.patterns(), self.database()
         assert report.dropped == len(before.keys() - after.keys())
         assert report.promoted + report.added == len(after.keys() - before.keys())
-        everyone = old_database.keys() | self.database.keys()
-        assert report.affected_customers == sum(old_database.get(c) != self.database.get(c) for c in everyone)
+        everyone = old_database.keys() | database.keys()
+        assert report.affected_customers == sum(old_database.get(c) != database.get(c) for c in everyone)
+        return report
+
+    def database(self):
+        database = {}
+        for who, time, item, _ in (row for batch in self.batches for row in batch.rows):
+            database.setdefault(who, {}).setdefault(time, set()).add(item)
+        return database
+
+    def names(self):
+        named = Counter(row[2:] for batch in self.batches for row in batch.rows if row[3].strip())
+        return dict(sorted(named, key=lambda pair: (-named[pair], pair))[::-1]) if self.has_names else {}
 
     def min_count(self):
         if isinstance(self.threshold, int):
             return self.threshold
-        return max(1, math.ceil(Fraction(int(self.threshold[:-1]), 100) * len(self.database)))
+        return max(1, math.ceil(Fraction(int(self.threshold[:-1]), 100) * len(self.database())))
 
     def patterns(self):
-        return oracle.mine(self.database, self.min_count(), **self.constraints)
+        if self.known is None:
+            self.known = oracle.mine(self.database(), self.min_count(), **self.constraints)
+        return self.known
 
-    @invariant()
     def equals_brute_force(self):
         lattice = parspade.open(self.store)
-        assert_exact(lattice, self.database, self.min_count(), **self.constraints)
-        named = {block.name for block in lattice.snapshot.manifest.blocks}
-        assert {file.name for file in (self.store / "idlists").iterdir()} == named
+        snapshot = lattice.snapshot
+        assert_exact(lattice, self.database(), self.min_count(), **self.constraints)
+        assert {file.name for file in (self.store / "idlists").iterdir()} == snapshot.manifest.files
+        assert [rule for holds, rule in ledger_invariants(snapshot) if not holds] == []
+        listed = {batch["number"]: batch["rows"] for batch in snapshot.batches()}
+        assert listed == {batch.number: len({row[:3] for row in batch.rows}) for batch in self.batches}
+        names = snapshot.item_names.to_pylist() if snapshot.item_names else []
+        named = zip(snapshot.tree.labels.to_pylist(), names, strict=False)
+        assert {item: name for item, name in named if name} == self.names()
 
 
 class PooledUpdates(Updates):
     n_jobs = 2
 
 
-def quick(machine, examples):
-    machine.TestCase.settings = settings(
-        max_examples=examples,
-        stateful_step_count=12,
-        derandomize=True,
-        deadline=None,
-        database=None,
-        phases=[Phase.generate],  # shrinking takes minutes
-        suppress_health_check=list(HealthCheck),
-    )
-    return machine.TestCase
+class LargeUpdates(Updates):
+    customers, rows_each, thresholds, block_entries = 300, 150, (40, 60, "10%", "20%"), (150, 400)
+
+    def some_constraints(self, rng):
+        return super().some_constraints(rng) | {"max_length": 3}
 
 
-TestUpdates = quick(Updates, 60)
-TestPooledUpdates = quick(PooledUpdates, 12)
+@pytest.mark.parametrize(
+    ("kind", "runs", "share_of_long_run"),
+    [(Updates, 20, 0.87), (PooledUpdates, 3, 0.1), (LargeUpdates, 1, 0.03)],
+)
+def test_any_run_of_changes(kind, runs, share_of_long_run, tmp_path):
+    for run in range(math.ceil(share_of_long_run * LONG_RUN / STEPS_EACH) or runs):
+        (folder := tmp_path / str(run)).mkdir()
+        rng, machine = random.Random(f"{kind.__name__} {run}"), kind(folder)
+        machine.mine(rng)
+        machine.equals_brute_force()
+        for _ in range(STEPS_EACH):
+            rng.choice([method for method, needs in RULES if getattr(machine, needs)])(machine, rng)
+            machine.equals_brute_force()
+        shutil.rmtree(folder)

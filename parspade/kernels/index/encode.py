@@ -25,17 +25,10 @@ from parspade.model.layouts import (
     STARTS_HISTORY,
 )
 
+_RUNS = (reads(int32), reads(int32), reads(int64), reads(int32), reads(int32))
 
-@kernel(
-    reads(int32),
-    reads(int32),
-    reads(int64),
-    reads(int32),
-    reads(int32),
-    writes(int64),
-    writes(int64),
-    writes(int32),
-)
+
+@kernel(*_RUNS, writes(int64), writes(int64), writes(int32))
 def scatter_runs(
     customer: np.ndarray,
     start: np.ndarray,
@@ -74,6 +67,38 @@ def sort_histories(start: np.ndarray, time: np.ndarray, item: np.ndarray) -> Non
             kept += (this_time != last_time) | (this_item != last_item)
             last_time, last_item = this_time, this_item
     start[len(start) - 1] = kept
+
+
+@kernel(*_RUNS, reads(int64), reads(int64), reads(int32), writes(int32))
+def locate_runs(
+    customer: np.ndarray,
+    start: np.ndarray,
+    time: np.ndarray,
+    item: np.ndarray,
+    renumbered: np.ndarray,
+    sorted_start: np.ndarray,
+    sorted_time: np.ndarray,
+    sorted_item: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """Find where each row of some runs went, in the histories that were made of them."""
+    for run in range(len(customer)):
+        first, stop = sorted_start[customer[run]], sorted_start[customer[run] + 1]
+        low = first
+        for row in range(start[run], start[run + 1]):
+            this_time, this_item = time[row], renumbered[item[row]]
+            # Most runs are in order, so that a row follows the one before it.
+            if low == stop or sorted_time[low] != this_time or sorted_item[low] != this_item:
+                low, size = first, stop - first
+                while size > 1:
+                    half = size >> 1
+                    that_time, that_item = sorted_time[low + half], sorted_item[low + half]
+                    low += half * (
+                        (that_time < this_time) | ((that_time == this_time) & (that_item <= this_item))
+                    )
+                    size -= half
+            places[row - start[0]] = low
+            low += 1
 
 
 @kernel(

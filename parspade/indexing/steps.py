@@ -1,0 +1,91 @@
+"""--ties ordered: a customer's rows of one time are successive steps, in the order of batches and lines."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from parspade.indexing.buckets import Delivery, Runs, sort_rows
+from parspade.kernels.index import locate_runs
+from parspade.model.arrays import joined, offsets_of
+from parspade.model.fingerprints import run_sums, tuple_hashes
+from parspade.model.histories import Histories
+from parspade.store.supplies import BATCH_SHIFT, Supplies
+
+
+class Steps(NamedTuple):
+    """Every batch's own steps. A *series* is those of one batch, customer and time."""
+
+    rows: Histories  # once for each supplier, by time, batch and line; `step` counts through all
+    supplies: Supplies
+    series_start: np.ndarray  # in steps
+    batch: np.ndarray  # of each series
+    time: np.ndarray
+    tie: np.ndarray  # numbers the (customer, time) of each series
+
+    def hashes(self) -> np.ndarray:
+        """Of each step's set of items."""
+        assert self.rows.step is not None
+        keys = np.sort(self.rows.step.astype(np.int64) << 32 | self.rows.item)
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        start = (keys >> 32).searchsorted(np.arange(self.series_start[-1] + 1))
+        return run_sums(tuple_hashes(keys & 0xFFFFFFFF), start)
+
+
+def steps_of(customers: pa.LargeStringArray, deliveries: Sequence[Delivery]) -> Steps:
+    customer, time, item, step, steps = [], [], [], [], 0
+    for runs, _, _, numbers in deliveries:
+        assert numbers is not None
+        rows = slice(runs.start[0], runs.start[-1])
+        customer.append(runs.customer.repeat(np.diff(runs.start)))
+        time.append(runs.time[rows])
+        item.append(runs.numbers.take(runs.item[rows]))
+        step.append(numbers.astype(np.int64) + steps)
+        steps += int(numbers.max(initial=0)) + 1
+    row, supplier = Supplies.stacked([each.supplies for each in deliveries]).pairs()
+    by_batch = (supplier >> BATCH_SHIFT).argsort(kind="stable")
+    row, supplier, index = row[by_batch], supplier[by_batch], np.arange(len(row) + 1, dtype=np.int32)
+    # With its index for an item, each row keeps its place among those of its time.
+    lone = Runs(joined(customer, np.int32)[row], index, joined(time, np.int64)[row], index, index)
+    ordered = sort_rows(customers, [lone])
+    row, supplier = row[ordered.item], supplier[ordered.item]
+    batch, opens_tie = supplier >> BATCH_SHIFT, ordered.opens_event()
+    opens_series = opens_tie | (np.diff(batch, prepend=-1) != 0)
+    number = (opens_series | (np.diff(joined(step, np.int64)[row], prepend=-1) != 0)).cumsum(
+        dtype=np.int32
+    ) - 1
+    known = np.unique(joined([each.supplies.suppliers for each in deliveries], np.int64))
+    return Steps(
+        ordered._replace(item=joined(item, np.int32)[row], step=number),
+        Supplies.single(known, known.searchsorted(supplier).astype(np.int32)),
+        np.append(number[opens_series], number.max(initial=-1) + 1).astype(np.int64),
+        batch[opens_series],
+        ordered.time[opens_series],
+        opens_tie[opens_series].cumsum(),
+    )
+
+
+def merge_steps(
+    customers: pa.LargeStringArray, deliveries: Sequence[Delivery], repeating: Collection[int]
+) -> tuple[Histories, Supplies]:
+    steps = steps_of(customers, deliveries)
+    rows, rank = steps.rows, np.arange(steps.series_start[-1])
+    repeats = np.isin(steps.batch, list(repeating))
+    if repeats.any():
+        from parspade.kernels.align import align_series
+
+        tie_start = offsets_of(np.bincount(steps.tie)[1:])
+        scratch = np.empty((4, len(rank)), np.int64)
+        align_series(tie_start, steps.series_start, repeats.view(np.uint8), steps.hashes(), *scratch, rank)
+    ranks, items = rank[rows.step], np.arange(rows.item.max(initial=0) + 1, dtype=np.int32)
+    runs = Runs(
+        np.arange(len(customers), dtype=np.int32), rows.start.astype(np.int32), ranks, rows.item, items
+    )
+    merged, places = sort_rows(customers, [runs]), np.empty(len(ranks), np.int32)
+    locate_runs(*runs, merged.start, merged.time, merged.item, places)
+    time = np.empty_like(merged.time)
+    time[places] = rows.time
+    return merged._replace(time=time, step=merged.time.astype(np.int32)), steps.supplies.gathered(
+        places, len(time)
+    )

@@ -1,0 +1,35 @@
+"""Digests of files' bytes, by stretches, so that tasks share the work."""
+
+from functools import partial
+
+import xxhash
+
+from parspade.reading.files import File
+from parspade.runtime.run import Run
+
+_STRETCH_BYTES = 16 << 20
+_READ_BYTES = 1 << 18  # stays in the cache
+
+
+def digest_files(beginnings: list[tuple[File, int]], run: Run) -> list[str]:
+    """The digest of so many bytes of each file. Two beginnings of one file share their stretches."""
+    plans = [
+        [(id(file), first, min(first + _STRETCH_BYTES, size)) for first in range(0, size, _STRETCH_BYTES)]
+        for file, size in beginnings
+    ]
+    tasks = {
+        stretch: partial(_digest, file, *stretch[1:])
+        for (file, _), plan in zip(beginnings, plans, strict=True)
+        for stretch in plan
+    }
+    digests = dict(zip(tasks, run.map("read", list(tasks.values()), portable=False), strict=True))
+    return [xxhash.xxh3_128_hexdigest(b"".join(digests[stretch] for stretch in plan)) for plan in plans]
+
+
+def _digest(file: File, first: int, stop: int) -> bytes:
+    state = xxhash.xxh3_128()
+    with file.reporting_damage(), file.path.open("rb") as stream:
+        stream.seek(first)
+        for block in file.exactly(stream, stop - first, _READ_BYTES):
+            state.update(block)
+    return state.digest()
