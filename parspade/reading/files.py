@@ -46,7 +46,7 @@ class File:
     name: str  # as messages give it
     path: Path
     partition: dict[str, str | None] = field(default_factory=dict)  # from folders named column=value
-    outer_partition: dict[str, str | None] = field(default_factory=dict)  # from those above the given path
+    outer_columns: frozenset[str] = frozenset()  # those of them that come from the given path itself
     optional: bool = False  # it was in a folder, and its name doesn't say that it is a log
     compression: str | None = None
     binary_format: str | None = None
@@ -172,7 +172,7 @@ class FileFinder:
             return files
         if name and path.exists():
             if path.is_file():
-                return [File(name, path, outer_partition=_outer_partition(path.parent))]
+                return [_file_in(path.parent, path, name)]
             with path.open("rb") as pipe:
                 return [File(name, self._copy(pipe))]
         # Python, cmd.exe and a quoted argument leave wildcards unexpanded.
@@ -249,12 +249,9 @@ def _suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in _COMPRESSED_SUFFIXES else path).suffix.lower()
 
 
-def _file_in(folder: Path, path: Path) -> File:
-    optional = _suffix(path) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", "")
+def _file_in(folder: Path, path: Path, given_name: str | None = None) -> File:
+    outer, inner = partition_of(Path(os.path.abspath(folder))), partition_of(path.parent.relative_to(folder))
+    optional = not given_name and _suffix(path) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", "")
     return File(
-        str(path), path, partition_of(path.parent.relative_to(folder)), _outer_partition(folder), optional
+        given_name or str(path), path, outer | inner, frozenset(outer.keys() - inner.keys()), optional
     )
-
-
-def _outer_partition(folder: Path) -> dict[str, str | None]:
-    return partition_of(Path(os.path.abspath(folder)))

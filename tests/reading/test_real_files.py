@@ -156,6 +156,14 @@ def test_missing_parts_of_a_joined_item(read):
     assert items(read("user,time,a,b\n1,1,x,y\n1,2,x, \n1,3,,y\n1,4,,\n", item="a+b")) == {"x+y", "x", "+y"}
 
 
+def test_sequences_may_all_be_filtered_out(read):
+    assert read("p,n\na > b,1\n", sequence="p", weight="n", where="n>5").rows == 0
+
+
+def test_a_frame_with_numbered_columns(read):
+    assert rows(read(PLAIN_TABLE.rename_columns(["0", "1", "2"]), no_header=True)) == PLAIN_ROWS
+
+
 def test_weights_have_limits(read):
     with pytest.raises(InputError, match=r"line 2.*Scale the weights"):
         read("p,n\na > b,999999999999\n", sequence="p", weight="n")
@@ -189,6 +197,8 @@ def test_spmf_values_get_one_notice(read, tiny_blocks, caplog):
     [
         ("path,n\na > b,1\n", "--sequence path"),
         ("id,t1,t2,t3\n1,a,b,c\n", r"--sequence t1\.\.t3"),
+        ("x,\"['a', 'b']\"\ny,['a']\n", "--no-header --sequence 2"),
+        ("id,1990,1991\n1,a,b\n", r"--sequence 1990\.\.1991"),
         ("1,100,a\n1,101,b\n", "--no-header"),
         ("ad search buy\nad buy\n", "--input-format lines"),
         ("user,time,item_price,response_item\n1,1,1,1\n", "choose one with --item"),
@@ -261,6 +271,8 @@ def test_a_point_that_may_group_thousands(read, tiny_blocks, caplog):
     assert times_of(read(with_times("900", "1.250", "0.5"))) == [900, 1.25, 0.5]
     assert times_of(read(with_times("1.250", "2.500"))) == [1.25, 2.5]
     assert "decimal-comma" in caplog.text
+    records = [{"user": user, "time": time, "item": "a"} for user, time in enumerate([900, 1.125, 0.0])]
+    assert times_of(read(records)) == [900, 1.125, 0]
 
 
 @pytest.mark.parametrize(
@@ -337,6 +349,7 @@ def test_a_json_key_may_come_late(read, tiny_blocks):
     early = json.dumps({"user": 1, "time": 1, "url": "/"}) + "\n"
     text = early * 150 + json.dumps({"user": 2, "time": 1, "item": 7, "more": {"kind": "x"}}) + "\n"
     assert rows(read(text)) == {("2", 1, "7")}
+    assert rows(read("{}\n" * 150 + early)) == {("1", 1, "/")}
     assert rows(read(text, item="more.kind")) == {("2", 1, "x")}
 
 

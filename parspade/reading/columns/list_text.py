@@ -75,7 +75,7 @@ def unpacked(column: pa.Array, separator: str | None = None) -> pa.Array:
     refuse(unsure & plain, column, "is not a whole list of items, or of lists of items.")
     if separator is None and not parts:
         return column
-    if plain.any():
+    if plain.any() or not parts:
         parts.append((np.flatnonzero(plain), _split(column.filter(to_arrow(plain)), separator)))
     if len(parts) == 1:
         return parts[0][1]

@@ -8,6 +8,7 @@ from itertools import product
 from parspade.errors import InputError, UsageError
 from parspade.model.labels import OUTER_SPACE
 from parspade.reading.columns.conditions import Condition
+from parspade.reading.columns.list_text import is_list_text
 from parspade.reading.columns.shape_advice import Sample, advice, has_dates, list_columns
 from parspade.reading.columns.usual_names import ROLES, SURE, UNKNOWN, is_renamed, key_of, rank_of
 from parspade.reading.input_options import InputOptions
@@ -208,7 +209,7 @@ class _Choosing:
             items = found["item"][0]
         else:
             items = tuple(lists) if len(lists) == 1 else ()
-        if not items or not set(items) <= set(lists):
+        if not items or not set(items) <= set(lists) or is_list_text(self._header[items[0]]):
             return None
         if "item" not in self._heading.defaults:
             ids = [list(map(str, sample[at])) for (at,) in found["customer"] if at < len(sample)]

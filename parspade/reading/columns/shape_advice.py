@@ -28,11 +28,18 @@ def advice(header: Sequence[str], sample: Sample, has_names: bool) -> str:
         at for at, values in enumerate(sample) if any(">" in each for each in values if isinstance(each, str))
     ]
     wide = _numbered_run(header)
-    if not has_names and len(header) > 2 and any(_is_date(name) or name.isdigit() for name in header):
+    is_wide = wide and not header[0].isdigit() and _is_counted(header, *wide)
+    if (
+        not (has_names or is_wide)
+        and len(header) > 2
+        and any(_is_date(name) or name.isdigit() for name in header)
+    ):
         return (
             "The first row looks like data. For rows of customer, time and item, give --no-header. "
             "If each line is one customer's items, give --input-format lines."
         )
+    for at in (at for at, name in enumerate(header) if is_list_text(name) and len(header) > 1):
+        return f"The first row looks like data. If it is, give --no-header --sequence {at + 1}."
     if len(header) == 1 and not re.fullmatch(r"[\w ]+", header[0]):
         return "If each line is one customer's items, give --input-format lines."
     for at in [*list_columns(sample), *paths][:1]:
@@ -57,6 +64,12 @@ def _numbered_run(header: Sequence[str]) -> tuple[str, str] | None:
         elif at - start > best[1] - best[0]:
             best = start, at
     return (header[best[0]], header[best[1]]) if best[1] else None
+
+
+def _is_counted(header: Sequence[str], first: str, last: str) -> bool:
+    """Whether the numbers in these names go up by one, as years do."""
+    low, high = (int(re.sub(r"\D", "", name)[-18:]) for name in (first, last))
+    return high - low == header.index(last) - header.index(first)
 
 
 def _typed(name: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.model.arrays import offsets_of, ranges, to_arrow, to_numpy
+from parspade.model.arrays import offsets_of, ranges, texts_of, to_arrow, to_numpy
 from parspade.reading.columns import cells
 from parspade.reading.columns.list_text import ARROWS, is_list_text, literally, unpacked
 from parspade.reading.columns.roles import Columns
@@ -131,7 +131,11 @@ def read_weights(column: pa.Array) -> np.ndarray:
         texts = pc.replace_substring_regex(texts, r"\.0+$", "")
     # 1.000 may be one or a thousand.
     whole = cells.matches(texts, r"\+?\d{1,18}(?:\.00?)?|[1-9]\d{0,2}(?:,\d{3}){1,5}")
-    refuse(~whole, column, "is not a whole number of customers, which --weight needs.")
+    refuse(
+        ~whole,
+        pc.fill_null(texts, texts_of([""])[0]),
+        "is not a whole number of customers, which --weight needs.",
+    )
     return to_numpy(pc.replace_substring_regex(texts, r"\..*|[+,]", "").cast(pa.int64()))
 
 

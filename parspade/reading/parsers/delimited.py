@@ -85,6 +85,8 @@ def _find_header(lines: list[bytes], delimiters: str, chooser: ColumnChooser) ->
                     best, best_rank = (fields, delimiter, start + rows.line_num), rank
             if best_rank[0] == 3:
                 return best
+    if best_rank[0] == 2 and best[1] != " ":
+        return best
     return _regular_header(texts, delimiters.rstrip(" "), chooser) or best
 
 
@@ -100,7 +102,9 @@ def _regular_header(
             if sum(bool(name.strip()) for name in first) < least:
                 continue
             alike = 2 * sum(len(row) == len(first) for _, row in below) >= len(below)
-            if (alike and (least > 1 or first[0].isidentifier())) or chooser.likeness(first) == 3:
+            if (alike and (least > 1 or (len(first) == 1 and first[0].isidentifier()))) or chooser.likeness(
+                first
+            ) == 3:
                 return first, delimiter, line + 1
     return None
 

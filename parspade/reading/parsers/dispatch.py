@@ -14,19 +14,16 @@ from parspade.model.arrays import to_arrow
 from parspade.reading.columns import cells
 from parspade.reading.columns.conditions import conditions_of, stored_conditions
 from parspade.reading.columns.encoder import Encoder
-from parspade.reading.columns.roles import ColumnChooser, Columns, NoColumnsError
+from parspade.reading.columns.roles import NUMBERED_COLUMNS, ColumnChooser, Columns, NoColumnsError
 from parspade.reading.files import File
 from parspade.reading.input_options import InputOptions
-from parspade.reading.parsers.columnar import read_arrow, read_frame, read_parquet
 from parspade.reading.parsers.cspade import read_cspade
 from parspade.reading.parsers.delimited import read_delimited
 from parspade.reading.parsers.excerpts import Piece, Table
-from parspade.reading.parsers.json_lines import read_json, read_records
 from parspade.reading.parsers.lines import read_lines
 from parspade.reading.parsers.sequences import announce_values, read_lists, read_spmf
 from parspade.reading.parsers.sniffing import text_format
 from parspade.reading.parsers.text_file import NotTextError, TextFile
-from parspade.reading.parsers.workbooks import read_workbook
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +51,12 @@ class Dispatcher:
                 for feed in self._file_feeds(content, share):
                     yield Feed(partial(_run_on_file, content, feed.run), feed.portable)
         elif not isinstance(content, list):
+            from parspade.reading.parsers.columnar import read_frame
+
             yield from self._table_feeds(read_frame(content, name), name, share)
         elif isinstance(content[0], dict) or hasattr(content[0], "_asdict"):
+            from parspade.reading.parsers.json_lines import read_records
+
             records = [each._asdict() if hasattr(each, "_asdict") else each for each in content]
             yield from self._table_feeds(read_records(records, name), name, share)
         else:
@@ -70,7 +71,7 @@ class Dispatcher:
         if file.binary_format is None:
             text = TextFile(file, self._options, self._said)
             if not text.head or text.head.isspace():
-                if not (self._is_increment or file.partition or file.optional):
+                if not (self._is_increment or file.partition.keys() - file.outer_columns or file.optional):
                     raise InputError(f"{file.name} is empty.")
                 return
             kind = kind or text_format(text, file, self._options, self._chooser)
@@ -87,20 +88,32 @@ class Dispatcher:
             for piece in table.pieces(columns.needed, share):
                 yield Feed(partial(_encode, [piece], columns, file.name, {}), table.portable)
         else:
-            if kind == "xlsx":
-                tables = read_workbook(file, self._chooser)
-            elif kind in ("parquet", "arrow"):
-                tables = [read_parquet(file) if kind == "parquet" else read_arrow(file)]
-            elif kind == "xes":
-                from parspade.reading.parsers.xes import read_xes
-
-                tables = [read_xes(text)]
-            else:
-                tables = [
-                    read_json(text) if kind == "jsonl" else read_delimited(text, self._options, self._chooser)
-                ]
+            tables = self._tables(kind, text) if file.binary_format is None else self._binary_tables(file)
             for table in tables:
                 yield from self._table_feeds(table, file.name, share, file)
+
+    def _tables(self, kind: str | None, text: TextFile) -> list[Table]:
+        # The rarer formats' parsers are imported as they are needed, to keep the start quick.
+        if kind == "xes":
+            from parspade.reading.parsers.xes import read_xes
+
+            return [read_xes(text)]
+        if kind == "jsonl":
+            from parspade.reading.parsers.json_lines import read_json
+
+            return [read_json(text)]
+        if kind not in ("csv", "tsv"):
+            raise InputError(f"{text.name} is not a whole, readable {kind} file: it begins as text.")
+        return [read_delimited(text, self._options, self._chooser)]
+
+    def _binary_tables(self, file: File) -> list[Table]:
+        if file.binary_format == "xlsx":
+            from parspade.reading.parsers.workbooks import read_workbook
+
+            return read_workbook(file, self._chooser)
+        from parspade.reading.parsers.columnar import read_arrow, read_parquet
+
+        return [read_parquet(file) if file.binary_format == "parquet" else read_arrow(file)]
 
     def _check_column_options(self, name: str, has_time_text: bool = False) -> None:
         options = self._options
@@ -115,7 +128,7 @@ class Dispatcher:
             log.warning("%s has no columns, so --%s doesn't apply to it.", name, given[0].replace("_", "-"))
 
     def _table_feeds(self, table: Table, name: str, share: float, file: File | None = None) -> Iterator[Feed]:
-        if not table.heading.names:
+        if not (table.heading.names or table.widened):
             return
         try:
             columns, constants = self._choose(table, name, file)
@@ -139,9 +152,14 @@ class Dispatcher:
 
     def _choose(self, table: Table, name: str, file: File | None) -> tuple[Columns, dict[int, str | None]]:
         """Also gives the chosen columns that come from the names of folders."""
-        heading, partition = table.heading, file.outer_partition | file.partition if file else {}
+        heading, partition = table.heading, file.partition if file else {}
+        numbers = [str(at + 1) for at in range(len(heading.names))]
+        if self._chooser.lacks_header(heading.names) and all(map(str.isdigit, heading.names)):
+            heading = replace(
+                heading, names=numbers, defaults=NUMBERED_COLUMNS
+            )  # as pandas numbers them from 0
         added = dict(enumerate((each for each in partition if each not in heading.names), len(heading.names)))
-        outer = [at for at, column in added.items() if file and column not in file.partition]
+        outer = [at for at, column in added.items() if file and column in file.outer_columns]
         heading = replace(heading, names=[*heading.names, *added.values()], minor={*heading.minor, *outer})
         columns = self._chooser.choose(heading, name)
         return columns, {at: partition[column] for at, column in added.items() if at in columns.needed}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -176,7 +177,16 @@ def _table(records: list[dict[str, Any]], routes: list[Route]) -> pa.Table:
     for at, route in enumerate(routes):
         if route[1:]:
             columns[at] = [plucked(value, route[1:]) for value in columns[at]]
-    return pa.Table.from_arrays(list(map(cells.from_objects, columns)), dotted(routes))
+    return pa.Table.from_arrays(list(map(_column, columns)), dotted(routes))
+
+
+def _column(values: list[Any]) -> pa.Array:
+    """Fractions keep a numeric type, since as text 1.125 might be thousands."""
+    texts, kinds = cells.from_objects(values), set(map(type, values)) - {int, type(None)}
+    if kinds and kinds <= {float, Decimal}:
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(_TYPES[Decimal])
+    return texts
 
 
 def _locate(text: TextFile, offset: int, size: int, row: int) -> str:
