@@ -1,7 +1,8 @@
-"""Kill an update at random moments, and run it on a full disk. The store must be the old one or the new.
+"""Kill updates at random moments, and run them on a full disk. The store must be the old one or the new.
 
 Usage: python scripts/check_crashes.py [KILLS]
 
+KILLS is for each kind of update.
 The full disk is a small tmpfs, so that part needs root.
 """
 
@@ -13,19 +14,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import parspade
-from parspade.store.writer import LOCK_NAME
+from parspade.store.lock import LOCK_NAME
 
-CHANGE = {"forget": "7", "n_jobs": 1}
+FORMAT_1 = Path(__file__).parents[1] / "tests/stores/v1"
+Change = dict[str, Any]  # the keywords of an update
 
 
-def update_in_child(store: Path, increment: Path, kill_after: float | None = None) -> bool:
+def update_in_child(store: Path, change: Change, kill_after: float | None = None) -> bool:
     """A fork has its kernels loaded, so a kill meets the update, not the imports. True if it ended well."""
     if (child := os.fork()) == 0:
         try:
-            parspade.open(store).update(increment, **CHANGE)
+            parspade.open(store).update(**change, n_jobs=1)
         except (OSError, parspade.ParspadeError) as error:
             print(f"  {error}")
             os._exit(1)
@@ -36,56 +40,77 @@ def update_in_child(store: Path, increment: Path, kill_after: float | None = Non
     return os.waitpid(child, 0)[1] == 0
 
 
-def state_of(store: Path, states: list[object]) -> int:
+def state_of(store: Path) -> object:
     lattice = parspade.open(store)
     lattice.verify(recount=True, n_jobs=1)
-    return states.index(lattice.query())
+    batches = [(batch["number"], batch["name"], batch["rows"]) for batch in lattice.snapshot.batches()]
+    return lattice.query(), batches, lattice.info()["format_version"]
 
 
-def check_retry(store: Path, increment: Path, states: list[object]) -> None:
-    assert update_in_child(store, increment) and state_of(store, states) == 1
-    blocks = {block.name for block in parspade.open(store).snapshot.manifest.blocks}
-    assert {path.name for path in store.rglob("*")} == {"lattice.arrow", "idlists", LOCK_NAME, *blocks}
+def check_retry(store: Path, change: Change, new: object) -> None:
+    assert update_in_child(store, change) and state_of(store) == new
+    files = parspade.open(store).snapshot.manifest.files
+    assert {path.name for path in store.rglob("*")} == {"lattice.arrow", "idlists", LOCK_NAME, *files}
 
 
-def main(work: Path, kills: int) -> None:
-    original, increment, old, store = (work / name for name in ("old.csv", "new.csv", "old", "store"))
-    parspade.generate(original, 20_000, increment=increment, increment_customers="5%")
-    states = [parspade.mine(original, "0.5%", store=old, n_jobs=1).query()]
-    warm = parspade.open(shutil.copytree(old, work / "warm"))
-    warm.update(increment, **CHANGE)
-    states.append(warm.query())
+def check(name: str, old: Path, change: Change, work: Path, kills: int, disk: Path | None) -> None:
+    store = work / "store"
+    parspade.open(shutil.copytree(old, store)).update(**change, n_jobs=1)
+    states = [state_of(old), state_of(store)]
+    assert states[0] != states[1]
+    shutil.rmtree(store)
+    shutil.copytree(old, store)
     start = time.perf_counter()
-    update_in_child(shutil.copytree(old, store), increment)
+    update_in_child(store, change)
     seconds, found = time.perf_counter() - start, []
     for _ in range(kills):
         shutil.rmtree(store)
-        update_in_child(shutil.copytree(old, store), increment, random.uniform(0, 1.1 * seconds))
-        found.append(state_of(store, states))
-        check_retry(store, increment, states)
-    print(f"{kills} kills left the old store {found.count(0)} times and the new one {found.count(1)} times.")
-
-    if os.geteuid():
-        print("Not root, so the full disk is not checked.")
+        update_in_child(shutil.copytree(old, store), change, random.uniform(0, 1.1 * seconds))
+        found.append(states.index(state_of(store)))
+        check_retry(store, change, states[1])
+    shutil.rmtree(store)
+    print(
+        f"{name}: {kills} kills left the old store {found.count(0)} times and the new one {found.count(1)}."
+    )
+    if disk is None:
         return
-    disk, failures = work / "disk", 0
-    disk.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], check=True)
-    try:
-        for free in (0, 100_000, 400_000, 800_000, 3_000_000, 6_000_000, 6_300_000, 6_600_000):
-            store = shutil.copytree(old, disk / "store")
-            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - free))
-            ended_well = update_in_child(store, increment)
-            assert state_of(store, states) == ended_well
-            failures += not ended_well
-            (disk / "filler").unlink()
-            check_retry(store, increment, states)
-            shutil.rmtree(store)
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
-    print(f"A full disk stopped {failures} updates, and each left the old store.")
+    failures = 0
+    for free in (0, 5_000, 20_000, 100_000, 800_000, 3_000_000, 6_000_000, 6_600_000, 9_000_000):
+        store = shutil.copytree(old, disk / "store")
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - free))
+        ended_well = update_in_child(store, change)
+        (disk / "filler").unlink()
+        assert state_of(store) == states[ended_well]
+        failures += not ended_well
+        check_retry(store, change, states[1])
+        shutil.rmtree(store)
+    print(f"{name}: a full disk stopped {failures} updates, and each left the old store.")
+
+
+def main(work: Path, kills: int, disk: Path | None) -> None:
+    original, increment, mined, updated = (work / name for name in ("old.csv", "new.csv", "mined", "updated"))
+    parspade.generate(original, 20_000, increment=increment, increment_customers="5%")
+    parspade.mine(original, "0.5%", store=mined, n_jobs=1)
+    check("adding", mined, {"source": increment, "forget": "7"}, work, kills, disk)
+    lines = increment.read_text().splitlines(keepends=True)
+    increment.write_text("".join(lines[: len(lines) // 2]))
+    parspade.open(shutil.copytree(mined, updated)).update(increment, n_jobs=1)
+    check("retracting", updated, {"retract": increment}, work, kills, disk)
+    increment.write_text("".join(lines))
+    check("growing", updated, {"source": increment}, work, kills, disk)
+    increment.write_text("".join(lines[::2]))
+    check("replacing", updated, {"source": increment, "replace": True}, work, kills, disk)
+    increment.write_text("customer,time,item\nc1,30,d\nlate,1,a\n")
+    check("migrating", FORMAT_1, {"source": increment, "forget": "c2"}, work, kills, disk)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder), int(sys.argv[1]) if len(sys.argv) > 1 else 100)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        disk = None if os.geteuid() else Path(folder, "disk")
+        if disk:
+            disk.mkdir()
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", disk], check=True)
+            stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+        else:
+            print("Not root, so the full disk is not checked.")
+        main(Path(folder), int(sys.argv[1]) if len(sys.argv) > 1 else 100, disk)

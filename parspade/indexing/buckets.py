@@ -185,9 +185,9 @@ def sort_rows(customers: pa.LargeStringArray, runs: Sequence[Runs]) -> Histories
 def relabelled(histories: Histories, sources: np.ndarray, targets: np.ndarray) -> Histories:
     """Each item becomes the targets that it is paired with, which may be none or several."""
     if histories.step is not None:
-        times = histories.time[histories.opens_event()]
-        moved = relabelled(histories._replace(time=histories.moments(), step=None), sources, targets)
-        return moved._replace(time=times[moved.time - 1], step=moved.time.astype(np.int32))
+        opens = histories.opens_event()
+        moved = relabelled(histories._replace(time=opens.cumsum() - 1, step=None), sources, targets)
+        return moved._replace(time=histories.time[opens][moved.time], step=moved.time.astype(np.int32))
     counts = np.bincount(sources, minlength=histories.item.max(initial=0) + 1)
     if not (counts == 1).all():
         copies = counts[histories.item]

@@ -35,10 +35,6 @@ class Histories(NamedTuple):
         opens[self.start] = True
         return opens[:-1]
 
-    def moments(self) -> np.ndarray:
-        """In place of the times where only the order matters: int64s that rise from event to event."""
-        return self.time if self.step is None else self.opens_event().cumsum()
-
     def without_empty(self) -> "Histories":
         kept = np.flatnonzero(np.diff(self.start))
         if len(kept) == len(self.customers):

@@ -231,9 +231,8 @@ def _encode(histories: Histories, item_ids: np.ndarray, indexed: np.ndarray | No
     entries[:ENTRY_PADDING] = entries[-ENTRY_PADDING:] = 0
     event_start, last_history = np.empty(customers + 1, np.int32), np.full(id_count, -1, np.int32)
     start, outputs = histories.start, (starts, time_checks, entries, times, event_start)
-    encode_histories(start, histories.moments(), histories.item, item_ids, last_history, *outputs)
-    if histories.step is not None:
-        times = histories.time[histories.opens_event()]
+    opens = np.empty(0, np.uint8) if histories.step is None else histories.opens_event().view(np.uint8)
+    encode_histories(start, histories.time, histories.item, opens, item_ids, last_history, *outputs)
 
     ends, checks = np.zeros(id_count, np.int64), np.empty(id_count, np.uint32)
     idlists, flags = np.empty(size, np.uint32), np.empty(0, np.uint8) if indexed is None else indexed

@@ -105,6 +105,7 @@ def locate_runs(
     reads(int64),
     reads(int64),
     reads(int32),
+    reads(uint8),
     reads(int32),
     writes(int32),
     *[writes(uint32)] * 2,
@@ -116,6 +117,7 @@ def encode_histories(
     start: np.ndarray,
     time: np.ndarray,
     item: np.ndarray,
+    opens_event: np.ndarray,
     id_of_item: np.ndarray,
     last_history: np.ndarray,
     histories: np.ndarray,
@@ -124,14 +126,17 @@ def encode_histories(
     times: np.ndarray,
     event_start: np.ndarray,
 ) -> None:
-    """Write a block's by-customer arrays. `last_history` is -1 for each item id; `times` has one to spare."""
-    events = 0
+    """Write a block's by-customer arrays. `last_history` is -1 for each item id; `times` has one to spare.
+
+    `opens_event` is empty unless events may share a time.
+    """
+    events, stepped = 0, len(opens_event) > 0
     for history in range(len(start) - 1):
         first, stop, first_event = start[history], start[history + 1], events
         encoded, previous = int32s(address_of(entries) + 4 * ENTRY_PADDING), 0
         for i in range(first, stop):
             item_id, now = np.uint32(id_of_item[np.uint32(item[np.uint64(i)])]), time[np.uint64(i)]
-            new_event = (i == first) | (now != previous)
+            new_event = (i == first) | (now != previous) | (stepped and opens_event[i] != 0)
             times[np.uint64(events)] = previous = now
             events += new_event
             flags = STARTS_GROUP * new_event | STARTS_HISTORY * (i == first)

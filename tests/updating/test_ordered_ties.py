@@ -1,0 +1,140 @@
+"""--ties ordered, from the rows to the answers. The oracle gives each step its own time within its day."""
+
+import random
+
+import oracle
+import pyarrow as pa
+import pytest
+
+import parspade
+from parspade.errors import InputError
+from parspade.store.provenance import ledger_invariants
+
+DAY = 1000  # of the oracle's times
+
+
+def write(path, rows):
+    path.write_text("customer,time,item\n" + "".join(f"{who},{day},{items}\n" for who, day, items in rows))
+    return path
+
+
+def mine(source, tmp_path, min_count=1, **options):
+    return parspade.mine(
+        source, min_count, store=tmp_path / "store", ties="ordered", item_separator="+", **options
+    )
+
+
+def expected(rows):
+    """{customer: [(day, items)]}"""
+    histories = {}
+    for who, day, items in sorted(rows, key=lambda row: row[1]):
+        histories.setdefault(who, []).append((day, set(items.split("+"))))
+    return histories
+
+
+def stored(lattice):
+    snapshot, found = lattice.snapshot, {}
+    assert [rule for holds, rule in ledger_invariants(snapshot) if not holds] == []
+    for histories in snapshot.idlists("A test").histories():
+        for customer, time, item, opens in zip(
+            histories.owners(), histories.time, histories.item, histories.opens_event(), strict=True
+        ):
+            history = found.setdefault(histories.customers[customer].as_py(), [])
+            history += [(time, set())] * int(opens)
+            history[-1][1].add(snapshot.tree.labels[item].as_py())
+    return found
+
+
+def patterns(rows, min_count, max_length=3):
+    database = {
+        who: {day * DAY + place: items for place, (day, items) in enumerate(history)}
+        for who, history in expected(rows).items()
+    }
+    return oracle.mine(database, min_count, max_length)
+
+
+def some_rows(rng, count, days=4, customers=6):
+    steps = ["a", "b", "c", "d", "a+b", "c+d"]
+    return [(f"c{rng.randrange(customers)}", rng.randrange(days), rng.choice(steps)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_steps_follow_their_batches_through_every_change(tmp_path, tuning, seed):
+    rng, tuning.block_entries, tuning.piece_bytes = random.Random(seed), 30, 100
+    batches = {write(tmp_path / f"{n}.csv", rows := some_rows(rng, 15)): rows for n in range(2)}
+    lattice = mine(list(batches), tmp_path, 3, max_length=3)
+    for number in range(2, 10):
+        path, more = rng.choice(list(batches)), some_rows(rng, 15)
+        change = rng.choice(["add", "grow", "replace", "retract"][: 2 + len(batches)])
+        if change == "retract":
+            del batches[path]
+            lattice.update(retract=path)
+        else:
+            path = tmp_path / f"{number}.csv" if change == "add" else path
+            batches[path] = batches[path] + more if change == "grow" else more
+            lattice.update(write(path, batches[path]), replace=change == "replace")
+        rows = [row for each in batches.values() for row in each]
+        assert stored(lattice) == expected(rows)
+        assert oracle.as_dict(lattice.query()) == patterns(rows, 3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("one_name", [False, True])
+def test_a_rolling_export_doubles_no_step(tmp_path, tuning, seed, one_name):
+    rng, tuning.block_entries = random.Random(seed), 60
+    rows = sorted(some_rows(rng, 200, days=8), key=lambda row: row[1])
+    # Each begins with a day, and ends within one.
+    windows = [[row for row in rows[:stop] if row[1] >= rows[stop - 1][1] - 3] for stop in range(80, 201, 30)]
+    names = [tmp_path / f"{0 if one_name else n}.csv" for n in range(len(windows))]
+    lattice = mine(write(names[0], windows[0]), tmp_path, 3, max_length=2)
+    for name, window in zip(names[1:], windows[1:], strict=True):
+        lattice.update(write(name, window))
+    assert stored(lattice) == expected(rows) and oracle.as_dict(lattice.query()) == patterns(rows, 3, 2)
+    if not one_name:
+        assert stored(mine(names, tmp_path / "fresh", 3, max_length=2)) == expected(rows)
+        lattice.update(retract=[2, 5])
+        assert stored(lattice) == expected(rows[:170])
+
+
+def test_an_export_may_be_cut_within_a_day_or_gain_a_late_step(tmp_path):
+    others = [(who, 2, item) for who in "pqrst" for item in "xyz"]
+    first = [("cut", 1, item) for item in "abc"] + [("late", 2, item) for item in "abc"]
+    second = [("cut", 1, item) for item in "caef"] + [("late", 2, item) for item in "adbc"]
+    lattice = mine(
+        [write(tmp_path / "1.csv", first + others * 2), write(tmp_path / "2.csv", second + others * 2)],
+        tmp_path,
+        9,
+    )
+    steps = {who: "".join(min(items) for _, items in history) for who, history in stored(lattice).items()}
+    assert (steps["cut"], steps["late"], steps["p"]) == ("abcaef", "adbc", "xyzxyz")
+    lattice.update(retract=2)
+    assert stored(lattice) == expected(first + others * 2)
+
+
+def test_a_step_that_recurs_in_the_next_file_is_new(tmp_path):
+    first, second = [("a", 1, "y"), ("a", 2, "x")], [("a", 2, "x"), ("a", 3, "y")]
+    lattice = mine(write(tmp_path / "1.csv", first), tmp_path)
+    lattice.update(write(tmp_path / "2.csv", second))
+    assert stored(lattice) == expected(first + second)
+
+
+def test_a_retry_adds_nothing_and_another_order_is_a_correction(tmp_path):
+    frame = pa.table({"customer": ["b"], "time": [1], "item": ["x"]})
+    lattice = mine([write(tmp_path / "1.csv", [("a", 1, "x"), ("a", 1, "y")]), frame], tmp_path)
+    assert lattice.update(frame).affected_customers == 0
+    with pytest.raises(InputError, match="--replace"):
+        lattice.update(write(tmp_path / "1.csv", [("a", 1, "y"), ("a", 1, "x")]))
+    lattice.update(tmp_path / "1.csv", replace=True)
+    assert stored(lattice) == {"a": [(1, {"y"}), (1, {"x"})], "b": [(1, {"x"})]}
+
+
+def test_an_ignored_item_leaves_the_rest_of_its_step(tmp_path):
+    lattice = mine(
+        write(tmp_path / "1.csv", [("a", 1, "x"), ("a", 1, "spam+y")]), tmp_path, ignore_item="spam"
+    )
+    assert stored(lattice) == {"a": [(1, {"x"}), (1, {"y"})]}
+
+
+def test_groups_keep_the_steps(tmp_path):
+    lattice = mine(write(tmp_path / "1.csv", [("a", 1, "y"), ("a", 1, "x")]), tmp_path)
+    assert oracle.as_dict(lattice.query(group={"G": ["x", "y"]})) == {(("G",),): 1, (("G",), ("G",)): 1}
