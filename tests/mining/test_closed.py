@@ -1,6 +1,8 @@
+import itertools
 import random
 
 import oracle
+import pyarrow.parquet as pq
 import pytest
 from checks import DENSE_RATIOS, columns
 from closed_oracle import closed_patterns
@@ -105,3 +107,40 @@ def test_the_pattern_limit_counts_closed_patterns_and_names_the_option():
 def test_a_constraint_is_refused_with_advice(constraint):
     with pytest.raises(UsageError, match="query --closed"):
         parspade.mine([[["a"]]], 1, closed=True, **constraint)
+
+
+def test_workers_give_the_same_tree(tuning):
+    database = oracle.random_database(random.Random(1), customers=30, events=8)
+    expected = columns(mine(database, 4))
+    tuning.use_workers()
+    tuning.short_task, tuning.long_task = 20_000, 20_000
+    pooled = mine(database, 4, n_jobs=2)
+    assert pooled.report.workers == 2
+    assert columns(pooled) == expected
+
+
+@pytest.mark.parametrize("tasks", [2, 9, 30])
+def test_an_interrupted_mine_resumes(tmp_path, tuning, monkeypatch, tasks):
+    database = oracle.random_database(random.Random(2), customers=12, items="abcd", events=7)
+    expected, source, run = mine(database, 3), tmp_path / "log.parquet", worker.Walker.run
+    pq.write_table(oracle.as_table(database), source)
+    tuning.short_task, tuning.long_task, tuning.work_per_approach, tuning.checkpoint_seconds = (
+        1500,
+        1500,
+        0,
+        0,
+    )
+    options = {"closed": True, "store": tmp_path / "store", "n_jobs": 1, "max_patterns": len(expected)}
+    begun = itertools.count()
+
+    def interrupted(self, task):
+        if next(begun) == tasks:
+            raise KeyboardInterrupt
+        return run(self, task)
+
+    monkeypatch.setattr(worker.Walker, "run", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        parspade.mine(source, 3, **options)
+    resumed = parspade.mine(source, 3, **options)
+    assert resumed.report.resumed
+    assert columns(resumed) == columns(expected)
