@@ -96,3 +96,15 @@ def test_too_many_rules_fail(lattice, monkeypatch):
     monkeypatch.setattr(measures, "MAX_RULES", 10)
     with pytest.raises(LimitError, match="--min-confidence"):
         lattice.rules(kind="any")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_top_rules_are_the_first_of_all(seed):
+    database = oracle.random_database(random.Random(seed), 7, "abc", 5, 1 + seed % 2)
+    lattice = parspade.mine(oracle.as_table(database), 2, ends_with="a" if seed > 3 else None, n_jobs=1)
+    for kind, sort in (("next", "lift"), ("next", "confidence"), ("any", "confidence"), ("any", "support")):
+        for least in (0, 0.8):
+            options = {"kind": kind, "sort": sort, "min_confidence": least}
+            every = lattice.rules(**options).to_pylist()
+            for top in (1, 4, 25, 10_000):
+                assert lattice.rules(top=top, **options).to_pylist() == every[:top]

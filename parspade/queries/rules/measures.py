@@ -63,6 +63,13 @@ class RuleResult(Result):
     def _any_rules(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Drop one item after another. Confidence only falls on the way, so the limit prunes."""
         parts, (link_start, links), nodes = self.parts, self.parts.links, np.flatnonzero(chosen)
+        if self.top is not None and self.options.min_improvement is None:
+            # A pattern's best rule drops one item, so these decide which patterns can reach the top.
+            sizes = np.diff(link_start)[parts.nodes(nodes)]
+            pattern, simpler = nodes.repeat(sizes), links[ranges(link_start[parts.nodes(nodes)], sizes)]
+            passing = self._measure("confidence", pattern, simpler) >= self.options.min_confidence
+            pattern, simpler = _distinct(pattern[passing], simpler[passing])
+            nodes = np.unique(self._contenders(pattern, simpler, self.top)[0])
         patterns, antecedents, total = [np.empty(0, np.int32)], [np.empty(0, np.int32)], 0
         # In one round, a pattern has no more left sides than a level has nodes.
         widest = max(map(len, parts.navigator.frequent_levels), default=1)
@@ -85,8 +92,7 @@ class RuleResult(Result):
                     antecedents.append(antecedent[keep].astype(np.int32))
                     total += len(patterns[-1])
                 confident = support[rule] / simpler_support >= self.options.min_confidence
-                pairs = np.sort(pattern[rule[confident]] << 32 | simpler[confident])
-                pattern, antecedent = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], 1 << 32)
+                pattern, antecedent = _distinct(pattern[rule[confident]], simpler[confident])
                 first_round = False
                 if total > MAX_RULES:
                     raise LimitError(
@@ -117,21 +123,27 @@ class RuleResult(Result):
         sides = self.parts.nodes(nodes)
         return self.parts.sides[1][sides] if self.options.kind == "next" else sides
 
-    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
-        tree, nodes, antecedent = self.view.tree, self.pattern, self.antecedent
+    def _contenders(
+        self, nodes: np.ndarray, antecedent: np.ndarray, count: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The first `count` of some rules, and those that only their items put behind them."""
+        if count is None or count >= len(nodes):
+            return nodes, antecedent
+        # A sample gives a floor that leaves few rules to look at.
         measure = self._measure(self.options.sort, nodes, antecedent)
-        if stop is not None and stop < len(nodes):
-            # A sample gives a floor that leaves few rules to look at.
-            sample = measure[:: max(1, len(nodes) // (64 * stop))]
-            near = np.flatnonzero(measure >= np.partition(sample, -stop)[-stop])
-            # Then each key of the order decides among those that tie for the last places.
-            leading = near[:0]
-            for name in dict.fromkeys((self.options.sort, "confidence", "support", "brevity")):
-                tiebreak, wanted = self._measure(name, nodes[near], antecedent[near]), stop - len(leading)
-                cut = np.partition(tiebreak, -wanted)[-wanted]
-                leading, near = np.append(leading, near[tiebreak > cut]), near[tiebreak == cut]
-            near = np.append(leading, near)
-            nodes, antecedent, measure = nodes[near], antecedent[near], measure[near]
+        sample = measure[:: max(1, len(nodes) // (64 * count))]
+        tied = np.flatnonzero(measure >= np.partition(sample, -count)[-count])
+        leading = tied[:0]
+        for name in dict.fromkeys((self.options.sort, "confidence", "support", "brevity")):
+            measure, wanted = self._measure(name, nodes[tied], antecedent[tied]), count - len(leading)
+            cut = np.partition(measure, -wanted)[-wanted]
+            leading, tied = np.append(leading, tied[measure > cut]), tied[measure == cut]
+        leading = np.append(leading, tied)
+        return nodes[leading], antecedent[leading]
+
+    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
+        tree, (nodes, antecedent) = self.view.tree, self._contenders(self.pattern, self.antecedent, stop)
+        measure = self._measure(self.options.sort, nodes, antecedent)
         used, place = np.zeros(len(tree), bool), np.empty(len(tree), np.int32)
         used[nodes] = True
         ordered = standard_order(tree, self.view.vocabulary, np.flatnonzero(used))
@@ -159,3 +171,8 @@ class RuleResult(Result):
             timing = time_steps(self._matcher, self.view.navigator.spell(nodes))
             page |= {name: lists(timing.start, to_arrow(values)) for name, values in timing.quartiles.items()}
         return page | readable(antecedent_names=left, consequent_names=right)
+
+
+def _distinct(pattern: np.ndarray, antecedent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pairs = np.sort(pattern << 32 | antecedent)
+    return np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], 1 << 32)
