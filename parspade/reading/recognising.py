@@ -123,7 +123,7 @@ class Recogniser:
         arrival, file = Arrival(batch), batch.content
         if self._salt and isinstance(file, File) and _is_named(file):
             arrival.path, status = os.path.abspath(file.path), file.path.stat()
-            own_name = os.path.basename(arrival.path), *_partition(file)
+            own_name = os.path.basename(arrival.path), *file.partition.items()
             arrival.keys = [salted(self._salt, arrival.path), salted(self._salt, *own_name)]
             changed = max(status.st_ctime_ns, status.st_mtime_ns)
             if time.time_ns() - changed > (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS):
@@ -167,7 +167,7 @@ class Recogniser:
         ]
         digests = digest_files([(file, size) for _, file, size in beginnings], run)
         for (arrival, file, size), digest in zip(beginnings, digests, strict=True):
-            content = salted(self._salt, digest, *_partition(file))
+            content = salted(self._salt, digest, *file.partition.items())
             if size == file.size:
                 arrival.size, arrival.content = size, content
             arrival.begins_alike |= bool(arrival.earlier and arrival.earlier.content == content)
@@ -233,10 +233,6 @@ class Recogniser:
         record.marks += [mark for mark in marks if mark and mark not in record.marks]
         if arrival.stamp and arrival.stamp not in record.stamps:
             record.stamps = [*record.stamps, arrival.stamp][-_MOST_STAMPS:]
-
-
-def _partition(file: File) -> list[tuple[str, str | None]]:
-    return list((file.outer_partition | file.partition).items())
 
 
 def _is_named(file: File) -> bool:

@@ -9,19 +9,21 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from parspade.errors import StoreError
 from parspade.model.tree import Tree
 from parspade.runtime.bundle import sync
 from parspade.runtime.run import Run
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice, write_lattice
-from parspade.store.ledger import Ledger
 from parspade.store.lock import LOCK_NAME, WriterLock
 from parspade.store.manifest import FORMAT_VERSION, LedgerEntry, Manifest
 from parspade.store.sharing import is_shared
 from parspade.store.snapshot import IDLISTS_NAME, Snapshot, lattice_path
 from parspade.version import VERSION
+
+if TYPE_CHECKING:
+    from parspade.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +149,7 @@ class StoreWriter:
         """Start taking a block to disk, so that the commit need not wait for it."""
         self._syncs.append(self._syncer.submit(sync, block))
 
-    def add_ledger(self, ledger: Ledger) -> LedgerEntry:
+    def add_ledger(self, ledger: "Ledger") -> LedgerEntry:
         entry = ledger.write(self.blocks_folder)
         self.sync_soon(self.blocks_folder / entry.name)
         return entry
