@@ -1,4 +1,4 @@
-"""The byte-level steps of reading a table: where rows end, and exact decimal numbers."""
+"""The byte-level steps of reading a table: where rows end, lists, and exact decimal numbers."""
 
 import numpy as np
 from numba import int16, int64, uint8
@@ -7,6 +7,7 @@ from parspade.kernels.declarations import kernel, reads, writes
 from parspade.model.layouts import NOT_A_NUMBER, TOO_LONG
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN, _ZERO, _NINE, _POINT, _MINUS, _PLUS = b'" \n\r09.-+'
+_ROUND, _CURLY = b"({"
 _EXPONENT_MARKS = tuple(b"eE")
 _LARGEST = 2**62 - 1
 
@@ -40,6 +41,20 @@ def last_row_end(data: np.ndarray, delimiter: int) -> tuple[int, int]:
             if spans_lines and at < len(data) and data[at] > _SPACE and data[at] != delimiter:
                 return end, opening
     return end, -1
+
+
+@kernel(reads(uint8), reads(int64), writes(int64))
+def find_bracketed(text: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> int:
+    """List the texts that begin with a bracket, after any spaces. Returns their count."""
+    count = 0
+    for row in range(len(rows)):
+        at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        while at < stop and text[at] == _SPACE:
+            at += np.uint64(1)
+        if at < stop and (text[at] == _ROUND or text[at] | _SPACE == _CURLY):  # or square
+            rows[count] = row
+            count += 1
+    return count
 
 
 @kernel(reads(uint8), reads(int64), writes(int64), writes(int16))

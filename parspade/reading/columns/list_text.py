@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from parspade.kernels.read import find_bracketed
 from parspade.model.arrays import offsets_of, text_buffers, to_arrow, to_numpy
 from parspade.reading.columns import cells
 from parspade.reading.faults import refuse
@@ -53,12 +54,12 @@ def unpacked(column: pa.Array, separator: str | None = None) -> pa.Array:
     Without a separator, only a cell that can hardly be a label is a list: `[deleted]` and `(1)` aren't.
     """
     if pa.types.is_dictionary(column.type):
-        if separator is None and not _bracketed(column.dictionary).any():
+        if separator is None and not len(_bracketed(column.dictionary)):
             return column
         column = column.dictionary_decode()
     if not cells.is_text(column):
         return column
-    rows = np.flatnonzero(_bracketed(column))
+    rows = _bracketed(column)
     if separator is None and not len(rows):
         return column
     column = column.cast(pa.large_string())
@@ -92,14 +93,9 @@ def is_list_text(text: str) -> bool:
 
 
 def _bracketed(texts: pa.Array) -> np.ndarray:
-    """The cells that may begin with a bracket. This is all that a plain column costs."""
-    data, offsets = text_buffers(texts)
-    if not len(data):
-        return np.zeros(len(texts), np.bool_)
-    first = data.take(offsets[:-1], mode="clip")
-    found = (first == ord("[")) | (first == ord("(")) | (first == ord("{"))
-    padded = first == ord(" ")
-    return found | (padded & cells.matches(texts, r"(?s) +[\[({].*")) if padded.any() else found
+    """The rows that begin with a bracket. This is all that a plain column costs."""
+    rows = np.empty(len(texts), np.int64)
+    return rows[: find_bracketed(*text_buffers(texts), rows)]
 
 
 def _split(texts: pa.Array, separator: str | None) -> pa.Array:
