@@ -191,6 +191,8 @@ ARENA = _record(
 )
 # For closed patterns: the parent class's customers, and the pattern that is being tested.
 CLOSURE = _record(
+    item_fits=ADDRESS,  # the kernel, and its argument
+    walk=ADDRESS,
     holders=ADDRESS,
     repeats=np.int64,  # whether one of them has an item twice
     baskets=np.int64,  # or several items in an event

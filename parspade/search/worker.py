@@ -1,5 +1,6 @@
 """Running tasks of a search. The same code serves this process, local workers and Dask workers."""
 
+import ctypes
 import os
 import socket
 import threading
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.errors import DamagedStoreError, WorkerError
+from parspade.kernels.closure import item_fits
 from parspade.kernels.walk import drop_dead_ends, walk_classes
 from parspade.model import layouts
 from parspade.model.clock import Clock
@@ -147,6 +149,10 @@ class Walker:
         values |= {"width": width, "capacity": self._capacity, "block_count": len(self._blocks)}
         values["fresh_count"] = len(self._arrays["fresh_items"])
         self._walk = np.zeros(1, layouts.WALK)
+        if self.job.rules["closed"]:
+            item_fits.load()
+            values["item_fits"] = ctypes.cast(item_fits._entry, ctypes.c_void_p).value or 0
+            values["walk"] = self._walk.ctypes.data
         for group, (fields, *_) in (layouts.WALK.fields or {}).items():
             self._walk[group] = tuple(values.get(name, 0) for name in fields.names or ())
 

@@ -101,8 +101,23 @@ def copy(_: Any, target: Any, source: Any, size: Any) -> Any:
     """Of bytes that don't overlap."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        cgutils.raw_memcpy(
-            builder, *(builder.inttoptr(value, I8.as_pointer()) for value in values[:2]), values[2], 1
-        )
+        target, source = (builder.inttoptr(value, I8.as_pointer()) for value in values[:2])
+        call_llvm(builder, "llvm.memcpy.p0.p0.i64", ir.VoidType(), target, source, values[2], I1(0))
 
     return types.void(types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
+def call_kernel(_: Any, entry: Any, argument: Any) -> Any:
+    """Call another unit's kernel from one integer to another, as kernels/native.py does."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word, result, exception = (cgutils.alloca_once(builder, I64) for _ in range(3))
+        builder.store(values[1], word)
+        kind = ir.FunctionType(I32, [result.type, exception.type, I64])
+        builder.call(
+            builder.inttoptr(values[0], kind.as_pointer()), [result, exception, builder.ptrtoint(word, I64)]
+        )
+        return builder.load(word)
+
+    return types.int64(types.int64, types.int64), emit

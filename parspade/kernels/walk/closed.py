@@ -6,7 +6,21 @@ The customers of a parent class are numbered, and each class has the *owner* of 
 from numba import int64
 
 from parspade.kernels.common.block_access import history_span
-from parspade.kernels.common.pointers import int32s, zero
+from parspade.kernels.common.holders import (
+    EARLIEST,
+    FAVOURITES,
+    HOLDER_BYTES,
+    KINDS,
+    LATEST,
+    MATCH_BYTES,
+    SUFFIX_BYTES,
+    TIGHTEST,
+    holder_at,
+    match_of,
+    previous,
+    suffix_at,
+)
+from parspade.kernels.common.pointers import call_kernel, int32s, zero
 from parspade.kernels.common.records import (
     Record,
     block_at,
@@ -18,21 +32,6 @@ from parspade.kernels.common.records import (
     walk_at,
 )
 from parspade.kernels.declarations import inline, kernel, step
-from parspade.kernels.walk.closure import (
-    EARLIEST,
-    FAVOURITES,
-    HOLDER_BYTES,
-    KINDS,
-    LATEST,
-    MATCH_BYTES,
-    SUFFIX_BYTES,
-    TIGHTEST,
-    holder_at,
-    item_fits,
-    match_of,
-    previous,
-    suffix_at,
-)
 from parspade.kernels.walk.needs import source_at
 from parspade.kernels.walk.sparse import occurrence_at
 from parspade.model.layouts import (
@@ -126,7 +125,7 @@ def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) ->
 def is_dead_end(walk: Record) -> bool:
     """Whether neither the current pattern nor any below it is closed."""
     walk.closure.kind = TIGHTEST if walk.closure.repeats else LATEST
-    return item_fits(walk)
+    return call_kernel(walk.closure.item_fits, walk.closure.walk) != 0
 
 
 @step
@@ -137,7 +136,7 @@ def closedness(walk: Record, member: Record, child: Record) -> int:
             return UNCLOSED
     # Where no customer has an item twice, the test for a dead end was this same test.
     walk.closure.kind = EARLIEST
-    if walk.closure.repeats and item_fits(walk):
+    if walk.closure.repeats and call_kernel(walk.closure.item_fits, walk.closure.walk):
         return UNCLOSED
     walk.output.patterns += 1
     return CLOSED

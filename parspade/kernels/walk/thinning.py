@@ -113,6 +113,7 @@ def thin_long_histories(walk: Record, known: Record, sources: int) -> int:
     Returns how many of those add to a support, which bounds the tally of any item that was left out.
     """
     least, short_entries, long_count, shortest_long = walk.rules.long_history, known.children + 1, 0, 1 << 62
+    # It pays where a long history has many times the distinct items that could be wanted.
     if walk.scratch.width < 2 * least:
         return 0
     for number in range(walk.data.block_count):
@@ -122,6 +123,8 @@ def thin_long_histories(walk: Record, known: Record, sources: int) -> int:
             size = history_span(block, histories[i])[1]
             if size < least:
                 short_entries += max(size, 0)
+                if short_entries * (least >> 6) > walk.scratch.width >> 1:
+                    return 0
             else:
                 long_count, shortest_long = long_count + (block.shift == 0), min(shortest_long, size)
     if (

@@ -10,31 +10,25 @@ matches are worked out only when it is asked, and one that refutes is asked firs
 """
 
 import numpy as np
+from numba import int64
 
-from parspade.kernels.common.pointers import int32s, int64s, record_reader
-from parspade.kernels.common.records import Record
+from parspade.kernels.common.holders import (
+    EARLIEST,
+    FAVOURITES,
+    LATEST,
+    SLOT_MASK,
+    TIGHTEST,
+    holder_at,
+    match_of,
+    previous,
+    suffix_at,
+)
+from parspade.kernels.common.pointers import int32s, int64s
+from parspade.kernels.common.records import Record, walk_at
 from parspade.kernels.common.vectors import equal_words, highest_bit, lowest_bit
-from parspade.kernels.declarations import inline, step
-from parspade.model.layouts import ADDRESS, SLOT_SHIFT, STARTS_GROUP, WORDS
+from parspade.kernels.declarations import inline, kernel, step
+from parspade.model.layouts import SLOT_SHIFT, STARTS_GROUP, WORDS
 
-# The current pattern is a list of its suffixes, by length. `rest` is the length without the first event.
-# Its customers are int32 numbers of holders, in the order in which they are asked.
-SUFFIX = np.dtype(
-    [("item", np.int32), ("rest", np.int32), ("stamp", np.int64), ("customers", ADDRESS), ("count", np.int64)]
-)
-# The entries of the event at which a suffix starts, in one kind of match of the whole pattern.
-MATCH = np.dtype([("start", np.int32), ("stop", np.int32)])
-KINDS = 3
-LATEST, EARLIEST, TIGHTEST = range(KINDS)  # the last is the earliest that starts where the latest does
-# A customer of the parent class. Its matches of each kind are right for the suffixes stamped up to `matched`.
-HOLDER = np.dtype(
-    [("entries", ADDRESS), ("matches", ADDRESS), ("matched", np.int64, KINDS), ("favoured", np.int64)]
-)
-SUFFIX_BYTES, MATCH_BYTES, HOLDER_BYTES = SUFFIX.itemsize, MATCH.itemsize, HOLDER.itemsize
-suffix_at, match_at, holder_at = record_reader(SUFFIX), record_reader(MATCH), record_reader(HOLDER)
-
-_SLOT_MASK = -1 << SLOT_SHIFT
-FAVOURITES = 16  # this many of the last customers to refute an item stay in front
 _COMPARED = 4  # of this many customers, the one with the least room names the items to try
 
 
@@ -42,20 +36,10 @@ _COMPARED = 4  # of this many customers, the one with the least room names the i
 def _next(entries: int, start: int, stop: int, item: int) -> int:
     """The item's first entry from `start`, or something from `stop` up."""
     while True:
-        found = equal_words(entries + 4 * start, _SLOT_MASK, item << SLOT_SHIFT)
+        found = equal_words(entries + 4 * start, SLOT_MASK, item << SLOT_SHIFT)
         if found or start + WORDS >= stop:
             return start + lowest_bit(found | 1 << WORDS)
         start += WORDS
-
-
-@inline
-def previous(entries: int, stop: int, item: int) -> int:
-    """The item's last entry before `stop`. There must be one."""
-    while True:
-        stop -= WORDS
-        found = equal_words(entries + 4 * stop, _SLOT_MASK, item << SLOT_SHIFT)
-        if found:
-            return stop + highest_bit(found)
 
 
 @inline
@@ -96,11 +80,6 @@ def _next_event(walk: Record, length: int, entries: int, start: int, limit: int)
         first, start = _event_around(walk, entries, entry, limit)
         if _has_others(walk.closure.suffixes, length, entries, entry, start):
             return first, start
-
-
-@inline
-def match_of(holder: Record, kind: int, length: int) -> Record:
-    return match_at(holder.matches, KINDS * length + kind)
 
 
 @inline
@@ -260,9 +239,10 @@ def _fits_within(walk: Record, numbers: Record, count: int, length: int) -> bool
         start, stop = _next_event(walk, length, first.entries, stop, match_of(first, LATEST, length).stop)
 
 
-@step
-def item_fits(walk: Record) -> bool:
+@kernel(int64)
+def item_fits(walk_address: int) -> bool:
     """Whether an item fits into or behind an event of the current pattern, in all of its customers."""
+    walk = walk_at(walk_address, 0)
     length = walk.closure.length
     pattern = suffix_at(walk.closure.suffixes, length)
     numbers, count = int32s(pattern.customers), pattern.count
