@@ -21,6 +21,7 @@ from parspade.store.idlists import Idlists
 from parspade.store.supplies import BATCH_SHIFT, Supplies
 
 BYTES_PER_ROW = 40  # while a bucket is sorted and encoded
+_BYTES_PER_STEP = 160  # likewise, under --ties ordered
 
 
 class Runs(NamedTuple):
@@ -63,10 +64,11 @@ class Buckets:
     ) -> None:
         """`numbers` are those of the log's items. The histories will have about `rows` rows in all."""
         chunks, codes = (events.chunks, events.item_codes) if events else ([], [])
-        size = min(block_entries, workspace.memory // 6 // BYTES_PER_ROW)
+        row_bytes = _BYTES_PER_STEP if events and events.remembered.ties == "ordered" else BYTES_PER_ROW
+        size = min(block_entries, workspace.memory // 6 // row_bytes)
         count = min(max(1, -(-rows // size)), 1 << PREFIX_BITS)
         count += count % 2 * (count > 1)  # so that two cores get even shares, whatever -j is
-        self.bytes_each, self._workspace = BYTES_PER_ROW * rows // count, workspace
+        self.bytes_each, self._workspace = row_bytes * rows // count, workspace
         self._prefixes = (np.arange(count + 1) << PREFIX_BITS) // count
         self._chunks = [(chunk.parcel, f"time {next(iter(chunk.decimals))}") for chunk in chunks]
         self._first_items = offsets_of(np.array([len(each) for each in codes], np.int64))

@@ -1,10 +1,12 @@
 """Digests of files' bytes, by stretches, so that tasks share the work."""
 
 from functools import partial
+from pathlib import Path
 
 import xxhash
 
 from parspade.reading.files import File
+from parspade.reading.sources import file_state, require_reach
 from parspade.runtime.run import Run
 
 _STRETCH_BYTES = 16 << 20
@@ -18,15 +20,17 @@ def digest_files(beginnings: list[tuple[File, int]], run: Run) -> list[str]:
         for file, size in beginnings
     ]
     tasks = {
-        stretch: partial(_digest, file, *stretch[1:])
+        stretch: partial(_digest, file, file_state(file.path), *stretch[1:])
         for (file, _), plan in zip(beginnings, plans, strict=True)
         for stretch in plan
     }
-    digests = dict(zip(tasks, run.map("read", list(tasks.values()), portable=False), strict=True))
+    # Beside reading the rows, this is no progress.
+    digests = dict(zip(tasks, run.map("read", list(tasks.values()), each=lambda *_: 0), strict=True))
     return [xxhash.xxh3_128_hexdigest(b"".join(digests[stretch] for stretch in plan)) for plan in plans]
 
 
-def _digest(file: File, first: int, stop: int) -> bytes:
+def _digest(file: File, found: tuple[Path, int, int], first: int, stop: int) -> bytes:
+    require_reach(found)
     state = xxhash.xxh3_128()
     with file.reporting_damage(), file.path.open("rb") as stream:
         stream.seek(first)

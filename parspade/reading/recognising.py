@@ -237,7 +237,7 @@ class Recogniser:
 
 def _is_named(file: File) -> bool:
     """What a pipe gave is in a copy, which has no name to know it by."""
-    return file.path == Path(os.path.expanduser(file.name))
+    return str(file.path) == file.name or file.path == Path(os.path.expanduser(file.name))
 
 
 def _choices(options: InputOptions, remembered: Remembered) -> dict[str, str]:

@@ -113,7 +113,9 @@ class BatchReader:
                 for place, feed in enumerate([Feed(partial(_feed_all, feeds), True)] if whole else feeds()):
                     name = f"{number}-{place}-{share}-{file and file.in_order}"
                     planned.append((batch, name, share * file.text_size / max(total, 1) if file else 0))
-                    task = partial(_extract, self._new_encoder, feed.run, _state(file.path) if file else None)
+                    task = partial(
+                        _extract, self._new_encoder, feed.run, file_state(file.path) if file else None
+                    )
                     yield receipts.ticket(name) or Ticket(task, portable=feed.portable)
 
         def take_in(place: int, extract: Extract) -> float | None:
@@ -157,13 +159,19 @@ def _feed_all(feeds: Callable[[], Iterable[Feed]], encoder: Encoder) -> None:
 def _extract(
     new_encoder: Callable[[], Encoder], feed: Callable[[Encoder], None], state: tuple[Path, int, int] | None
 ) -> Extract:
-    if state and is_remote() and not (state[0].exists() and _state(state[0]) == state):
-        raise OutOfReach
+    if state:
+        require_reach(state)
     feed(encoder := new_encoder())
     return encoder.finish()
 
 
-def _state(path: Path) -> tuple[Path, int, int]:
+def require_reach(state: tuple[Path, int, int]) -> None:
+    """A task on another machine needs the same file there."""
+    if is_remote() and not (state[0].exists() and file_state(state[0]) == state):
+        raise OutOfReach
+
+
+def file_state(path: Path) -> tuple[Path, int, int]:
     """Tells a file from another machine's file of the same name."""
     status = path.stat()
     return path, status.st_size, status.st_mtime_ns

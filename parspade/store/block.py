@@ -46,7 +46,7 @@ ARRAYS = {
     "supply_checks": np.int64,
 }
 _DIRECTORY = ("items", "idlist_start", "idlist_checks", "replaces", "set_start", "suppliers")
-_SAMPLED_HISTORIES = 512
+_SAMPLED_ENTRIES = 8192
 _STRETCH_BYTES = 256  # of `supplies`, for each check
 
 
@@ -118,15 +118,13 @@ class Block:
         return self["supplies"].view(f"<u{width}")[: self.entry.entries][entries]
 
     def customers_from(self, batches: Collection[int]) -> int:
-        """An estimate, from a sample of the histories."""
+        """An estimate, from the runs of such rows among the first entries."""
         sets = self.supplier_sets().sets_with(batches)
         if sets.all() or not sets.any():
             return self.entry.customers * bool(sets.any())
-        if not self.trusted:
-            self.check()
-        last = int(self["id_hashes"][min(_SAMPLED_HISTORIES, self.entry.customers) - 1])
-        found = len(self.places_from(batches, 0, last))
-        return found * self.entry.customers // min(_SAMPLED_HISTORIES, self.entry.customers)
+        sample = sets.take(self.supply_codes(np.arange(min(_SAMPLED_ENTRIES, self.entry.entries))))
+        runs = np.count_nonzero(sample[1:] > sample[:-1]) * self.entry.entries // len(sample)
+        return min(self.entry.customers, max(int(runs), int(sample.mean() * self.entry.customers)))
 
     def places_from(self, batches: Collection[int], first_hash: int, last_hash: int) -> np.ndarray:
         """The histories in a range of hashes that have a row from one of the batches."""

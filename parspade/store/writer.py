@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ from parspade.errors import StoreError
 from parspade.model.tree import Tree
 from parspade.runtime.bundle import sync
 from parspade.runtime.run import Run
+from parspade.store.commits import publishing
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice, write_lattice
 from parspade.store.lock import LOCK_NAME, WriterLock
 from parspade.store.manifest import FORMAT_VERSION, LedgerEntry, Manifest
@@ -171,14 +173,16 @@ class StoreWriter:
             for syncing in self._syncs:
                 syncing.result()
         self._check_alone(manifest)
-        draft.replace(file)
+        with publishing() if self.home == self.target else nullcontext():
+            draft.replace(file)
         self._generation, self._committed = manifest.generation, manifest.files
         self.keep_unfinished = False
         sync(self.home)
         if self.home != self.target:
             self.clear()
             try:
-                self.home = self.home.rename(self.target)
+                with publishing():
+                    self.home = self.home.rename(self.target)
             except OSError as error:
                 raise StoreError(
                     f"The new store can't be moved to {self.path}: {error.strerror}. "
