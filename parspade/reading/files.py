@@ -145,7 +145,7 @@ class File:
 class FileFinder:
     """Keeps copies of what can be read only once, such as a pipe, until `cleanup` is closed."""
 
-    def __init__(self, scratch: Path, cleanup: ExitStack, is_increment: bool = True) -> None:
+    def __init__(self, scratch: Path, cleanup: ExitStack, is_increment: bool) -> None:
         self._is_increment = is_increment
         self._scratch = scratch
         self._cleanup = cleanup

@@ -43,6 +43,16 @@ def test_cases_in_a_mine_and_as_the_store_remembers_them(case, tmp_path):
     assert supports(lattice) == found
 
 
+def test_paths_at_a_time_continue_across_updates(tmp_path):
+    def visit(day, steps):
+        return [{"user": "ada", "day": day, "path": steps}]
+
+    options = {"sequence": "path", "customer": "user", "time": "day", "ties": "ordered"}
+    lattice = parspade.mine(visit(2, "c > d"), 1, store=tmp_path / "store", n_jobs=1, **options)
+    lattice.update(visit(1, "a > b"), n_jobs=1)
+    assert supports(lattice) == supports(parspade.mine([list("abcd")], 1, n_jobs=1))
+
+
 def test_the_command_line_takes_the_options(cli):
     done = cli(
         "mine", CASES / "paths.csv", "--sequence", "path", "--weight", "visitors", "--min-support", "6"
