@@ -92,7 +92,7 @@ class Overlaps:
 
     def _reason(self, pair: "_Pair", arrival: Arrival, facts: Counter[Any]) -> str | None:
         if pair.sequences:
-            return "most of its lines are that one's" if _mostly_old(facts) else None
+            return "they have most of their lines in common" if _mostly_old(facts) else None
         assert arrival.earlier
         # Files of one name in two folders may be two sources, which share a customer and a day by chance.
         is_other = arrival.earlier.path != arrival.path and os.path.exists(arrival.earlier.path)
@@ -241,7 +241,8 @@ def _lines(old: Histories, new: Histories, sequences: int) -> dict[Any, int]:
 def _mostly_old(lines: Counter[Any]) -> bool:
     new = {line[1:]: count for line, count in lines.items() if line[0]}
     shared = {line: min(count, lines[0, *line]) for line, count in new.items() if lines[0, *line]}
+    old = {line[1:]: count for line, count in lines.items() if not line[0]}
     # Short lines recur from night to night, so some of the distinct and long ones must be old too.
-    return 2 * sum(shared.values()) > sum(new.values()) and 4 * sum(size for _, size in shared) > sum(
-        size for _, size in new
-    )
+    is_telling = 4 * sum(size for _, size in shared) > sum(size for _, size in new)
+    has_all = len(old) > 1 and shared == old
+    return has_all or (is_telling and 2 * sum(shared.values()) > sum(new.values()))

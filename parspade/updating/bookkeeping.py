@@ -66,6 +66,18 @@ def report_skipped(names: list[str], held_back: list[str]) -> None:
         log.warning("%s was retracted or replaced, so it is skipped. To apply it again, give it alone.", name)
 
 
+def report_erasures(asked: tuple[str, ...], applied: Applied) -> None:
+    for customer in sorted(set(asked) - applied.forgotten):
+        was = (
+            "it was forgotten before"
+            if customer in applied.erased_before
+            else "the store has no such customer"
+        )
+        log.warning("--forget %r: %s.", customer, was)
+    if rows := applied.kept_out:
+        log.info("Left out %s of forgotten customers.", "1 row" if rows == 1 else f"{rows:,} rows")
+
+
 def unread_items(ledger: Ledger, labels: pa.LargeStringArray) -> np.ndarray:
     """A mask of the items that were once left out, so that an erasure may not have seen their rows."""
     if not len(ledger.erasures.table):

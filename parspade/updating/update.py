@@ -59,6 +59,7 @@ def _update(
     writer.begin(old.manifest)
     with run.stage("read"):
         ledger = old.ledger("An update")
+        known_batches = len(ledger.batches)
         before = replace(
             old.manifest,
             input_options=replace(old.manifest.input_options, private_where=ledger.private_where),
@@ -66,7 +67,6 @@ def _update(
         report.retracted_batches = bookkeeping.retract(ledger, request.retract)
         events = _read(request, before, ledger, run, workspace, report)
     manifest = _next_manifest(before, events, request)
-    reads_otherwise = manifest.input_options != before.input_options
     with run.stage("index"):
         tree, item_ids, numbers = renumbered(old, events)
         stored = Idlists(old.idlists("An update").blocks, item_ids, manifest.clock.decimals)
@@ -96,21 +96,17 @@ def _update(
         remine = report.remined = bool(applied.too_large) or (not applied.affected and judge(applied, 1))
         is_retry = _is_retry(request, old.manifest, manifest, events, applied, report)
         del events, change
-    for customer in set(request.forget) - applied.forgotten:
-        was = (
-            "was forgotten before" if customer in applied.erased_before else "the store has no such customer"
-        )
-        log.warning("--forget %r: %s.", customer, was)
-    if applied.kept_out:
-        log.info(
-            "Left out %s of forgotten customers.",
-            "1 row" if applied.kept_out == 1 else f"{applied.kept_out:,} rows",
-        )
+    bookkeeping.report_erasures(request.forget, applied)
     report.affected_customers, report.patterns = applied.affected, manifest.patterns
     report.customers = manifest.customers + applied.customer_gain
     report.min_count = manifest.threshold.min_count(report.customers)
-    touched = report.new_batches + report.grown_batches + report.replaced_batches + report.retracted_batches
-    if is_retry and manifest.ledger and not (touched or applied.purge or applied.erasures or reads_otherwise):
+    touched = report.replaced_batches or report.retracted_batches or len(ledger.batches) > known_batches
+    erases = bool(applied.purge or applied.erasures)
+    if (
+        is_retry
+        and manifest.ledger
+        and not (touched or erases or manifest.input_options != before.input_options)
+    ):
         report.remined = False
         return old
 
@@ -121,7 +117,7 @@ def _update(
         catalog = Catalog.of(item_ids, ledger.names.shown(item_ids))
         idlists = Idlists(stored.blocks + applied.blocks, item_ids, stored.decimals)
         idlists = compact(idlists, writer, run.tuning.block_entries, applied.purge)
-    if not (applied.purge or applied.erasures):
+    if not erases:
         writer.spare_readers()
     context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock)
     gained = phase_one(context, tree, applied, idlists) if not remine or request.record_moves else tree

@@ -201,7 +201,7 @@ def test_a_failed_write_leaves_the_old_store(store, tmp_path, cli):
     assert content(store) == before
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_store_of_each_format_opens_whole_and_takes_updates(tmp_path, version):
     """Each was made by mining DATABASE at 3, then applying INCREMENT. They must never be written again."""
     lattice = parspade.open(
@@ -213,6 +213,35 @@ def test_a_store_of_each_format_opens_whole_and_takes_updates(tmp_path, version)
     lattice.update(oracle.as_table({"new": {3: {"d"}}}), forget="c2", min_support=2)
     later = {name: history for name, history in UPDATED.items() if name != "c2"}
     assert_exact(lattice, later | {"new": UPDATED["new"] | {3: {"d"}}}, 2)
+
+
+def test_the_ledger_of_format_2_keeps_its_meaning(tmp_path):
+    """That store also had a customer `gone` at time 5, and names in capitals for DATABASE's items."""
+    lattice = parspade.open(shutil.copytree(Path(__file__).parents[1] / "stores/v2", tmp_path / "store"))
+    assert lattice.info()["format_version"] == 2 and lattice.snapshot.item_names.to_pylist() == list("ABCD")
+    lattice.update(oracle.as_table({"gone": {5: {"a"}, 6: {"b"}}}), retract=2)
+    assert_exact(lattice, DATABASE | {"gone": {6: {"b"}}}, 3)
+    lattice.verify()
+
+
+def test_any_damage_to_the_ledger_is_named(store):
+    (file,) = (store / "idlists").glob("ledger-*")
+    whole = file.read_bytes()
+    for place in range(0, len(whole), 97):
+        file.write_bytes(flipped(whole, place))
+        with pytest.raises(DamagedStoreError, match=file.name):
+            parspade.open(store).update(min_support=2)
+
+
+def test_damage_to_a_rows_suppliers_is_named(store):
+    lattice = parspade.open(store)
+    lattice.update(oracle.as_table(INCREMENT))
+    (block,) = [each for each in lattice.snapshot.manifest.blocks if each.supplier_bytes]
+    file = store / "idlists" / block.name
+    file.write_bytes(flipped(file.read_bytes(), block.layout["supplies"][0]))
+    for change in ({"source": oracle.as_table({"c1": {30: {"a"}}})}, {"retract": 2}):
+        with pytest.raises(DamagedStoreError, match=block.name):
+            parspade.open(store).update(**change)
 
 
 @pytest.mark.parametrize("name", [b"caf\xe9", b"[a]*?#%20 '\n"])

@@ -1,11 +1,13 @@
 """Correcting a store, case by case: grown, wrong and re-sent files, and erasures that hold."""
 
+import gzip
 import json
 import os
 import pickle
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import oracle
@@ -15,9 +17,12 @@ from checks import INCREMENT, UPDATED, assert_exact, content
 
 import parspade
 from parspade.errors import InputError, UsageError
+from parspade.model.reports import Report
 from parspade.reading import file_digests, recognising
 from parspade.reading.columns.encoder import Encoder
 from parspade.reading.files import File
+from parspade.runtime.run import Run, RunOptions
+from parspade.store.lattice_file import write_lattice
 from parspade.store.provenance import ledger_invariants
 
 
@@ -81,7 +86,7 @@ def test_a_corrected_file_of_sequences_needs_replace():
     lines = [f"a -1 {item} -1 -2" for item in "pqrs"]
     lattice = mine(text("log.spmf", *lines))
     text("log.spmf", "a -1 z -1 -2", *lines[1:])
-    with pytest.raises(InputError, match=r"most of its lines.*--replace"):
+    with pytest.raises(InputError, match=r"most of their lines.*--replace"):
         lattice.update("log.spmf")
     assert lattice.update("log.spmf", replace=True).affected_customers == 1
     assert lattice.update(text("log.spmf", "b -1 -2", "c -1 -2", lines[1])).customers == 7
@@ -89,6 +94,31 @@ def test_a_corrected_file_of_sequences_needs_replace():
     with pytest.raises(InputError, match="--retract 2"):
         lattice.update(text("log.spmf", "c -1 -2"), replace=True)
     assert lattice.update("log.spmf", retract=2).customers == 5
+
+
+def test_sequences_that_grew_and_were_packed_again_are_not_doubled():
+    lines = [b"%d -1 -2\n" % item for item in range(9)]
+    Path("log.spmf.gz").write_bytes(gzip.compress(b"".join(lines[:2])))
+    lattice = mine("log.spmf.gz")
+    Path("log.spmf.gz").write_bytes(gzip.compress(b"".join(lines)))
+    with pytest.raises(InputError, match="--replace"):
+        lattice.update("log.spmf.gz")
+    assert lattice.update("log.spmf.gz", replace=True).affected_customers == 7
+
+
+def test_sequences_from_format_1_may_grow_once_they_are_met_again():
+    lattice = mine(text("log.spmf", "a -1 -2", "b -1 -2"))
+    _, digest = lattice.snapshot.ledger("A test").batches[0].marks
+    shutil.rmtree("store")
+    shutil.copytree(Path(__file__).parents[1] / "stores/v1", "store")
+    snapshot = parspade.open("store").snapshot
+    with Run(RunOptions(), Report()) as run:
+        manifest = replace(snapshot.manifest, batches=[digest])
+        write_lattice(Path("store/lattice.arrow"), snapshot.tree, snapshot.catalog, manifest, run)
+    lattice = parspade.open("store")
+    assert lattice.update("log.spmf").skipped_batches
+    lattice.update(append("log.spmf", "z -1 -2\n"))
+    assert [row for row in rows(lattice) if row[0].isdigit()] == ["1,1,z"]
 
 
 def test_short_sequences_may_recur_each_night():
