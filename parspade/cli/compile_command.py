@@ -26,4 +26,4 @@ def compile(n_jobs: int) -> None:
         )
     if folder is None:
         raise ParspadeError("No folder can keep the kernels.")
-    log.info("The kernels for %s are in %s.", cache.processor()[0], folder)
+    log.info("The kernels are in %s.", folder)

@@ -4,9 +4,11 @@ import fcntl
 import functools
 import grp
 import importlib.util
+import itertools
 import logging
 import os
 import pwd
+import re
 import stat
 import sys
 import tempfile
@@ -21,8 +23,10 @@ from parspade.errors import ParspadeError
 log = logging.getLogger(__name__)
 
 _KERNELS = Path(__file__).parent
-_SHARED_SOURCES = ("declarations.py", "compiler.py", "common/*.py", "../model/layouts.py")
+_SHARED_SOURCES = ("declarations.py", "compiler.py", "linking.py", "common/*.py", "../model/layouts.py")
 _DIGEST_BYTES = 16
+_PROCESSOR_FACTS = ("vendor_id", "cpu family", "model", "flags")
+LINKS_ITSELF = sys.platform == "linux" and os.uname().machine == "x86_64"  # see linking.py
 _codes: dict[str, bytes] = {}
 
 
@@ -60,15 +64,18 @@ def prepare(
     return None
 
 
-@functools.cache
-def processor() -> tuple[str, str]:
-    """The name and features to compile for. Numba's own variables choose others than this machine's."""
+def _processor() -> object:
+    """What the code is compiled for. Numba's own variables choose another processor than this one."""
+    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    if name:
+        return os.uname().machine, name, features
+    if LINKS_ITSELF:
+        with open("/proc/cpuinfo") as lines:
+            first = itertools.takewhile(str.strip, lines)
+            return [line for line in first if line.split(":")[0].strip() in _PROCESSOR_FACTS], features
     from llvmlite import binding
 
-    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
-    if features is None:
-        features = "" if name else binding.get_host_cpu_features().flatten()
-    return name or binding.get_host_cpu_name(), features
+    return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), features
 
 
 def _folders() -> Iterator[Path]:
@@ -83,7 +90,9 @@ def _shared_key() -> bytes:
     # Asking for numba's version would cost more than a small mine.
     libraries = [importlib.util.find_spec(name) for name in ("numba", "llvmlite")]
     versions = [Path(str(spec and spec.origin)).with_name("_version.py").read_bytes() for spec in libraries]
-    return repr((sys.version_info[:2], versions, processor())).encode() + _sources(*_SHARED_SOURCES)
+    return repr((sys.version_info[:2], versions, _processor(), LINKS_ITSELF)).encode() + _sources(
+        *_SHARED_SOURCES
+    )
 
 
 def _sources(*patterns: str) -> bytes:
@@ -144,7 +153,7 @@ def _compile(units: list[str], cores: int, show: Callable[[float], None]) -> Ite
     for unit in sorted(units, key=sizes.__getitem__, reverse=True):
         min(shares, key=lambda share: sum(map(sizes.__getitem__, share))).append(unit)
     # The code is optimised once, as a whole. Numba would do it again for each caller of a step.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment = {name: value for name, value in os.environ.items() if not re.match("NUMBA_(?!CPU)", name)}
     environment |= {"NUMBA_OPT": "0", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="parspade-")))
@@ -158,7 +167,6 @@ def _compile(units: list[str], cores: int, show: Callable[[float], None]) -> Ite
                     "-m",
                     "parspade.kernels.compiler",
                     str(folder),
-                    *processor(),
                     *share,
                 ]
                 process = subprocess.Popen(

@@ -1,32 +1,38 @@
 """The process that turns folders of kernels into object code. No other process imports numba.
 
-Its arguments are a folder to write to, the processor's name and features, and the units to compile.
+Its arguments are a folder to write to and the units to compile.
 """
 
+import gc
 import importlib
+import itertools
 import json
+import os
 import pkgutil
 import sys
 from pathlib import Path
 from typing import Any
 
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.np.arrayobj import populate_array
 
-from parspade.kernels.common.pointers import I64, intrinsic
-from parspade.kernels.declarations import Declared, step
+from parspade.kernels.cache import LINKS_ITSELF
+from parspade.kernels.common.pointers import I64
+from parspade.kernels.declarations import Declared
+from parspade.kernels.linking import link
 
 
 def compile_unit(unit: str, machine: Any) -> bytes:
-    """A line of JSON with each kernel's signature, then the object file."""
+    """A line of JSON with each kernel's signature, then the code."""
     package = importlib.import_module(f"parspade.kernels.{unit}")
-    linked, signatures = None, {}
+    linked: Any = None
+    signatures: dict[str, Any] = {}
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         for name, value in vars(importlib.import_module(module.name)).items():
             if isinstance(value, Declared):
-                code, signatures[name] = _lower(value, name)
-                linked.link_in(code) if linked else (linked := code)
+                for part in _lower(value, name, signatures):
+                    linked.link_in(part) if linked else (linked := part)
     assert linked is not None
     for symbol in (*linked.functions, *linked.global_variables):
         if not symbol.is_declaration and symbol.name not in signatures:
@@ -35,50 +41,47 @@ def compile_unit(unit: str, machine: Any) -> bytes:
     tuning.loop_vectorization, tuning.slp_vectorization = True, False
     passes = binding.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(linked, passes)
-    return json.dumps(signatures).encode() + b"\n" + machine.emit_object(linked)
+    code, image = link(machine.emit_object(linked)) if LINKS_ITSELF else (machine.emit_object(linked), None)
+    return json.dumps({"signatures": signatures, "image": image}).encode() + b"\n" + code
 
 
-def _lower(kernel: Declared, name: str) -> tuple[Any, dict[str, Any]]:
-    """The IR of a function that takes the kernel's arguments from 64-bit words, and its results go there."""
+def _lower(kernel: Declared, name: str, signatures: dict[str, Any]) -> tuple[Any, Any]:
+    """The kernel's IR, and that of its entry, whose arguments and results are 64-bit words of one array."""
     kernel.function.compile(kernel.arguments)
-    signature = kernel.function.nopython_signatures[0]
-    returned: Any = signature.return_type
+    compiled = kernel.function.overloads[kernel.arguments]
+    context, returned = compiled.target_context, compiled.signature.return_type
     results = list(returned.types) if hasattr(returned, "types") else [returned] * (returned != types.none)
-
-    @intrinsic
-    def call(_: Any, address: Any) -> Any:
-        def emit(context: Any, builder: Any, __: Any, values: Any) -> Any:
-            words = builder.inttoptr(values[0], I64.as_pointer())
-            slots = (builder.gep(words, [I64(index)]) for index in range(sys.maxsize))
-            arguments = [_argument(context, builder, kind, slots) for kind in signature.args]
-            value = context.get_function(types.Dispatcher(kernel.function), signature)(builder, arguments)
-            parts = cgutils.unpack_tuple(builder, value) if len(results) > 1 else [value]
-            for index, (part, kind) in enumerate(zip(parts, results, strict=False)):
-                builder.store(
-                    context.cast(builder, part, kind, types.int64), builder.gep(words, [I64(index)])
-                )
-
-        return types.void(types.int64), emit
-
-    def enter(address: int) -> None:
-        call(address)
-
-    enter.__qualname__ = f"enter_{name}"
-    entry = step(enter)
-    entry.compile((types.int64,))
-    code = binding.parse_assembly(entry.inspect_llvm((types.int64,)))
-    (function,) = (each for each in code.functions if enter.__qualname__ in each.name)
-    function.name = name
-    described = [
+    arrays = [
         (str(kind.dtype), kind.ndim, kind.mutable) if isinstance(kind, types.Array) else None
-        for kind in signature.args
+        for kind in kernel.arguments
     ]
-    return code, {"arguments": described, "results": len(results)}
+    signatures[name] = {"arguments": arrays, "results": len(results)}
+
+    module = context.create_module(name)
+    entry = ir.Function(module, ir.FunctionType(ir.IntType(8), [I64.as_pointer()]), name)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    slots = (builder.gep(entry.args[0], [I64(index)]) for index in itertools.count())
+    arguments = [_argument(context, builder, kind, slots) for kind in kernel.arguments]
+    function = context.declare_function(module, compiled.fndesc)
+    status, value = context.call_conv.call_function(builder, function, returned, kernel.arguments, arguments)
+    parts = cgutils.unpack_tuple(builder, value) if len(results) > 1 else [value]
+    for index, (part, kind) in enumerate(zip(parts, results, strict=False)):
+        builder.store(
+            context.cast(builder, part, kind, types.int64), builder.gep(entry.args[0], [I64(index)])
+        )
+    builder.ret(builder.zext(status.is_error, ir.IntType(8)))
+    body = binding.parse_assembly(compiled.library.get_llvm_str())
+    for symbol in (*body.functions, *body.global_variables):
+        if not symbol.is_declaration:
+            symbol.linkage = "weak_odr"  # several kernels may bring the same step
+    return body, binding.parse_assembly(str(module))
 
 
 def _argument(context: Any, builder: Any, kind: Any, slots: Any) -> Any:
     """An integer is one word. An array is its address, and then its shape."""
     first = builder.load(next(slots))
+    if kind == types.boolean:
+        return builder.icmp_unsigned("!=", first, I64(0))
     if not isinstance(kind, types.Array):
         return context.cast(builder, first, types.int64, kind)
     shape, element = [builder.load(next(slots)) for _ in range(kind.ndim)], context.get_data_type(kind.dtype)
@@ -89,16 +92,20 @@ def _argument(context: Any, builder: Any, kind: Any, slots: Any) -> Any:
     return populate_array(array, data, shape, strides, strides[-1], None)._getvalue()
 
 
-def main(folder: str, processor: str, features: str, *units: str) -> None:
-    machine = binding.Target.from_default_triple().create_target_machine(
-        processor, features, opt=3, codemodel="jitdefault", jit=True
-    )
+def main(folder: str, *units: str) -> None:
+    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    if features is None:
+        features = "" if name else binding.get_host_cpu_features().flatten()
+    layout = {"reloc": "pic", "codemodel": "small"} if LINKS_ITSELF else {"jit": True}
+    target = binding.Target.from_default_triple()
+    machine = target.create_target_machine(name or binding.get_host_cpu_name(), features, opt=3, **layout)
     for unit in units:
         Path(folder, unit).write_bytes(compile_unit(unit, machine))
         print(unit, flush=True)
 
 
 if __name__ == "__main__":
+    gc.disable()  # numba's objects nearly all stay, and looking through them would take a fifth of the time
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     main(*sys.argv[1:])

@@ -7,6 +7,7 @@ import numba
 
 # Kernels allocate nothing, so they do without numba's runtime, and their object code stands alone.
 _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS["no_rewrites"] = True  # they only serve array expressions, and cost time
 _njit: Any = numba.njit  # its annotations lack these options
 
 

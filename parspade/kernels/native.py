@@ -1,8 +1,10 @@
-"""Calling compiled kernels, which needs llvmlite's loader but not numba."""
+"""Calling compiled kernels, which needs no numba."""
 
 import ctypes
 import functools
 import json
+import mmap
+import struct
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +13,7 @@ import numpy as np
 
 from parspade.kernels import cache
 
-# As numba lays a function out: where to put its result and its exception, then its arguments.
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)  # true if the kernel raised an exception
 _loading = threading.Lock()
 
 
@@ -37,12 +38,12 @@ class Kernel:
 
     def load(self) -> None:
         with _loading:
-            engine, signatures = _load_unit(self._unit)
+            address_of, signatures = _load_unit(self._unit)
             arguments, self._results = signatures[self._name]["arguments"], signatures[self._name]["results"]
             self._arrays = [kind and (np.dtype(kind[0]), kind[1], kind[2]) for kind in arguments]
             size = sum(1 + kind[1] if kind else 1 for kind in arguments)
-            self._words = ctypes.c_int64 * (max(size, self._results) + 2)
-            self._entry = _ENTRY(engine.get_function_address(self._name))
+            self._words = ctypes.c_int64 * max(size, self._results)
+            self._entry = _ENTRY(address_of(self._name))
 
     def __call__(self, *values: Any) -> Any:
         if self._entry is None:
@@ -64,22 +65,40 @@ class Kernel:
                 )
             given += [value.ctypes.data, *value.shape]
         words = self._words(*given)
-        spare = ctypes.addressof(words) + ctypes.sizeof(words) - 16
-        # A function that returns None has the status -2.
-        if self._entry(spare, spare + 8, words) > 0:
+        if self._entry(words):
             raise RuntimeError(f"{self._name} raised an exception")
         return words[: self._results] if self._results > 1 else words[0] if self._results else None
 
 
 @functools.cache
-def _load_unit(unit: str) -> tuple[Any, dict[str, Any]]:
+def _load_unit(unit: str) -> tuple[Callable[[str], int], dict[str, Any]]:
+    """A function that gives a kernel's address and keeps its code alive, and the kernels' signatures."""
+    header, code = cache.code_of(unit).split(b"\n", 1)
+    facts = json.loads(header)
+    return _map_image(code, **facts["image"]) if facts["image"] else _load_object(code), facts["signatures"]
+
+
+def _map_image(code: bytes, functions: dict[str, int], addresses: list[Any]) -> Callable[[str], int]:
+    library, memory = ctypes.CDLL(None, use_errno=True), mmap.mmap(-1, len(code), mmap.MAP_PRIVATE)
+    memory.write(code)
+    image = np.frombuffer(memory, np.uint8)
+    for place, symbol, addend in addresses:
+        base = ctypes.cast(library[symbol], ctypes.c_void_p).value if symbol else image.ctypes.data
+        struct.pack_into("<Q", memory, place, base + addend)
+    if library.mprotect(
+        ctypes.c_void_p(image.ctypes.data), ctypes.c_size_t(len(code)), mmap.PROT_READ | mmap.PROT_EXEC
+    ):
+        raise OSError(ctypes.get_errno(), "This system doesn't let the process run compiled kernels")
+    return lambda name: image.ctypes.data + functions[name]
+
+
+def _load_object(code: bytes) -> Callable[[str], int]:
     from llvmlite import binding
 
-    signatures, code = cache.code_of(unit).split(b"\n", 1)
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_default_triple().create_target_machine(jit=True)
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    return engine, json.loads(signatures)
+    return engine.get_function_address

@@ -1,4 +1,4 @@
-"""Worker processes on this machine, through joblib's loky."""
+"""Worker processes on this machine, through loky."""
 
 import importlib
 import logging
@@ -53,7 +53,7 @@ class LocalPool:
         return bool(wait(self._warming, seconds).done)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        from joblib.externals.loky import BrokenProcessPool
+        from loky import BrokenProcessPool
 
         try:
             return self._executor.submit(function, *arguments)
@@ -64,7 +64,7 @@ class LocalPool:
             return self._executor.submit(function, *arguments)
 
     def should_retry(self, task: Future[Any]) -> bool:
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
+        from loky.process_executor import TerminatedWorkerError
 
         return isinstance(task.exception(), TerminatedWorkerError)
 
@@ -88,7 +88,7 @@ class LocalPool:
     def _start(self) -> None:
         from multiprocessing import resource_tracker
 
-        from joblib.externals.loky import ProcessPoolExecutor
+        from loky import ProcessPoolExecutor
 
         self._executor = ProcessPoolExecutor(
             self._workers, initializer=_start_worker, initargs=(os.getpid(), self._warm_up), env=_ONE_THREAD
@@ -125,7 +125,7 @@ def stop_idle_pool() -> None:
 
 
 def _start_worker(parent: int, warm_up: str) -> None:
-    from joblib.externals.loky import process_executor
+    from loky import process_executor
 
     # loky takes growth of the resident set for a leak, and the mapped idlists count towards it.
     process_executor._MAX_MEMORY_LEAK_SIZE = 1 << 62

@@ -38,7 +38,7 @@ def hardware() -> dict[str, Any]:
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numba", "numpy", "pyarrow", "joblib")}
+    libraries = {name: version(name) for name in ("numba", "numpy", "pyarrow", "loky")}
     return {"parspade": VERSION, "python": platform.python_version(), **libraries}
 
 

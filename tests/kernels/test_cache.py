@@ -65,6 +65,11 @@ def test_an_edit_or_another_processor_compiles_anew(probe, tmp_path):
     assert probe(NUMBA_CPU_NAME="generic") == (276, True)
 
 
+def test_other_platforms_load_through_llvm(probe, tmp_path):
+    edit(tmp_path / "parspade/kernels/cache.py", '== "x86_64"', '== "another"')
+    assert [probe(), probe()] == [(65, True), (65, False)]
+
+
 def test_only_intact_code_from_a_safe_folder_is_run(probe, tmp_path):
     probe()
     (file,) = (tmp_path / "cache").glob("probe-*")
