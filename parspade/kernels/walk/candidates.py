@@ -4,11 +4,23 @@ Both functions write the candidates with a tally of at least `floor` to the chil
 order, and return the largest tally among the others.
 """
 
+import numpy as np
+
 from parspade.kernels.common.pointers import int32s, int64s, uint8s, zero
 from parspade.kernels.common.records import MEMBER_BYTES, Record, has_room, member_at
 from parspade.kernels.common.sorting import sort_pairs
 from parspade.kernels.declarations import inline, step
-from parspade.model.layouts import DENSE, FRESH, ITEM_MASK, JOIN_SHIFT, MEETS_FRESH_ITEMS, SLOT_SHIFT, SPARSE
+from parspade.kernels.walk.dense import TALLY_BYTES, table_at, tally_place
+from parspade.model.layouts import (
+    DENSE,
+    FRESH,
+    ITEM_MASK,
+    JOIN_SHIFT,
+    MEETS_FRESH_ITEMS,
+    MINUS_SHIFT,
+    SLOT_SHIFT,
+    SPARSE,
+)
 
 # Tallies by item id are scanned only in the chunks that were touched.
 CHUNK_SHIFT = 4
@@ -22,35 +34,41 @@ def _append(child: Record, key: int, slot: int, flags: int, tally: int) -> None:
 
 
 @inline
-def _collect(frame: Record, child: Record, start: int, stop: int, at: int, join: int, floor: int) -> int:
-    tallies, members, dense, rest = int64s(at), frame.members, frame.layout == DENSE, 0
+def _collect(frame: Record, child: Record, start: int, stop: int, join: int, tallies: int, floor: int) -> int:
+    members, listed, count, dense, rest = frame.members, child.members, child.count, frame.layout == DENSE, 0
+    subtracts = member_at(members, frame.cursor - 1).tally >> MINUS_SHIFT != 0
     for i in range(start, stop):
-        slot = member_at(members, i).slot if dense else i
-        tally = tallies[slot]
-        if tally >= floor:
-            sibling = member_at(members, i)
-            _append(child, sibling.key & ITEM_MASK | join << JOIN_SHIFT, slot, sibling.flags & FRESH, tally)
+        sibling, candidate = member_at(members, i), member_at(listed, count)
+        slot = sibling.slot if dense else i
+        if dense:
+            minus = np.int64(int32s(tallies)[64 + tally_place(slot)]) if subtracts else 0
+            tally = int32s(tallies)[tally_place(slot)] - minus | minus << MINUS_SHIFT
         else:
-            rest = max(rest, tally)
+            tally = int64s(tallies)[slot]
+        # Without a branch: list it if its tally reaches the floor, or else fold that into rest.
+        candidate.key, candidate.slot = sibling.key & ITEM_MASK | join << JOIN_SHIFT, slot
+        candidate.flags, candidate.tally = sibling.flags & FRESH, tally
+        count, rest = count + (tally >= floor), max(rest, tally * (tally < floor))
+    child.count = count
     return rest
 
 
 @step
 def collect_siblings(walk: Record, frame: Record, child: Record, floor: int) -> int:
     """SPADE's candidates: any `x -> suffix` goes before the member, a lower one of its type beside it."""
-    if not has_room(walk, 2 * MEMBER_BYTES * frame.count):
+    if not has_room(walk, MEMBER_BYTES * (2 * frame.count + 1)):
         return 0
     child.members, index, rest = walk.arena.top, frame.cursor - 1, 0
     before, beside = walk.scratch.tallies, walk.scratch.tallies + 8 * walk.scratch.width
+    if frame.layout == DENSE:
+        before = table_at(frame.table, 0).tallies
+        beside = before + TALLY_BYTES
     if child.events < walk.rules.max_events:
-        rest = _collect(frame, child, 0, frame.sequels, before, 0, floor)
+        rest = _collect(frame, child, 0, frame.sequels, 0, before, floor)
     if frame.baskets and child.event_size < walk.rules.max_event_size:
         start = 0 if index < frame.sequels else frame.sequels
-        rest = max(rest, _collect(frame, child, start, index, beside, 1, floor))
-    if frame.layout == DENSE:
-        zero(before, 8 * 64)
-        zero(beside, 8 * 64)
-    else:
+        rest = max(rest, _collect(frame, child, start, index, 1, beside, floor))
+    if frame.layout != DENSE:
         zero(before, 8 * frame.count)
         zero(beside, 8 * frame.count)
     walk.task.work += frame.count

@@ -2,20 +2,20 @@
 
 Each member becomes a symbol, and the class's histories become one table that all of those classes share.
 For each entry it holds the set of symbols that come before it, as a 64-bit word. A pattern's idlist
-is then one position per history, and one vector addition per history counts all of its candidates.
+is then one position per history, and adding up those words' bits counts all of its candidates.
 """
 
 import numpy as np
 
 from parspade.kernels.common.pointers import int32s, int64s, record_reader, uint8s, zero
 from parspade.kernels.common.records import Record, has_room, histories_in, take
-from parspade.kernels.common.vectors import count_bits, equal_bytes, highest_bit, keep_where_bit
+from parspade.kernels.common.vectors import equal_bytes, highest_bit
 from parspade.kernels.declarations import inline, step
+from parspade.kernels.walk.bitsets import MOST_COUNTED, count_bits, keep_where_bit
 from parspade.model.layouts import (
     ADDRESS,
     FIRST,
     JOIN_SHIFT,
-    MINUS_SHIFT,
     PADDING,
     PLUS_MASK,
     SLOT_SHIFT,
@@ -25,9 +25,12 @@ from parspade.model.layouts import (
 
 MAX_SYMBOLS = 64
 
-# Arrays with one element per entry. The last four exist only if some group has several entries.
+TALLY_BYTES = 576
+
+# After the tallies, arrays with an element per entry. The last four exist only if a group has several.
 TABLE = np.dtype(
     [
+        ("tallies", ADDRESS),  # of the latest member: two times TALLY_BYTES, for the two joins
         ("symbols", ADDRESS),  # uint8
         ("before", ADDRESS),  # int64: the `x -> suffix` symbols in earlier groups of the history
         ("beside", ADDRESS),  # int64: the symbols of its group
@@ -78,10 +81,11 @@ def _index_groups(walk: Record, table: Record, address: int, size: int) -> None:
 @step
 def index_dense(walk: Record, child: Record, size: int, most_histories: int) -> None:
     """Build the table from the child's histories. Each history's first position is its end."""
-    if not has_room(walk, 33 * size + 20 * most_histories):
+    if not has_room(walk, 33 * size + 20 * most_histories + 2 * TALLY_BYTES):
         return
     child.table, child.event_bits = take(walk, TABLE_BYTES), 0
     table = table_at(child.table, 0)
+    table.tallies = take(walk, 2 * TALLY_BYTES)
     table.symbols, table.before = take(walk, size), take(walk, 8 * size)
     _take_histories(walk, child, most_histories)
     entries, symbols, before = int32s(child.cells), uint8s(table.symbols), int64s(table.before)
@@ -144,12 +148,31 @@ def _advance_in_baskets(child: Record, symbol: int, joined: bool) -> None:
 
 
 @inline
+def tally_place(symbol: int) -> int:
+    """Where a symbol's tally is: the counts of bits come transposed."""
+    return (symbol & 7) << 3 | symbol >> 3
+
+
+@inline
 def _tally(bitsets: int, plus: int, histories: int, tallies: int) -> None:
-    start = 0
-    while start < histories:
-        stop = min(start + 255, plus if start < plus else histories)
-        count_bits(bitsets + 8 * start, stop - start, 0 if start < plus else MINUS_SHIFT, tallies)
-        start = stop
+    """Count into 64 int32, and those that subtract into the next 64. Each count overwrites the last."""
+    counts, totals = tallies + 512, int32s(tallies)
+    count_bits(bitsets, min(histories, MOST_COUNTED), counts)
+    for i in range(64):
+        totals[i] = uint8s(counts)[i]
+    for start in range(MOST_COUNTED, histories, MOST_COUNTED):
+        _add_counts(bitsets + 8 * start, min(histories - start, MOST_COUNTED), counts, tallies)
+    if plus < histories:
+        zero(tallies + 256, 256)
+        for start in range(plus, histories, MOST_COUNTED):
+            _add_counts(bitsets + 8 * start, min(histories - start, MOST_COUNTED), counts, tallies + 256)
+
+
+@step
+def _add_counts(bitsets: int, count: int, counts: int, totals: int) -> None:
+    count_bits(bitsets, count, counts)
+    for i in range(64):
+        int32s(totals)[i] += uint8s(counts)[i]
 
 
 @step
@@ -166,25 +189,24 @@ def select_dense(walk: Record, frame: Record, member: Record, child: Record) -> 
 
     source, bitsets, target = frame.positions, frame.beside if joined else frame.before, child.positions
     for history in range(0, frame.histories, 16):
-        target += 4 * keep_where_bit(source + 4 * history, bitsets + 8 * history, 1 << symbol, target)
+        target += 4 * keep_where_bit(source + 4 * history, bitsets + 8 * history, symbol, target)
     walk.task.work += frame.histories // 4
 
 
 @step
 def count_dense(walk: Record, member: Record, child: Record) -> None:
     """Move the child's positions to the member, and tally its candidates."""
-    histories, symbol = child.histories, np.int64(member.slot)
+    histories, symbol, table = child.histories, np.int64(member.slot), table_at(child.table, 0)
     if child.baskets:
         _advance_in_baskets(child, symbol, child.event_bits != 1 << symbol)
-        _tally(
-            child.beside, member.tally & PLUS_MASK, histories, walk.scratch.tallies + 8 * walk.scratch.width
-        )
+        _tally(child.beside, member.tally & PLUS_MASK, histories, table.tallies + TALLY_BYTES)
     else:
-        table = table_at(child.table, 0)
         symbols, before = table.symbols, int64s(table.before)
         positions, history_before = int32s(child.positions), int64s(child.before)
+        # In two loops, so that many loads from the table are under way at once.
         for history in range(histories):
-            position = _latest_before(symbols, positions[history], symbol)
-            positions[history], history_before[history] = position, before[position]
-    _tally(child.before, member.tally & PLUS_MASK, histories, walk.scratch.tallies)
+            positions[history] = _latest_before(symbols, positions[history], symbol)
+        for history in range(histories):
+            history_before[history] = before[positions[history]]
+    _tally(child.before, member.tally & PLUS_MASK, histories, table.tallies)
     walk.task.work += histories * (5 if child.baskets else 3)
