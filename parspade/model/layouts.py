@@ -51,8 +51,8 @@ FRESH = 2  # newly frequent, so its siblings have not been joined with it
 ON_PATH = 4  # there is work further down
 MEETS_FRESH_ITEMS = 8  # a parent class that must be joined with the fresh items
 
-# How a class holds its histories. A SPARSE class turns DENSE where that is quicker.
-SPARSE, DENSE, TIMED = range(3)
+# How a class holds its histories. A SPARSE class turns DENSE or PAIRS where that is quicker.
+SPARSE, DENSE, PAIRS, TIMED = range(4)
 
 # The fields of a node that a task found. A patch to a known node has that node in the place of KEY.
 NODE_FIELDS = 5
@@ -126,13 +126,17 @@ FRAME = _record(
     minus_cells=ADDRESS,
     cells_end=ADDRESS,
     owners=ADDRESS,  # for closed patterns: the customer of each entry, or of each history of a parent class
-    # DENSE only
+    # DENSE. PAIRS counts `histories` in words of a bitmap, and keeps its tallies in `beside`.
     table=ADDRESS,
     histories=np.int64,
     positions=ADDRESS,
     before=ADDRESS,
     beside=ADDRESS,
     event_bits=np.int64,  # the symbols of the suffix's first event; 0 where the table was built
+    # PAIRS only
+    symbols=np.int64,
+    stride=np.int64,  # bytes of the table for each symbol
+    plus_words=np.int64,  # the others subtract
 )
 
 # Which patterns count, and how to count them. It is the same for all tasks of a search.

@@ -99,6 +99,12 @@ def mixed_sum(_: Any, address: Any, start: Any, count: Any) -> Any:
 
 
 @intrinsic
+def bits_set(_: Any, bits: Any) -> Any:
+    """`bits.bit_count()`."""
+    return _INT(_INT), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@intrinsic
 def highest_bit(_: Any, bits: Any) -> Any:
     """`bits.bit_length() - 1`, for bits other than 0."""
 

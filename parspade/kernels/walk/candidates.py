@@ -18,6 +18,7 @@ from parspade.model.layouts import (
     JOIN_SHIFT,
     MEETS_FRESH_ITEMS,
     MINUS_SHIFT,
+    PAIRS,
     SLOT_SHIFT,
     SPARSE,
 )
@@ -39,12 +40,12 @@ def _collect(frame: Record, child: Record, start: int, stop: int, join: int, tal
     subtracts = member_at(members, frame.cursor - 1).tally >> MINUS_SHIFT != 0
     for i in range(start, stop):
         sibling, candidate = member_at(members, i), member_at(listed, count)
-        slot = sibling.slot if dense else i
+        slot = sibling.slot
         if dense:
             minus = np.int64(int32s(tallies)[64 + tally_place(slot)]) if subtracts else 0
             tally = int32s(tallies)[tally_place(slot)] - minus | minus << MINUS_SHIFT
         else:
-            tally = int64s(tallies)[slot]
+            tally = int64s(tallies)[i]
         # Without a branch: list it if its tally reaches the floor, or else fold that into rest.
         candidate.key, candidate.slot = sibling.key & ITEM_MASK | join << JOIN_SHIFT, slot
         candidate.flags, candidate.tally = sibling.flags & FRESH, tally
@@ -63,12 +64,14 @@ def collect_siblings(walk: Record, frame: Record, child: Record, floor: int) -> 
     if frame.layout == DENSE:
         before = table_at(frame.table, 0).tallies
         beside = before + TALLY_BYTES
+    elif frame.layout == PAIRS:
+        before = frame.beside
     if child.events < walk.rules.max_events:
         rest = _collect(frame, child, 0, frame.sequels, 0, before, floor)
     if frame.baskets and child.event_size < walk.rules.max_event_size:
         start = 0 if index < frame.sequels else frame.sequels
         rest = max(rest, _collect(frame, child, start, index, 1, beside, floor))
-    if frame.layout != DENSE:
+    if frame.layout == SPARSE:
         zero(before, 8 * frame.count)
         zero(beside, 8 * frame.count)
     walk.task.work += frame.count

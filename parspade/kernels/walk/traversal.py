@@ -27,6 +27,7 @@ from parspade.kernels.walk.candidates import collect_items, collect_siblings, to
 from parspade.kernels.walk.closed import closedness, enter_pattern, gathered_owners, is_dead_end, list_holders
 from parspade.kernels.walk.dense import MAX_SYMBOLS, count_dense, index_dense, select_dense
 from parspade.kernels.walk.needs import SOURCE_BYTES, choose_histories, list_needs, source_at
+from parspade.kernels.walk.pairs import count_pairs, index_pairs, pairs_suit
 from parspade.kernels.walk.recording import defer, settle
 from parspade.kernels.walk.sparse import count_cells, gather_item, gather_member, index_sparse, project
 from parspade.kernels.walk.thinning import thin_long_histories
@@ -45,6 +46,7 @@ from parspade.model.layouts import (
     JOIN_SHIFT,
     MEETS_FRESH_ITEMS,
     ON_PATH,
+    PAIRS,
     SPARSE,
     TIMED,
     UNCLOSED,
@@ -131,6 +133,8 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     if counted:
         if frame.layout == DENSE:
             count_dense(walk, member, child)
+        elif frame.layout == PAIRS:
+            count_pairs(walk, frame, member, child)
         elif frame.layout == SPARSE:
             if frame.parent:
                 gather_member(walk, frame, member, child)
@@ -158,6 +162,7 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     if (
         child.flags == 0
         or frame.layout == DENSE
+        or frame.layout == PAIRS
         or child.length == walk.rules.max_length
         or walk.output.status != FINE
     ):
@@ -173,8 +178,12 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     for i in range(child.count):
         history_total += histories_in(member_at(child.members, i).tally)
     dense_enough = history_total * walk.rules.dense_ratio >= child.count * histories
+    once_each = size == history_total and not (child.baskets or walk.rules.closed)
+    if dense_enough and once_each and pairs_suit(walk, child, histories):
+        child.layout = PAIRS
+        index_pairs(walk, child, size, histories)
     # The dense table's positions are int32.
-    if child.count <= MAX_SYMBOLS and size < 2**31 and dense_enough:
+    elif child.count <= MAX_SYMBOLS and size < 2**31 and dense_enough:
         child.layout = DENSE
         index_dense(walk, child, size, histories)
     else:
