@@ -36,7 +36,8 @@ class Kernel:
         self._unit, self._name = unit, name
         self._entry: Any = None
 
-    def load(self) -> None:
+    def load(self) -> int:
+        """Returns the address of its entry, which other kernels can call."""
         with _loading:
             address_of, signatures = _load_unit(self._unit)
             arguments, self._results = signatures[self._name]["arguments"], signatures[self._name]["results"]
@@ -44,6 +45,7 @@ class Kernel:
             size = sum(1 + kind[1] if kind else 1 for kind in arguments)
             self._words = ctypes.c_int64 * max(size, self._results)
             self._entry = _ENTRY(address_of(self._name))
+        return address_of(self._name)
 
     def __call__(self, *values: Any) -> Any:
         if self._entry is None:

@@ -1,7 +1,6 @@
 """Named numeric arrays in one Arrow IPC file: a single row, with a list column for each array."""
 
 import os
-import secrets
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +60,7 @@ def write_sealed(
     folder: Path, name: str, arrays: dict[str, np.ndarray]
 ) -> tuple[Path, dict[str, np.ndarray]]:
     """Write a bundle whose file name ends in its checksum. Returns its path and its mapped arrays."""
-    draft = folder / f"{secrets.token_hex(8)}.draft"
+    draft = folder / f"{os.urandom(8).hex()}.draft"
     write_bundle(draft, arrays)
     content = map_file(draft)
     return draft.replace(sealed_path(folder, name, xxhash.xxh3_64_intdigest(content))), read_bundle(content)

@@ -25,8 +25,8 @@ from parspade.runtime.workspace import Workspace
 log = logging.getLogger(__name__)
 
 # The private memory of an interpreter with Arrow and the kernels loaded, and the least that data needs.
-_MAIN_BYTES = 200 << 20
-_WORKER_BYTES = 130 << 20
+_MAIN_BYTES = 120 << 20
+_WORKER_BYTES = 50 << 20
 _LEAST_DATA_BYTES = 100 << 20
 # Named, not imported: workers load it while this process does.
 _TASK_MODULE = "parspade.search.worker"
@@ -118,15 +118,13 @@ class Run:
 
     def workspace(self, folder: Path) -> Workspace:
         scratch = Path(self.options.scratch or folder).absolute()
-        workspace = Workspace(
+        return Workspace(
             scratch,
             self.data_bytes,
             self.threads,
             is_in_memory(scratch),
             folder.absolute() if self.on_cluster else None,
         )
-        workspace.run = self
-        return workspace
 
     def map(
         self,

@@ -5,10 +5,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,9 +14,6 @@ from parspade.errors import LimitError
 from parspade.runtime.bundle import Parcel, map_file, read_bundle, write_bundle
 
 _ALWAYS_PRIVATE_BYTES = 1 << 20
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 class Workspace:
@@ -39,7 +33,6 @@ class Workspace:
         self.scratch_in_memory = scratch_in_memory
         self.shared = shared  # where parcels go if other machines, or a later run, must find them
         self._held = 0
-        self.run: Any = None
         self._lock = threading.RLock()
 
     def array(self, length: int, dtype: DTypeLike) -> np.ndarray:
@@ -81,11 +74,6 @@ class Workspace:
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Workspace, (self.shared or self.scratch, self.memory, 1, False, self.shared)
-
-    def map(
-        self, function: Callable[[Task], Result], tasks: Sequence[Task], bytes_each: int = 1
-    ) -> list[Result]:
-        return self.run.map("query", [partial(function, task) for task in tasks], bytes_each, portable=False)
 
     def require(self, size: int, purpose: str) -> None:
         """Refuse a job whose `size` bytes for `purpose` can't be moved to disk and don't fit."""

@@ -36,7 +36,7 @@ def grow(
     with run.report.phase(phase):
         growth = Growth(tree)
         while (journal := Journal(context.folder, growth, run.tuning.checkpoint_seconds)).replay():
-            tree = growth.merged(workspace)
+            tree = growth.merged(run, workspace)
             growth = Growth(tree)
         if closed:
             growth.patterns = int(np.count_nonzero(tree.ceiling == CLOSED))
@@ -57,7 +57,7 @@ def grow(
             raise TooManyPatterns(limit, tree.min_count, context.constraints)
         del search, shared
     with run.report.phase("merge"):
-        tree = growth.merged(workspace)
+        tree = growth.merged(run, workspace)
         return without_dead_ends(tree) if closed else tree
 
 

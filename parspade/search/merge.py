@@ -21,6 +21,7 @@ from parspade.model.layouts import (
 )
 from parspade.model.tree import ROOT, Tree
 from parspade.runtime.bundle import Parcel
+from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.worker import Part
 
@@ -65,9 +66,9 @@ class Growth:
             column[patches[changed, KEY]] = values[changed]
         return replace(self.tree, support=support, ceiling=ceiling)
 
-    def merged(self, workspace: Workspace) -> Tree:
+    def merged(self, run: Run, workspace: Workspace) -> Tree:
         """All nodes in a Tree's order. That is breadth first, and tasks share each level."""
-        tree, run = self.tree, workspace.run
+        tree = self.tree
         if self.size == len(tree):
             return self.patched()
         # The nodes are read where they lie, so these arrays must live to the end.

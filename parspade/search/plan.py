@@ -69,7 +69,7 @@ class Plan:
         planned.task = planned.task._replace(budget=budget, spill_nodes=spill_nodes)
         return planned
 
-    def finish(self, planned: Planned, part: Part, number: int, workers: int) -> None:
+    def finish(self, planned: Planned, part: Part, number: int, seconds: float, workers: int) -> None:
         """Queue what the task left. The nodes of `part.deferred` must have their final numbers."""
         task, left = planned.task, 0.0
         unbegun = task.roots[part.roots_begun :]
@@ -84,7 +84,7 @@ class Plan:
                 piece.after, left = number, left + piece.weight
                 self._queue.appendleft(piece)
         self.done += planned.weight - left
-        self._seconds += part.end - part.start
+        self._seconds += seconds
 
     def _waiting(self) -> int:
         return len(self._queue) + len(self._roots)

@@ -1,6 +1,6 @@
 """One search of the idlists, from planning to the last task, wherever the tasks run."""
 
-import secrets
+import os
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,13 +12,12 @@ import numpy as np
 
 from parspade.model.clock import Clock
 from parspade.model.settings import Constraints
-from parspade.runtime.bundle import write_bundle
 from parspade.runtime.pool import Pool
 from parspade.runtime.run import Run
 from parspade.runtime.runner import Ticket
 from parspade.runtime.workspace import Workspace
 from parspade.search.plan import Plan
-from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, walk_rules
+from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, share, walk_rules
 from parspade.store.idlists import Idlists
 
 # A search is shared at once if it is to read this many.
@@ -50,13 +49,12 @@ class Search:
         self._context, self._idlists, self._shared = context, idlists, shared
         self._walkers: list[Walker] = []  # idle ones, of this process's threads
         self._pool: Pool | None = None
-        run, workspace, name = context.run, context.workspace, secrets.token_hex(8)
+        run, workspace, name = context.run, context.workspace, os.urandom(8).hex()
         self._job = Job(
             name=name,
             rules=walk_rules(
                 context.constraints, context.clock, run.tuning, min_count, floor, minus_blocks is not None
             ),
-            blocks=[(block.path, block.entry, block.trusted) for block in idlists.blocks],
             minus_blocks=minus_blocks or 0,
             decimals=idlists.decimals,
             workspace=(workspace.scratch, workspace.memory // (run.workers + 1), workspace.scratch_in_memory),
@@ -93,7 +91,7 @@ class Search:
                 part, self._running = ticket.value, self._running - 1
                 yield part
                 patterns += part.patterns
-                plan.finish(ticket.key, part, ticket.number, self._workers)
+                plan.finish(ticket.key, part, ticket.number, ticket.seconds, self._workers)
                 run.show(phase, plan.done, patterns)
         self._job.shared_file.unlink(missing_ok=True)
 
@@ -107,7 +105,7 @@ class Search:
             if run.pool and (
                 run.on_cluster or (self._is_large() and run.pool.ready(run.tuning.patience_seconds))
             ):
-                write_bundle(self._job.shared_file, self._shared | {"item_ids": self._idlists.item_ids})
+                share(self._job, self._idlists, self._shared)
                 self._pool = run.pool
                 self._walkers.clear()
         return self._pool

@@ -1,10 +1,8 @@
 """Running tasks of a search. The same code serves this process, local workers and Dask workers."""
 
-import ctypes
+import json
 import os
-import socket
 import threading
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +17,7 @@ from parspade.model.clock import Clock
 from parspade.model.layouts import PADDING
 from parspade.model.settings import Constraints
 from parspade.model.tuning import Tuning
-from parspade.runtime.bundle import map_file, read_bundle, write_sealed
+from parspade.runtime.bundle import map_file, read_bundle, write_bundle, write_sealed
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import Block
 from parspade.store.idlists import Idlists
@@ -50,9 +48,6 @@ class Part(NamedTuple):
     deferred: np.ndarray  # a guide
     patterns: int
     roots_begun: int
-    worker: str
-    start: float
-    end: float
 
 
 @dataclass(frozen=True)
@@ -61,11 +56,10 @@ class Job:
 
     name: str
     rules: dict[str, int]  # fields of layouts.RULES
-    blocks: list[tuple[Path, BlockEntry, bool]]  # and whether it is trusted
     minus_blocks: int  # how many of the last blocks count against a support
     decimals: int
     workspace: tuple[Path, int, bool]  # a worker's scratch folder, memory, and whether that folder is memory
-    shared_file: Path = field(default_factory=Path)  # the guide and the items' arrays
+    shared_file: Path = field(default_factory=Path)  # the guide, the items' arrays and the blocks
 
 
 def walk_rules(
@@ -103,7 +97,7 @@ class Walker:
         self._allocate()
 
     def run(self, task: Task) -> Part:
-        start, guide = time.time(), self._shared["guide"] if task.guide is None else task.guide
+        guide = self._shared["guide"] if task.guide is None else task.guide
         roots = np.ascontiguousarray(task.roots, np.int32)
         while True:
             output = self._walk["output"][0]
@@ -134,9 +128,6 @@ class Walker:
             deferred=self._arrays["deferred"][: output["deferred_count"]].copy(),
             patterns=int(output["patterns"]),
             roots_begun=begun,
-            worker=f"{socket.gethostname()}:{os.getpid()}:{threading.get_native_id()}",
-            start=start,
-            end=time.time(),
         )
 
     def _allocate(self) -> None:
@@ -150,8 +141,7 @@ class Walker:
         values["fresh_count"] = len(self._arrays["fresh_items"])
         self._walk = np.zeros(1, layouts.WALK)
         if self.job.rules["closed"]:
-            item_fits.load()
-            values["item_fits"] = ctypes.cast(item_fits._entry, ctypes.c_void_p).value or 0
+            values["item_fits"] = item_fits.load()
             values["walk"] = self._walk.ctypes.data
         for group, (fields, *_) in (layouts.WALK.fields or {}).items():
             self._walk[group] = tuple(values.get(name, 0) for name in fields.names or ())
@@ -191,6 +181,13 @@ _walkers_lock = threading.Lock()
 _idle_timer: threading.Timer | None = None
 
 
+def share(job: Job, idlists: Idlists, shared: dict[str, np.ndarray]) -> None:
+    """Write what other processes need for the job, so that its tasks needn't carry it."""
+    blocks = json.dumps([(str(block.path), vars(block.entry), block.trusted) for block in idlists.blocks])
+    listed = np.frombuffer(blocks.encode(), np.uint8)
+    write_bundle(job.shared_file, shared | {"item_ids": idlists.item_ids, "blocks": listed})
+
+
 def warm_up() -> None:
     walk_classes.load()
 
@@ -220,10 +217,11 @@ def _drop_walkers() -> None:
 def _open_walker(job: Job) -> Walker:
     try:
         shared = read_bundle(map_file(job.shared_file))
-        blocks = [Block.open(*block) for block in job.blocks]
+        listed = json.loads(shared["blocks"].tobytes())
+        blocks = [Block.open(Path(path), BlockEntry(**entry), trusted) for path, entry, trusted in listed]
     except (OSError, DamagedStoreError) as error:
         raise WorkerError(
-            f"The worker on {socket.gethostname()} can't see the store. It must be on a file system that all "
+            f"The worker on {os.uname().nodename} can't see the store. It must be on a file system that all "
             f"workers share, at the same path. {error}"
         ) from error
     scratch, memory, in_memory = job.workspace

@@ -112,12 +112,8 @@ def call_kernel(_: Any, entry: Any, argument: Any) -> Any:
     """Call another unit's kernel from one integer to another, as kernels/native.py does."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word, result, exception = (cgutils.alloca_once(builder, I64) for _ in range(3))
-        builder.store(values[1], word)
-        kind = ir.FunctionType(I32, [result.type, exception.type, I64])
-        builder.call(
-            builder.inttoptr(values[0], kind.as_pointer()), [result, exception, builder.ptrtoint(word, I64)]
-        )
+        word = cgutils.alloca_once_value(builder, values[1])
+        builder.call(builder.inttoptr(values[0], ir.FunctionType(I8, [word.type]).as_pointer()), [word])
         return builder.load(word)
 
     return types.int64(types.int64, types.int64), emit
