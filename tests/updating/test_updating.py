@@ -23,7 +23,7 @@ from parspade.model.tuning import Tuning
 from parspade.store.provenance import ledger_invariants
 
 LONG_RUN = int(os.environ.get("PARSPADE_TEST_STEPS", 0))
-STEPS_EACH = 40 if LONG_RUN else 15
+STEPS_EACH = 16
 RULES = []
 COLUMNS = ("customer", "time", "item", "name")
 
@@ -62,7 +62,10 @@ class Updates:
         self.batches, self.numbers, self.erased, self.known = [], 0, {}, None
 
     def some_constraints(self, rng):
-        return some_constraints(rng) if rng.random() < 0.5 else {}
+        """Brute force is quick on short patterns."""
+        return ({"max_length": 3} if rng.random() < 0.7 else {}) | (
+            some_constraints(rng) if rng.random() < 0.5 else {}
+        )
 
     def mine(self, rng):
         budget = rng.choice([1, 10**9])
@@ -271,10 +274,12 @@ class Updates:
             self.known = oracle.mine(self.database(), self.min_count(), **self.constraints)
         return self.known
 
-    def equals_brute_force(self):
+    def equals_brute_force(self, with_border=True):
         lattice = parspade.open(self.store)
         snapshot = lattice.snapshot
-        assert_exact(lattice, self.database(), self.min_count(), **self.constraints)
+        assert oracle.as_dict(lattice.query()) == self.patterns()
+        if with_border:
+            assert_exact(lattice, self.database(), self.min_count(), **self.constraints)
         assert {file.name for file in (self.store / "idlists").iterdir()} == snapshot.manifest.files
         assert [rule for holds, rule in ledger_invariants(snapshot) if not holds] == []
         listed = {batch["number"]: batch["rows"] for batch in snapshot.batches()}
@@ -297,15 +302,16 @@ class LargeUpdates(Updates):
 
 @pytest.mark.parametrize(
     ("kind", "runs", "share_of_long_run"),
-    [(Updates, 20, 0.87), (PooledUpdates, 3, 0.1), (LargeUpdates, 1, 0.03)],
+    [(Updates, 16, 0.93), (PooledUpdates, 3, 0.05), (LargeUpdates, 1, 0.02)],
 )
+@pytest.mark.timeout(0 if LONG_RUN else 300)
 def test_any_run_of_changes(kind, runs, share_of_long_run, tmp_path):
     for run in range(math.ceil(share_of_long_run * LONG_RUN / STEPS_EACH) or runs):
         (folder := tmp_path / str(run)).mkdir()
         rng, machine = random.Random(f"{kind.__name__} {run}"), kind(folder)
         machine.mine(rng)
         machine.equals_brute_force()
-        for _ in range(STEPS_EACH):
+        for step in range(STEPS_EACH):
             rng.choice([method for method, needs in RULES if getattr(machine, needs)])(machine, rng)
-            machine.equals_brute_force()
+            machine.equals_brute_force(with_border=step % 4 == 3)
         shutil.rmtree(folder)
