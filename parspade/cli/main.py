@@ -8,8 +8,10 @@ from types import FrameType
 
 import click
 
+from parspade.cli.streams import drop_unwritten_output, guard_streams
 from parspade.errors import ParspadeError, UsageError
 from parspade.runtime.startup import keep_lean
+from parspade.store.commits import has_committed
 from parspade.version import VERSION
 
 _MODULES = {
@@ -51,6 +53,7 @@ def commands() -> None:
 
 def main() -> None:
     keep_lean()
+    guard_streams()
     logger = logging.getLogger("parspade")
     logger.addHandler(_Notices())
     logger.setLevel(logging.INFO)
@@ -58,8 +61,8 @@ def main() -> None:
     received: list[int] = []
 
     def stop(number: int, _: FrameType | None) -> None:
-        # A second signal must not interrupt the clean-up after the first.
-        if not received:
+        # A second signal must not interrupt the clean-up after the first, and a commit is seen through.
+        if not received and not _has_committed():
             received.append(number)
             raise _Stopped
 
@@ -68,10 +71,20 @@ def main() -> None:
     try:
         try:
             commands(prog_name="parspade")
+        except SystemExit as ending:
+            if not ending.code:
+                sys.stdout.flush()
+            raise
         finally:
             if "parspade.runtime.pool" in sys.modules:
                 sys.modules["parspade.runtime.pool"].stop_idle_pool()
     except BaseException as error:
+        if isinstance(error, SystemExit) and not error.code:
+            raise
+        drop_unwritten_output()
+        if _has_committed() and isinstance(error, OSError | SystemExit):  # click exits on a broken pipe
+            cause = error if isinstance(error, OSError) else error.__context__
+            _fail(f"The store is committed, but then this failed: {cause}", 0)
         if received:
             _fail(f"Interrupted by {signal.Signals(received[0]).name}. No store is left half-written.")
         if isinstance(error, ParspadeError):
@@ -81,6 +94,11 @@ def main() -> None:
         if isinstance(error, MemoryError):
             _fail("Error: Out of memory. Give --memory-limit, so that large arrays go to disk.")
         raise
+
+
+def _has_committed() -> bool:
+    """Then the command has done what it is for."""
+    return sys.argv[1:2] in (["mine"], ["update"]) and has_committed()
 
 
 def _tell(message: str) -> None:

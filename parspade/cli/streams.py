@@ -29,6 +29,9 @@ def guard_streams() -> None:
     )
 
 
-def drop_output() -> None:
-    """Python would otherwise complain as it flushes at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+def drop_unwritten_output() -> None:
+    """Python would otherwise complain as it flushes at exit, and change the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

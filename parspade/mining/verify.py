@@ -12,6 +12,7 @@ from parspade.model.tree import ROOT, counterparts, reseeded, still_patterns
 from parspade.search.completion import grow
 from parspade.search.prune import without_dead_ends
 from parspade.store.idlists import add_supports
+from parspade.store.provenance import ledger_invariants
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
 
@@ -23,6 +24,7 @@ def verify_store(path: Path, recount: bool = False, n_jobs: int | None = -1) -> 
             _require(snapshot, _tree_invariants(snapshot))
             if snapshot.has_idlists or recount or Path(path).is_dir():
                 _require(snapshot, _idlist_invariants(snapshot))
+                _require(snapshot, ledger_invariants(snapshot))
             if recount:
                 _require(snapshot, _recounted_invariants(snapshot, n_jobs))
             return snapshot

@@ -26,6 +26,12 @@ class Histories(NamedTuple):
         step = None if self.step is None else self.step[kept]
         return Histories(self.customers, offsets_of(kept)[self.start], self.time[kept], self.item[kept], step)
 
+    def part(self, customers: slice) -> "Histories":
+        start = self.start[customers.start : customers.stop + 1]
+        rows = slice(start[0], start[-1])
+        step = None if self.step is None else self.step[rows]
+        return Histories(self.customers[customers], start - start[0], self.time[rows], self.item[rows], step)
+
     def opens_event(self) -> np.ndarray:
         """A mask of each event's first row."""
         opens = np.ones(len(self.time) + 1, np.bool_)

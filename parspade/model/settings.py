@@ -58,7 +58,7 @@ class Threshold:
 class Gaps(NamedTuple):
     """Inclusive time limits in a clock's ticks or, if `by_position`, in events."""
 
-    min_gap: int = 1
+    min_gap: int = 0  # events may share a time under --ties ordered
     max_gap: int = NO_GAP_LIMIT
     max_window: int = NO_GAP_LIMIT
     by_position: bool = False
@@ -115,4 +115,4 @@ class Constraints:
         if least > most:
             raise UsageError(f"--min-gap {self.min_gap} is larger than --max-gap {self.max_gap}.")
         window = ticks(self.max_window, "--max-window")
-        return Gaps(max(1, math.ceil(least)), math.floor(most), math.floor(window), by_position)
+        return Gaps(math.ceil(least), math.floor(most), math.floor(window), by_position)

@@ -1,6 +1,7 @@
 """--ties ordered, from the rows to the answers. The oracle gives each step its own time within its day."""
 
 import random
+from itertools import combinations, pairwise
 
 import oracle
 import pyarrow as pa
@@ -133,6 +134,36 @@ def test_an_ignored_item_leaves_the_rest_of_its_step(tmp_path):
         write(tmp_path / "1.csv", [("a", 1, "x"), ("a", 1, "spam+y")]), tmp_path, ignore_item="spam"
     )
     assert stored(lattice) == {"a": [(1, {"x"}), (1, {"y"})]}
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {},
+        {"max_gap": 0},
+        {"max_gap": 1},
+        {"min_gap": 1},
+        {"max_window": 1},
+        {"max_gap": 1, "gap_unit": "events"},
+    ],
+)
+def test_the_time_between_tied_steps_is_zero(tmp_path, limits):
+    rows = [(who, day, items[0]) for who, day, items in some_rows(random.Random(0), 50)]
+    lattice = mine(write(tmp_path / "1.csv", rows[:35]), tmp_path, 2, max_length=3, **limits)
+    lattice.update(write(tmp_path / "2.csv", rows[35:]))
+    holders = {}
+    for who, history in expected(rows).items():
+        steps = [(n if "gap_unit" in limits else day, min(items)) for n, (day, items) in enumerate(history)]
+        for some in (some for length in (1, 2, 3) for some in combinations(steps, length)):
+            gaps = [later[0] - earlier[0] for earlier, later in pairwise(some)]
+            if sum(gaps) <= limits.get("max_window", 99) and all(
+                limits.get("min_gap", 0) <= gap <= limits.get("max_gap", 99) for gap in gaps
+            ):
+                holders.setdefault(tuple((item,) for _, item in some), set()).add(who)
+    supports = {pattern: len(who) for pattern, who in holders.items() if len(who) >= 2}
+    assert oracle.as_dict(lattice.query()) == supports
+    assert {pattern: lattice.match(pattern, count=True) for pattern in supports} == supports
+    assert lattice.funnel("a -> b")["customers"][1].as_py() == len(holders.get((("a",), ("b",)), ()))
 
 
 def test_groups_keep_the_steps(tmp_path):

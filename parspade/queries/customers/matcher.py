@@ -111,11 +111,7 @@ class Matcher:
             return
         patterns = patterns.in_tree_order()
         for some in chunks(np.diff(histories.start), ROWS_AT_ONCE):
-            start = histories.start[some.start : some.stop + 1]
-            rows = slice(start[0], start[-1])
-            part = Histories(
-                histories.customers[some], start - start[0], histories.time[rows], histories.item[rows]
-            )
+            part = histories.part(some)
             for pattern, customer, times in self._search_part(part, patterns):
                 yield Occurrences(histories.customers, pattern, customer + some.start, times)
 
@@ -127,9 +123,7 @@ class Matcher:
 
             histories = relabelled(histories, self._stored, self._viewed)
         customer, item = histories.owners(), histories.item
-        opens_event = np.ones(len(item), bool)
-        opens_event[1:] = (histories.time[1:] != histories.time[:-1]) | (customer[1:] != customer[:-1])
-        event_start = np.append(np.flatnonzero(opens_event), len(item))
+        event_start = np.append(np.flatnonzero(histories.opens_event()), len(item))
         first_event = event_start.searchsorted(histories.start)
         times = histories.time[event_start[:-1]]
         item_event = owners(np.diff(event_start))
