@@ -243,9 +243,9 @@ class Lattice:
         **filters: Any,
     ) -> "ContrastResult":
         from parspade.queries.cohorts.contrast import contrast
-        from parspade.queries.cohorts.splitting import Question
+        from parspade.queries.cohorts.splitting import Comparison
 
-        question = Question(
+        question = Comparison(
             cohorts=cohorts,
             outcome=item_labels(outcome),
             against=against.snapshot if isinstance(against, Lattice) else against,

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from parspade.model.arrays import texts_of, to_arrow, to_numpy
 from parspade.model.tree import Tree, seed_tree
+from parspade.reading.columns.cleaning import spelled_as_in
 from parspade.reading.event_log import EventLog
 from parspade.store.lattice_file import Catalog
 from parspade.store.snapshot import Snapshot
@@ -90,6 +91,6 @@ def renumbered(old: Snapshot, events: EventLog | None) -> tuple[Tree, np.ndarray
     if events is None:
         return old.tree, old.catalog.ids, np.empty(0, np.int32)
     labels, (kept, numbers) = number_items(
-        [old.tree.labels, events.items], old.manifest.constraints.ends_with
+        [old.tree.labels, spelled_as_in(old.tree.labels, events.items)], old.manifest.constraints.ends_with
     )
     return *with_new_items(old.tree, old.catalog, labels, kept), numbers

@@ -15,6 +15,7 @@ from parspade.model.settings import Constraints, Threshold
 from parspade.model.tree import reseeded
 from parspade.reading.event_log import EventLog, read_events
 from parspade.reading.files import regular_files
+from parspade.reading.hints import give_hints
 from parspade.reading.input_options import InputOptions
 from parspade.reading.receipts import Receipts
 from parspade.reading.recognising import Recogniser
@@ -130,6 +131,7 @@ def _search(
     start: Snapshot, request: MineRequest, writer: StoreWriter, run: Run, workspace: Workspace
 ) -> Snapshot:
     idlists, manifest, report = start.idlists("Mining"), start.manifest, run.report
+    give_hints(start.tree, request.threshold, manifest.customers, manifest.input_options)
     context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock)
     try:
         tree = (

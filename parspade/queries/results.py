@@ -23,7 +23,7 @@ BULK_ROWS = 100_000  # fewer take less time than loading the kernels would
 
 
 @dataclass(frozen=True)
-class Runs(Patterns):
+class NodePatterns(Patterns):
     """Patterns in runs of equal support and length. The page's other columns have a row for each run."""
 
     run_start: np.ndarray
@@ -54,7 +54,7 @@ class Result(ABC):
         return self._pages(offset, min(stops, default=None))
 
     def runs(self, limit: int | None = None) -> Iterator[Page]:
-        """Like `batches`, for a writer of text: a page may have its patterns as `Runs`."""
+        """Like `batches`, for a writer of text: a page may have its patterns as `NodePatterns`."""
         return self.batches(limit=limit)
 
     def table(self, offset: int = 0, limit: int | None = None, as_text: bool = False) -> pa.Table:
@@ -124,7 +124,10 @@ class PatternResult(Result):
                 first = np.flatnonzero(
                     np.append(True, (support[1:] != support[:-1]) | (lengths[1:] != lengths[:-1]))
                 )
-                patterns, support = Runs(**vars(patterns), run_start=np.append(first, size)), support[first]
+                patterns, support = (
+                    NodePatterns(**vars(patterns), run_start=np.append(first, size)),
+                    support[first],
+                )
             yield pattern_page(patterns, support, view.customers)
 
     def _ordered(self, count: int | None) -> np.ndarray:
@@ -161,7 +164,9 @@ class TableResult(Result):
 
 
 def pattern_page(patterns: Patterns, support: np.ndarray, customers: int) -> Page:
-    lengths = patterns.lengths[patterns.run_start[:-1]] if isinstance(patterns, Runs) else patterns.lengths
+    lengths = (
+        patterns.lengths[patterns.run_start[:-1]] if isinstance(patterns, NodePatterns) else patterns.lengths
+    )
     return {
         "pattern": patterns,
         "support": to_arrow(support.astype(np.int64)),

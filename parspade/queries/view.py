@@ -1,6 +1,5 @@
 """What a query looks at: a store's own lattice, or the one mined for a set of groups."""
 
-import difflib
 import logging
 import shlex
 from collections.abc import Iterable
@@ -123,6 +122,8 @@ class View:
         return last[1]
 
     def _suggestion(self, label: str) -> str:
+        import difflib
+
         items = self.stored_items
         labels = items.labels.to_pylist()
         names = labels if items.names is None else items.readable.labels.to_pylist()

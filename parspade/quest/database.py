@@ -19,7 +19,7 @@ _MOST_CORRUPTION = 0.95
 _POOLS, _SIZES, _PLANTING, _SPLITTING = range(4)
 
 
-class Pool(NamedTuple):
+class WeightedLists(NamedTuple):
     """Weighted lists: itemsets, whose members are items, or patterns, whose members are itemsets."""
 
     starts: np.ndarray  # list i is members[starts[i]:starts[i + 1]]
@@ -31,9 +31,13 @@ class Pool(NamedTuple):
 def batches(quest: Quest) -> Iterator[pa.RecordBatch]:
     """Whole customers in batches of about a million rows, sorted by customer, time and item."""
     random = _stream(quest, _POOLS)
-    itemsets = _pool(random, quest, quest.itemsets, quest.itemset_size, _weights(random, quest.items))
+    itemsets = _weighted_lists(
+        random, quest, quest.itemsets, quest.itemset_size, _weights(random, quest.items)
+    )
     itemsets.members[:] += 1
-    patterns = _pool(random, quest, quest.patterns, quest.pattern_events, itemsets.cumulative_weights)
+    patterns = _weighted_lists(
+        random, quest, quest.patterns, quest.pattern_events, itemsets.cumulative_weights
+    )
     pattern_items = np.add.reduceat(np.diff(itemsets.starts)[patterns.members], patterns.starts[:-1])
     largest_pattern = int(pattern_items.max())
 
@@ -85,9 +89,9 @@ def _weights(random: np.random.Generator, count: int) -> np.ndarray:
     return totals / totals[-1]
 
 
-def _pool(
+def _weighted_lists(
     random: np.random.Generator, quest: Quest, count: int, mean_size: float, weights: np.ndarray
-) -> Pool:
+) -> WeightedLists:
     """Lists whose members are drawn by cumulative `weights`, but for some from the list before."""
     sizes = _sizes(random, mean_size, (count,))
     starts = np.concatenate(([0], sizes.cumsum()))
@@ -99,4 +103,4 @@ def _pool(
         chosen = np.sort(random.permutation(sizes[previous])[: inherited[previous]])
         members[start : start + len(chosen)] = members[starts[previous] + chosen]
     corruption = random.normal(quest.corruption, _CORRUPTION_VARIANCE**0.5, count).clip(0, _MOST_CORRUPTION)
-    return Pool(starts, members, _weights(random, count), corruption)
+    return WeightedLists(starts, members, _weights(random, count), corruption)

@@ -143,7 +143,7 @@ def _grouped(
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The arrays that describe the customers, and the order of the rows."""
     by_prefix = prefixes.argsort(kind="stable")
-    start, order = np.empty(len(customers) + 1, np.int32), np.empty(len(customer), np.int32)
+    start, order = np.empty(len(customers) + 1, np.int32), np.empty(len(customer), np.int64)
     group_rows(customer, by_prefix, np.zeros(len(customers), np.int32), start, order)
     id_bytes, id_start = text_buffers(customers.take(to_arrow(by_prefix)))
     id_start = id_start.astype(np.int32) if len(id_bytes) < 2**31 else id_start

@@ -58,13 +58,17 @@ def parse_size(value: str | int) -> int:
 
 
 def is_in_memory(folder: Path) -> bool:
+    return file_system_of(folder) in ("tmpfs", "ramfs")
+
+
+def file_system_of(folder: Path) -> str:
     resolved, kind, depth = str(folder.resolve()) + "/", "", -1
     for line in _MOUNTS.read_text(errors="surrogateescape").splitlines() if _MOUNTS.exists() else ():
         _, place, system, *_ = line.split(" ")
         place = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), place).rstrip("/") + "/"
         if resolved.startswith(place) and len(place) >= depth:
             kind, depth = system, len(place)
-    return kind in ("tmpfs", "ramfs")
+    return kind
 
 
 def temporary_parent() -> Path:

@@ -4,10 +4,9 @@ import atexit
 import gc
 import os
 import sys
-from importlib.abc import MetaPathFinder
 
 
-class _NoPandas(MetaPathFinder):
+class _NoPandas:
     """Arrow imports pandas if it is installed, which takes longer than many a mine."""
 
     def find_spec(self, name: str, *_: object, **__: object) -> None:

@@ -8,7 +8,6 @@ import weakref
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from parspade.errors import LimitError
 from parspade.runtime.bundle import Parcel, map_file, read_bundle, write_bundle
@@ -35,7 +34,7 @@ class Workspace:
         self._held = 0
         self._lock = threading.RLock()
 
-    def array(self, length: int, dtype: DTypeLike) -> np.ndarray:
+    def array(self, length: int, dtype: type | str | np.dtype) -> np.ndarray:
         """An uninitialised array. Half of the memory is left for the caller's temporaries."""
         size = length * np.dtype(dtype).itemsize
         if size < _ALWAYS_PRIVATE_BYTES:

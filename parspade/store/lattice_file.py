@@ -19,6 +19,7 @@ from parspade.model.layouts import COLUMNS
 from parspade.model.tree import Tree
 from parspade.runtime.bundle import map_file, start_flushing
 from parspade.store.manifest import FORMAT_VERSION, Manifest
+from parspade.store.sharing import is_shared
 
 if TYPE_CHECKING:
     from parspade.runtime.run import Run
@@ -119,7 +120,7 @@ def _write_stretch(descriptor: int, number: int, parts: list[memoryview]) -> byt
 
 def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
     content = map_file(path)
-    if content.size <= _COPIED_BYTES:
+    if content.size <= _COPIED_BYTES or is_shared(path.parent):
         content = pa.py_buffer(content.to_pybytes())
     try:
         reader = pa.ipc.open_file(content)

@@ -375,3 +375,19 @@ def test_xes_expands_no_entity(read, tmp_path, doctype):
     text = XES.format(f"<!DOCTYPE log {doctype.format(tmp_path / 'note')}>", "&x;")
     with pytest.raises(InputError, match=r"line 1.*DOCTYPE"):
         read(text.encode("latin-1"))
+
+
+def test_a_mine_gives_hints(caplog):
+    parspade.mine([["a > b"], ["b > c"], ["c"]], 2, n_jobs=1)
+    assert "--sequence" in caplog.text
+
+
+def test_a_stored_no_break_space_matches_increments_and_queries(tmp_path, monkeypatch):
+    with monkeypatch.context() as as_released:
+        as_released.setattr("parspade.reading.columns.cells.NO_BREAK_SPACE", "\ue000")
+        lattice = parspade.mine([["green\xa0tea", "jam"]], 1, store=tmp_path / "store", n_jobs=1)
+    lattice.update([["green tea", "jam"], ["green\xa0tea"]], n_jobs=1)
+    assert len(lattice) == 3
+    for label in ("green tea", "green\xa0tea"):
+        assert lattice.match(f"{label} -> jam").num_rows == 2
+        assert lattice.query(include=[label])["support"].to_pylist() == [3, 2]

@@ -169,3 +169,10 @@ def test_the_time_between_tied_steps_is_zero(tmp_path, limits):
 def test_groups_keep_the_steps(tmp_path):
     lattice = mine(write(tmp_path / "1.csv", [("a", 1, "y"), ("a", 1, "x")]), tmp_path)
     assert oracle.as_dict(lattice.query(group={"G": ["x", "y"]})) == {(("G",),): 1, (("G",), ("G",)): 1}
+
+
+def test_a_contrast_keeps_the_steps_before_an_outcome_of_the_same_day(tmp_path):
+    rows = [(f"ill{n}", 1, item) for n in range(20) for item in ("x", "flu", "y")]
+    rows += [(f"well{n}", 1, "y") for n in range(20)]
+    found = mine(write(tmp_path / "1.csv", rows), tmp_path, 5).contrast(outcome="flu", all=True)
+    assert oracle.as_dict(found) == {(("x",),): 20, (("y",),): 20}

@@ -25,7 +25,7 @@ def digest_rows(
     return digest
 
 
-@kernel(reads(int32), reads(int64), writes(int32), writes(int32), writes(int32))
+@kernel(reads(int32), reads(int64), writes(int32), writes(int32), writes(int64))
 def group_rows(
     customers: np.ndarray, order: np.ndarray, cursors: np.ndarray, start: np.ndarray, rows: np.ndarray
 ) -> None:

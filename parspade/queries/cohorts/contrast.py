@@ -13,7 +13,7 @@ from parspade.model.arrays import texts_of, to_arrow
 from parspade.queries.cohorts.population import Population
 from parspade.queries.cohorts.redundancy import Findings, telling, uncommon_items
 from parspade.queries.cohorts.significance import fisher_log_p, holm, newcombe
-from parspade.queries.cohorts.splitting import Question, other_side, shared_customers, split
+from parspade.queries.cohorts.splitting import Comparison, other_side, shared_customers, split
 from parspade.queries.patterns.ordering import standard_order
 from parspade.queries.results import Page, TableResult, optional, readable
 from parspade.queries.view import View
@@ -34,7 +34,7 @@ class ContrastResult(TableResult):
         self.verdict = notes[1]
 
 
-def contrast(stored: View, question: Question, n_jobs: int | None) -> ContrastResult:
+def contrast(stored: View, question: Comparison, n_jobs: int | None) -> ContrastResult:
     import_extra("scipy", "features")
     stored.snapshot.idlists("contrast")
     views = [stored] if question.against is None else [stored, other_side(stored, question.against, n_jobs)]

@@ -32,11 +32,11 @@ class Slice(NamedTuple):
     block: int
     cohort: int
     places: np.ndarray
-    ends: np.ndarray | None  # each history stops before this tick
+    ends: np.ndarray | None  # each history keeps only so many rows
 
 
 def first_times(context: Context, view: View, labels: tuple[str, ...]) -> list[np.ndarray]:
-    """For each history of each block, when it first has one of the items, or NEVER."""
+    """For each history of each block, its rows before the first event with one of the items, or NEVER."""
     idlists, items = view.snapshot.idlists("contrast"), view.vocabulary.known(labels)
 
     def find(block: int) -> np.ndarray:
@@ -44,7 +44,8 @@ def first_times(context: Context, view: View, labels: tuple[str, ...]) -> list[n
         if items and len(places := idlists.places_with(block, items, need_all=False)):
             histories = read_places(idlists, block, places)
             rows = np.flatnonzero(np.isin(histories.item, items))
-            first[places] = histories.time[rows[rows.searchsorted(histories.start[:-1])]]
+            events, start = np.flatnonzero(histories.opens_event()), histories.start[:-1]
+            first[places] = events[events.searchsorted(rows[rows.searchsorted(start)], "right") - 1] - start
         return first
 
     return context.run.map("cut", [partial(find, block) for block in range(len(idlists.blocks))])
@@ -135,7 +136,8 @@ class Population:
             idlists = some.view.snapshot.idlists("contrast")
             histories = read_places(idlists, some.block, some.places)
             if some.ends is not None:
-                histories = histories.where(histories.time < some.ends.repeat(np.diff(histories.start)))
+                own = histories.owners()
+                histories = histories.where(np.arange(len(own)) - histories.start[own] < some.ends[own])
             lengths = np.diff(histories.start)
             if not write or not lengths.any():
                 return lengths, None

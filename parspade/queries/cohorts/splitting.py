@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Question:
+class Comparison:
     cohorts: Any
     outcome: tuple[str, ...]
     against: Any
@@ -88,7 +88,7 @@ def shared_customers(views: list[View]) -> int:
     return int(pc.is_in(ours, value_set=theirs).true_count)
 
 
-def split(context: Context, views: list[View], question: Question) -> Population:
+def split(context: Context, views: list[View], question: Comparison) -> Population:
     endings, cuts = set(context.constraints.ends_with), (*question.outcome, *question.cut_at)
     if endings and endings <= set(cuts):
         raise UsageError(

@@ -9,7 +9,7 @@ from parspade.queries.customers.matcher import Matcher
 from parspade.queries.patterns.spelling import Patterns
 
 
-class Timing(NamedTuple):
+class Durations(NamedTuple):
     """A step leads from one event to the next. Pattern `p` has steps `start[p]:start[p + 1]`."""
 
     start: np.ndarray
@@ -17,7 +17,7 @@ class Timing(NamedTuple):
     quartiles: dict[str, np.ndarray]  # NaN for a step without customers
 
 
-def time_steps(matcher: Matcher, patterns: Patterns) -> Timing:
+def time_steps(matcher: Matcher, patterns: Patterns) -> Durations:
     events = np.diff(patterns.events()[0])
     start = offsets_of(events - 1)
     steps, ticks = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
@@ -26,7 +26,7 @@ def time_steps(matcher: Matcher, patterns: Patterns) -> Timing:
         steps.append(ranges(start[found.pattern], sizes - 1))
         ticks.append(np.diff(found.times)[ranges(offsets_of(sizes)[:-1], sizes - 1)])
     durations = matcher.clock.spans(np.concatenate(ticks))
-    return Timing(start, *quartiles_by_step(np.concatenate(steps), durations, start[-1]))
+    return Durations(start, *quartiles_by_step(np.concatenate(steps), durations, start[-1]))
 
 
 def quartiles_by_step(

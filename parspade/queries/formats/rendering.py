@@ -12,7 +12,7 @@ from parspade.model import notation
 from parspade.model.arrays import offsets_of, text_array, text_buffers, texts_of, to_arrow, to_numpy
 from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.patterns.vocabulary import Vocabulary
-from parspade.queries.results import Page, Runs
+from parspade.queries.results import NodePatterns, Page
 
 Text: TypeAlias = pa.LargeStringArray
 
@@ -67,7 +67,7 @@ def spell_out(patterns: Patterns, style: Style) -> Text:
 def assemble(parts: Sequence[Part]) -> np.ndarray:
     """The bytes of the lines that these parts make."""
     spellings = [part for part in parts if isinstance(part, Spelling)]
-    if not spellings or not isinstance(runs := spellings[0].patterns, Runs):
+    if not spellings or not isinstance(runs := spellings[0].patterns, NodePatterns):
         return text_buffers(concatenate(*parts))[0]
     from parspade.queries.formats.bulk import lines_of
 

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.model.arrays import text_buffers, to_arrow, to_numpy
+from parspade.model.arrays import text_buffers, texts_of, to_arrow, to_numpy
+from parspade.model.labels import NO_BREAK_SPACE, clean_labels
 
 UNKNOWN = -1
 
@@ -32,13 +33,25 @@ class Vocabulary:
             place = bisect.bisect_left(self.labels, label, start, stop, key=lambda found: found.as_py())
             if place < stop and self.labels[place].as_py() == label:
                 return place
-        return UNKNOWN
+        return self._old_spellings.get(label, UNKNOWN) if " " in label else UNKNOWN
+
+    @cached_property
+    def _old_spellings(self) -> dict[str, int]:
+        """A store that began in format 1 may have labels with no-break spaces, which are now spaces."""
+        numbers = pc.indices_nonzero(pc.match_substring_regex(self.labels, NO_BREAK_SPACE))
+        labels = clean_labels(self.labels.take(numbers).to_pylist())
+        return dict(zip(labels, numbers.to_pylist(), strict=True))
 
     def known(self, labels: Iterable[str]) -> list[int]:
         return [number for number in map(self.number, labels) if number != UNKNOWN]
 
     def numbers(self, labels: pa.Array) -> np.ndarray:
         found = pc.index_in(labels.cast(pa.large_string()), value_set=self.labels)
+        if found.null_count and self._old_spellings:
+            old = pc.index_in(labels.cast(pa.large_string()), value_set=texts_of(list(self._old_spellings)))
+            found = pc.coalesce(
+                found, to_arrow(np.array([*self._old_spellings.values()], np.int32)).take(old)
+            )
         return to_numpy(pc.coalesce(found, to_arrow(np.array([UNKNOWN], np.int32))[0]))
 
     @cached_property

@@ -25,10 +25,10 @@ from parspade.reading.faults import BadValueError
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import Excerpt
 from parspade.reading.times.any_column import TimeParser, Times
-from parspade.reading.times.buckets import bucketed, zone_offsets
 from parspade.reading.times.calendar_text import ONLY_READING
 from parspade.reading.times.decimals import Ticks
 from parspade.reading.times.parts import joined_times
+from parspade.reading.times.periods import bucketed, zone_offsets
 from parspade.runtime.bundle import Parcel
 from parspade.runtime.tasks import give_up_if_cancelled
 from parspade.runtime.workspace import Workspace
