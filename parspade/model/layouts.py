@@ -80,6 +80,7 @@ BLOCK = _record(
     time_factor=np.int64,
     shift=np.int64,  # 0, or MINUS_SHIFT for the old histories of Phase 1
     trusted=np.int64,  # already checked as a whole
+    sampled=np.int64,  # a walk that is sampling reads the histories before this place
 )
 
 # What is known of the lattice before a task: which classes have work, and their members.
@@ -153,6 +154,7 @@ RULES = _record(
     timed=np.int64,
     closed=np.int64,
     gains=np.int64,  # Phase 1: add the histories' tallies to the guide's supports
+    sampling=np.int64,  # count in some histories only, report the uncounted nodes' tallies, and go no deeper
     dense_ratio=np.int64,
     long_history=np.int64,  # from this many entries, a history may be thinned
     work_per_approach=np.int64,

@@ -8,6 +8,9 @@ class Tuning:
     # The dense kernel passes over every history for every member, so a member should be in one in this many.
     dense_ratio: int = 24
     floor_share: float = 0.8  # of the minimum count; border nodes from there up are stored
+    # Phase 2 first reads this share of the customers, from this minimum count up.
+    sample_share: float = 0.25
+    least_sampled_count: int = 100
     block_entries: int = 1_000_000  # no more than the customers that a block can number
     piece_bytes: int = 4 << 20  # the least text that is worth a task
     # A task's budget, in units of work (roughly nanoseconds): while workers may starve, and otherwise.
@@ -29,3 +32,7 @@ class Tuning:
     def floor(self, min_count: int) -> int:
         # Candidates that occur once are the bulk of any border.
         return min(min_count, max(2, int(min_count * self.floor_share)))
+
+    def highest_ceiling(self, min_count: int) -> int:
+        """That a sample may give. A higher one would soon call for a recount."""
+        return min(min_count - 1, (self.floor(min_count) + min_count) // 2)

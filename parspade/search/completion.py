@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from parspade.model.layouts import CLOSED, GUIDE
+from parspade.model.layouts import CLOSED
 from parspade.model.tree import Tree
 from parspade.search.explosion import TooManyPatterns, dive
-from parspade.search.guide import guide_to, roots_with_work, uncounted
+from parspade.search.guide import guide_to, work_in
 from parspade.search.journal import Journal
 from parspade.search.merge import Growth
 from parspade.search.prune import without_dead_ends
@@ -42,10 +42,9 @@ def grow(
             growth.patterns = int(np.count_nonzero(tree.ceiling == CLOSED))
         shared = guide_to(tree, workspace, fresh, meeting)
         search = Search(context, idlists, shared, tree.min_count, floor)
-        roots = roots_with_work(shared["guide"].view(GUIDE)[: len(tree.labels)])
         can_dive = not (closed or context.constraints.limits)
         next_dive = growth.patterns + _PATTERNS_BEFORE_DIVING
-        for part in search.parts(phase, roots, _histories_to_read(tree)[roots], growth.patterns):
+        for part in search.parts(phase, *work_in(tree, shared), growth.patterns):
             growth.add(part)
             if growth.patterns > limit or (enough and growth.patterns >= enough):
                 break
@@ -59,14 +58,3 @@ def grow(
     with run.report.phase("merge"):
         tree = growth.merged(run, workspace)
         return without_dead_ends(tree) if closed else tree
-
-
-def _histories_to_read(tree: Tree) -> np.ndarray:
-    """For each parent class, about how many customers hold its uncounted patterns."""
-    nodes, items = np.flatnonzero(uncounted(tree)), len(tree.labels)
-    support, histories = tree.support[nodes], np.zeros(items)
-    while len(nodes):
-        arrived = nodes < items
-        np.add.at(histories, nodes[arrived], support[arrived])
-        nodes, support = tree.parent[nodes[~arrived]], support[~arrived]
-    return np.minimum(histories, tree.support[:items])

@@ -16,16 +16,23 @@ def uncounted(tree: Tree) -> np.ndarray:
 
 
 def guide_to(
-    tree: Tree, workspace: Workspace, fresh: np.ndarray | None = None, meeting: np.ndarray | None = None
+    tree: Tree,
+    workspace: Workspace,
+    fresh: np.ndarray | None = None,
+    meeting: np.ndarray | None = None,
+    only: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """The arrays that all tasks share.
 
     `fresh` lists the nodes that their siblings must be joined with, and `meeting` the parent
-    classes that must be joined with the fresh items.
+    classes that must be joined with the fresh items. With `only`, no other nodes are to be counted.
     """
     guide, items = workspace.array(len(tree), GUIDE), len(tree.labels)
     fill_guide(*tree.columns.values(), tree.min_count, guide.ctypes.data)
     guide["flags"][: tree.first_root] = 0
+    if only is not None:
+        guide["flags"] = 0
+        guide["flags"][only] = UNCOUNTED
     if fresh is not None:
         guide["flags"][fresh] |= FRESH
     item_flags = guide["flags"][:items] & FRESH
@@ -38,6 +45,18 @@ def guide_to(
         "item_support": np.ascontiguousarray(tree.support[:items]),
         "item_flags": item_flags.astype(np.uint8),
     }
+
+
+def work_in(tree: Tree, shared: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The parent classes that have work, and about how many customers hold their uncounted patterns."""
+    guide, items = shared["guide"].view(GUIDE), len(tree.labels)
+    roots, nodes = roots_with_work(guide[:items]), np.flatnonzero(guide["flags"] & UNCOUNTED != 0)
+    support, histories = tree.support[nodes], np.zeros(items)
+    while len(nodes):
+        arrived = nodes < items
+        histories += np.bincount(nodes[arrived], support[arrived], items)
+        nodes, support = tree.parent[nodes[~arrived]], support[~arrived]
+    return roots, np.minimum(histories, tree.support[:items])[roots]
 
 
 def shares_of(deferred: np.ndarray) -> np.ndarray:

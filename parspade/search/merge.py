@@ -122,6 +122,8 @@ class _Classes(NamedTuple):
 
 
 def _mapped(findings: list[Finding]) -> list[np.ndarray]:
-    return [
-        Parcel(None, each.nodes)["nodes"] if isinstance(each.nodes, Path) else each.nodes for each in findings
-    ]
+    return [nodes_of(each.nodes) for each in findings]
+
+
+def nodes_of(nodes: np.ndarray | Path) -> np.ndarray:
+    return Parcel(None, nodes)["nodes"] if isinstance(nodes, Path) else nodes

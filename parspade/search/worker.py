@@ -92,6 +92,7 @@ class Walker:
         self.job, self._idlists, self._shared, self._workspace = job, idlists, shared, workspace
         self._blocks = idlists.records.copy()
         self._blocks["shift"][len(self._blocks) - job.minus_blocks :] = layouts.MINUS_SHIFT
+        self._blocks["sampled"] = shared.get("sample", 0)
         self._arena_bytes = min(_FIRST_ARENA_BYTES, workspace.memory // 3)
         self._capacity = _FIRST_CAPACITY
         self._allocate()
@@ -138,7 +139,7 @@ class Walker:
         values = self.job.rules | {name: array.ctypes.data for name, array in self._arrays.items()}
         values |= {"end": values["top"] + (self._arena_bytes & -8), "top": values["top"] + PADDING}
         values |= {"width": width, "capacity": self._capacity, "block_count": len(self._blocks)}
-        values["fresh_count"] = len(self._arrays["fresh_items"])
+        values |= {"fresh_count": len(self._arrays["fresh_items"]), "sampling": "sample" in self._shared}
         self._walk = np.zeros(1, layouts.WALK)
         if self.job.rules["closed"]:
             values["item_fits"] = item_fits.load()

@@ -11,6 +11,7 @@ from parspade.search.completion import grow
 from parspade.search.guide import guide_to, uncounted
 from parspade.search.merge import Growth
 from parspade.search.prune import pruned
+from parspade.search.sampling import bounded_by_sample
 from parspade.search.scheduler import Context, Search
 from parspade.store.idlists import Idlists, add_supports
 
@@ -52,7 +53,8 @@ def phase_two(
         report.promoted = int(np.count_nonzero(fresh >= tree.first_root))
         report.classes = int(np.count_nonzero(uncounted(tree)))
         report.recounts = report.classes - report.promoted
-        fresh = fresh if by_siblings else fresh[:0]
+        tree = bounded_by_sample(context, idlists, tree, fresh, "phase2")
+        fresh = fresh[tree.ceiling[fresh] >= min_count] if by_siblings else fresh[:0]
         meeting = _classes_meeting(tree, idlists, fresh[fresh < len(tree.labels)], floor)
     return grow(context, idlists, tree, "phase2", fresh=fresh, meeting=meeting)
 

@@ -90,6 +90,22 @@ def damaged(walk: Record, block: Record) -> int:
 
 
 @step
+def _idlist_to_read(walk: Record, block: Record, item_id: int) -> tuple[int, int]:
+    """Like `find_idlist`, but only as far as a sample goes."""
+    if walk.rules.sampling and block.sampled == 0:
+        return 0, 0
+    address, count = find_idlist(block, item_id)
+    low = 0 if walk.rules.sampling else count
+    while low < count:
+        middle = (low + count) >> 1
+        if np.int64(uint32s(address)[middle]) >> HISTORY_SHIFT < block.sampled:
+            low = middle + 1
+        else:
+            count = middle
+    return address, count
+
+
+@step
 def _mark_needed(walk: Record, block: Record, needs_address: int, need_count: int) -> int:
     """Mark the histories that may hold some need, up to the root's item. Returns the stamp, or -1 on damage.
 
@@ -105,7 +121,9 @@ def _mark_needed(walk: Record, block: Record, needs_address: int, need_count: in
     for i in range(need_count):
         if needs[i] == _END:
             continue
-        address, count = find_idlist(block, int32s(walk.data.id_of_item)[needs[i] & ITEM_MASK])
+        address, count = _idlist_to_read(
+            walk, block, np.int64(int32s(walk.data.id_of_item)[needs[i] & ITEM_MASK])
+        )
         if count < 0:
             return -1
         idlist, gap = uint32s(address), 1 - (needs[i] >> JOIN_SHIFT)
@@ -127,7 +145,7 @@ def _mark_needed(walk: Record, block: Record, needs_address: int, need_count: in
 @step
 def choose_histories(walk: Record, block: Record, item_id: int, needs: int, need_count: int) -> int:
     """Append the block's needed and current histories to the arena, and count them."""
-    address, count = find_idlist(block, item_id)
+    address, count = _idlist_to_read(walk, block, np.int64(item_id))
     mark = _mark_needed(walk, block, needs, need_count) if need_count >= 0 and count > 0 else 0
     if count < 0 or mark < 0:
         return damaged(walk, block)

@@ -95,7 +95,7 @@ def settle(walk: Record, member: Record, child: Record, rest: int) -> None:
                 rest = max(rest, count)
                 continue
             node = _add_node(walk, candidate.key, count)
-            if count >= walk.rules.min_count:
+            if count >= walk.rules.min_count and not walk.rules.sampling:
                 _keep(child, candidate, -1, node, UNCOUNTED | (0 if walk.rules.timed else FRESH))
                 walk.output.patterns += 1 - walk.rules.closed
     take(walk, MEMBER_BYTES * child.count)
@@ -109,7 +109,9 @@ def settle(walk: Record, member: Record, child: Record, rest: int) -> None:
         rest = min(ceiling + rest, OPEN)
     elif not member.flags & UNCOUNTED:
         rest = max(ceiling, rest)
-    if rest != ceiling or walk.output.node_count > first_child:
+    if walk.rules.sampling and member.flags & UNCOUNTED:
+        _patch(walk, member.node, member.tally, rest, first_child)
+    elif rest != ceiling or walk.output.node_count > first_child:
         _patch(walk, member.node, UNCHANGED, rest, first_child)
 
 

@@ -147,7 +147,8 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         else:
             sweep(walk, member, frame.layout != TIMED)
         # A guided walk needs every candidate that occurs, as its histories may be few.
-        floor = walk.rules.floor if member.guide < 0 or blank else 1
+        last = walk.rules.sampling and not member.flags & ON_PATH
+        floor = walk.rules.floor if member.guide < 0 or blank or last else 1
         if frame.parent == 0 or frame.layout == TIMED:
             rest = collect_items(walk, member, child, floor)
             if frame.parent == 0 and (walk.rules.gains or member.flags & (UNCOUNTED | MEETS_FRESH_ITEMS)):
@@ -233,7 +234,7 @@ def _walk_parent_class(walk: Record, root: int) -> None:
             child = _push(walk, frame.address, frame.layout)
             _expand(walk, frame, member, child)
             if blank and frame.parent:
-                grown = True
+                grown = not walk.rules.sampling  # which defers nothing
             else:
                 approach += walk.task.work - before
             if child.flags:
