@@ -183,8 +183,8 @@ SCRATCH = _record(
     cursors=ADDRESS,
     new_slots=ADDRESS,
     touched=ADDRESS,  # a byte per chunk of tallies
-    history_hits=ADDRESS,  # these two have an element for each history of a block
-    history_wanted=ADDRESS,
+    root_reach=ADDRESS,  # these two have a byte for each history of a block, 0 between uses
+    need_reach=ADDRESS,
     indexes=ADDRESS,  # INDEX_CHAINS addresses, of the indexes of long histories
     stamp=np.int64,
 )

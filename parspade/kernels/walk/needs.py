@@ -8,8 +8,8 @@ the items' idlists, which know where in a history an item first and last occurs.
 import numpy as np
 
 from parspade.kernels.common.block_access import find_idlist, history_span
-from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader, uint8s, uint32s
-from parspade.kernels.common.records import Record, guide_at, has_room, take
+from parspade.kernels.common.pointers import int32s, prefetch, record_reader, uint8s, uint32s
+from parspade.kernels.common.records import Record, block_at, guide_at, has_room, take
 from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import (
     ADDRESS,
@@ -26,8 +26,8 @@ from parspade.model.layouts import (
 )
 
 # Reading a customer costs about as much as this many steps of an intersection.
-_STEPS_PER_HISTORY = 48
-_END = -1
+_STEPS_PER_HISTORY = 64
+_AHEAD = 16
 
 # Some histories of one block, as int32 places. A parent class has two for each block; see thinning.py.
 SOURCE = np.dtype([("block", ADDRESS), ("histories", ADDRESS), ("count", np.int64)])
@@ -37,7 +37,7 @@ source_at = record_reader(SOURCE)
 
 @step
 def list_needs(walk: Record, root: int) -> int:
-    """Write the keys of each uncounted pattern, less the root's, and an _END, at the arena's top.
+    """For each uncounted pattern, write its keys less the root's, and ~support, at the arena's top.
 
     Returns the number of words, or -1 if it is cheaper to read all of the root's customers.
     """
@@ -53,7 +53,7 @@ def list_needs(walk: Record, root: int) -> int:
         allowance -= support[item]
         if allowance < 0 or count + 2 > room:
             return -1
-        needs[count], needs[count + 1] = 1 << JOIN_SHIFT | item, _END  # the more lenient join
+        needs[count], needs[count + 1] = 1 << JOIN_SHIFT | item, ~0  # the more lenient join
         count += 2
     index = top.first_child if top.children else root
     while index != root:
@@ -68,7 +68,7 @@ def list_needs(walk: Record, root: int) -> int:
                 needs[count] = key
                 count += 1
                 above = guide_at(walk.task.guide, above).parent
-            needs[count] = _END
+            needs[count] = ~node.support
             count += 1
         elif node.flags & ON_PATH:
             index = node.first_child
@@ -105,60 +105,85 @@ def _idlist_to_read(walk: Record, block: Record, item_id: int) -> tuple[int, int
     return address, count
 
 
-@step
-def _mark_needed(walk: Record, block: Record, needs_address: int, need_count: int) -> int:
-    """Mark the histories that may hold some need, up to the root's item. Returns the stamp, or -1 on damage.
+@inline
+def _reach(element: int) -> int:
+    """One past an item's last position. If that is too late to be written, any item may precede it."""
+    return (element & LAST_POSITION) + 1 + (element & LAST_POSITION == LAST_POSITION)
 
-    A mark is `stamp << POSITION_BITS | slack`, and says that the next item must occur at position
-    `LAST_POSITION - slack` or later. So the larger of two marks is the newer or the more lenient.
+
+@step
+def _choose_holders(walk: Record, block: Record, needs: int, end: int, count: int, share: float) -> int:
+    """Join the need that ends at word `end` with the root's `count` histories, and zero its holders' reach.
+
+    `share` of all customers are among those. Returns where the need before it ends, or -2 on damage.
     """
-    needs, hits, wanted = (
-        int32s(needs_address),
-        int64s(walk.scratch.history_hits),
-        int64s(walk.scratch.history_wanted),
-    )
-    mark = stamp = walk.scratch.stamp + 1
-    for i in range(need_count):
-        if needs[i] == _END:
-            continue
-        address, count = _idlist_to_read(
-            walk, block, np.int64(int32s(walk.data.id_of_item)[needs[i] & ITEM_MASK])
-        )
-        if count < 0:
-            return -1
-        idlist, gap = uint32s(address), 1 - (needs[i] >> JOIN_SHIFT)
-        first, last = i == 0 or needs[i - 1] == _END, needs[i + 1] == _END
-        target, new_stamp = (wanted, mark) if last else (hits, stamp + 1)
+    keys, found, support = int32s(needs), uint32s(walk.arena.top), int32s(walk.data.item_support)
+    roots, own = uint8s(walk.scratch.root_reach), uint8s(walk.scratch.need_reach)
+    reach, joined, i, least = roots, False, end - 1, share * ~keys[end]
+    while i >= 0 and keys[i] >= 0:
+        item, gap, i = keys[i] & ITEM_MASK, 1 - (keys[i] >> JOIN_SHIFT), i - 1
+        if joined and (count - least) * _STEPS_PER_HISTORY <= share * support[item]:
+            continue  # it could rule out too few
+        address, size = _idlist_to_read(walk, block, np.int64(int32s(walk.data.id_of_item)[item]))
+        if size < 0:
+            return -2
+        idlist, kept = uint32s(address), count * joined
+        passed = uint32s(walk.arena.top + 4 * kept)
+        count = 0
+        for j in range(size):
+            passed[count] = element = idlist[j]
+            count += (
+                np.int64(element >> POSITION_BITS & LAST_POSITION) + gap < reach[element >> HISTORY_SHIFT]
+            )
+        # Each one's new reach takes the place of its positions.
         for j in range(count):
-            element = np.int64(idlist[j])
-            history = element >> HISTORY_SHIFT
-            slack = LAST_POSITION if first else hits[history] - (stamp << POSITION_BITS)
-            occurs = slack + (element & LAST_POSITION) >= LAST_POSITION
-            slack = max(min(slack, LAST_POSITION - (element >> POSITION_BITS & LAST_POSITION)) - gap, 0)
-            target[history] = max(target[history], (new_stamp << POSITION_BITS | slack) * occurs)
-        stamp += 1
-        walk.task.work += count
-    walk.scratch.stamp = stamp
-    return mark
+            history = np.int64(passed[j]) >> HISTORY_SHIFT
+            before = reach[history] - gap * (reach[history] <= LAST_POSITION)
+            passed[j] = history << HISTORY_SHIFT | min(before, _reach(np.int64(passed[j])))
+        for j in range(kept):
+            own[found[j] >> HISTORY_SHIFT] = 0
+        for j in range(count):
+            found[j] = passed[j]
+            own[found[j] >> HISTORY_SHIFT] = found[j] & 0xFF
+        reach, joined = own, True
+        walk.task.work += size
+    for j in range(count):
+        history = np.int64(found[j]) >> HISTORY_SHIFT
+        own[history] = 0
+        roots[history] *= uint8s(block.replaced)[history]
+    return i
 
 
 @step
-def choose_histories(walk: Record, block: Record, item_id: int, needs: int, need_count: int) -> int:
-    """Append the block's needed and current histories to the arena, and count them."""
-    address, count = _idlist_to_read(walk, block, np.int64(item_id))
-    mark = _mark_needed(walk, block, needs, need_count) if need_count >= 0 and count > 0 else 0
-    if count < 0 or mark < 0:
+def choose_histories(walk: Record, block: Record, item: int, needs: int, need_count: int) -> int:
+    """Append the block's needed and current histories of an item to the arena, and count them."""
+    address, count = _idlist_to_read(walk, block, np.int64(int32s(walk.data.id_of_item)[item]))
+    if count < 0:
         return damaged(walk, block)
-    if not has_room(walk, 4 * count):
+    if count == 0 or not has_room(walk, 8 * count):
         return 0
-    idlist, chosen = uint32s(address), int32s(walk.arena.top)
-    wanted, replaced = int64s(walk.scratch.history_wanted), uint8s(block.replaced)
-    least = mark << POSITION_BITS | LAST_POSITION
-    kept = 0
-    for i in range(count):
-        element = np.int64(idlist[i])
-        chosen[kept] = history = element >> HISTORY_SHIFT
-        kept += (mark == 0 or wanted[history] + (element & LAST_POSITION) >= least) & (replaced[history] == 0)
+    idlist, chosen, kept = uint32s(address), int32s(walk.arena.top), 0
+    if need_count < 0:
+        replaced = uint8s(block.replaced)
+        for i in range(count):
+            chosen[kept] = history = idlist[i] >> HISTORY_SHIFT
+            kept += replaced[history] == 0
+    else:
+        reach, end = uint8s(walk.scratch.root_reach), need_count - 1
+        for i in range(count):
+            reach[idlist[i] >> HISTORY_SHIFT] = _reach(np.int64(idlist[i]))
+        while end >= 0:
+            end = _choose_holders(
+                walk, block, needs, end, count, count / int32s(walk.data.item_support)[item]
+            )
+        if end < -1:
+            return damaged(walk, block)
+        for i in range(count):
+            chosen[kept] = history = idlist[i] >> HISTORY_SHIFT
+            kept += reach[history] == 0
+            reach[history] = 0
+    for i in range(min(kept, 2 * _AHEAD)):
+        prefetch(block.histories + 8 * chosen[i])
     take(walk, 4 * kept)
     return kept
 
@@ -166,8 +191,20 @@ def choose_histories(walk: Record, block: Record, item_id: int, needs: int, need
 @inline
 def prefetch_histories(block: Record, histories: Record, i: int, count: int) -> None:
     """Ask for histories ahead of number `i`: first for where they start, later for their entries."""
-    prefetch(block.histories + 8 * histories[min(i + 32, count - 1)])
-    entries, size = history_span(block, histories[min(i + 16, count - 1)])
+    prefetch(block.histories + 8 * histories[min(i + 2 * _AHEAD, count - 1)])
+    _prefetch_entries(block, histories[min(i + _AHEAD, count - 1)])
+
+
+@step
+def prefetch_first_histories(source: Record) -> None:
+    """Those that `prefetch_histories` is too late for. In an update, a block may have few others."""
+    for i in range(min(source.count, _AHEAD)):
+        _prefetch_entries(block_at(source.block, 0), int32s(source.histories)[i])
+
+
+@inline
+def _prefetch_entries(block: Record, history: int) -> None:
+    entries, size = history_span(block, history)
     prefetch(entries)
     prefetch(entries + 64)
     prefetch(entries + 127)

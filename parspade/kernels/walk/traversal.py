@@ -26,7 +26,14 @@ from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.candidates import collect_items, collect_siblings, touch_cells
 from parspade.kernels.walk.closed import closedness, enter_pattern, gathered_owners, is_dead_end, list_holders
 from parspade.kernels.walk.dense import MAX_SYMBOLS, count_dense, index_dense, select_dense
-from parspade.kernels.walk.needs import SOURCE_BYTES, choose_histories, list_needs, source_at
+from parspade.kernels.walk.dismissal import dismiss_candidates
+from parspade.kernels.walk.needs import (
+    SOURCE_BYTES,
+    choose_histories,
+    list_needs,
+    prefetch_first_histories,
+    source_at,
+)
 from parspade.kernels.walk.pairs import count_pairs, index_pairs, pairs_suit
 from parspade.kernels.walk.recording import defer, settle
 from parspade.kernels.walk.sparse import count_cells, gather_item, gather_member, index_sparse, project
@@ -85,7 +92,7 @@ def _open_parent_class(walk: Record, frame: Record, root: int) -> None:
         source, spare = source_at(sources, 2 * number), source_at(sources, 2 * number + 1)
         source.block = spare.block = walk.data.blocks + BLOCK_BYTES * number
         block, source.histories, spare.count = block_at(source.block, 0), walk.arena.top, 0
-        source.count = choose_histories(walk, block, member.slot, needs, need_count)
+        source.count = choose_histories(walk, block, known.key, needs, need_count)
         member.tally += source.count << block.shift
         if frame.layout == TIMED:
             entries += count_entries(walk, block, source.histories, source.count)
@@ -99,6 +106,7 @@ def _open_parent_class(walk: Record, frame: Record, root: int) -> None:
         for number in range(2 * walk.data.block_count):
             source = source_at(sources, number)
             block = block_at(source.block, 0)
+            prefetch_first_histories(source)
             gather_item(walk, block, source.histories, source.count, member.slot)
             frame.minus_cells = frame.minus_cells if block.shift else walk.arena.top
         frame.cells_end, walk.arena.top = walk.arena.top, walk.arena.top + 7 & -8
@@ -154,7 +162,11 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
             if frame.parent == 0 and (walk.rules.gains or member.flags & (UNCOUNTED | MEETS_FRESH_ITEMS)):
                 rest = max(rest, frame.thinned)
         else:
-            rest = collect_siblings(walk, frame, child, floor)
+            rest = -1
+            if member.guide >= 0 and frame.layout == SPARSE:
+                rest = dismiss_candidates(walk, frame, member, child, floor)
+            if rest < 0:
+                rest = collect_siblings(walk, frame, child, floor)
     if walk.rules.closed:
         # A node that is only on the way keeps what it has, as UNCLOSED is the lowest ceiling.
         rest = closedness(walk, member, child) if counted and blank else UNCLOSED
