@@ -63,7 +63,7 @@ class Filters:
         return [label for name in _ITEM_FILTERS for label in getattr(self, name)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RuleOptions:
     kind: str = "next"
     min_confidence: float = 0

@@ -74,7 +74,7 @@ class Rows(NamedTuple):
         ) * _ODD_CONSTANT
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Chunk:
     """The facts are small, and all that the main process needs."""
 

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 Codes = dict[Chunk, np.ndarray]  # for each of a chunk's own labels, its index in the log's, or below 0
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class EventLog:
     """Items are distinct and clean, in no set order. Some may belong to no row."""
 

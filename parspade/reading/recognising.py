@@ -34,7 +34,7 @@ _MOST_STAMPS = 8
 _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Arrival:
     """An input, and what is known of it."""
 

@@ -30,7 +30,7 @@ _PIECES = 256
 _TEXT_BYTES_PER_ROW = 14
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Batch:
     """One file, frame or list, and what was read of it, in its order."""
 

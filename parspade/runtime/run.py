@@ -39,7 +39,7 @@ StrPath = str | os.PathLike[str]
 Progress = Callable[[str, float | None, int], None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RunOptions:
     n_jobs: int | None = -1
     max_patterns: int = DEFAULT_MAX_PATTERNS

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _MOST_DEATHS = 3
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Ticket:
     """A task, and what the runner and its source know of it."""
 

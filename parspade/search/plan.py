@@ -19,7 +19,7 @@ _BATCHES_PER_WORKER = 3
 _MOST_PIECES = 8
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Planned:
     task: Task
     weight: float  # its guessed share of the whole search

@@ -24,7 +24,7 @@ from parspade.store.idlists import Idlists
 _WORTH_SHARING_HISTORIES = 300_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Context:
     """What the searches of one mine or update have in common."""
 
@@ -124,7 +124,7 @@ class Search:
         return long or self._histories > _WORTH_SHARING_HISTORIES
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Walking:
     """A task that uses this process's mappings here, and goes to other processes as paths."""
 

@@ -41,7 +41,7 @@ def most_chunk_rows(workspace: Workspace) -> int:
     return min(_MOST_CHUNK_ROWS, workspace.memory // 3 // workspace.threads // BYTES_PER_ROW)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Extract:
     """What one task read, all from one batch."""
 

@@ -25,7 +25,7 @@ class Excerpt(NamedTuple):
 Piece = Callable[[], Iterable[Excerpt]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
     heading: Heading
     pieces: Callable[[list[int], float], Iterator[Piece]]  # given the columns to read, and each one's share

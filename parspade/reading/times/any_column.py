@@ -41,7 +41,7 @@ _FARTHEST_SECOND = 10**11
 _TOO_LONG = "has more digits than can be held exactly (18 always can). Round it, or use a larger unit."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Times:
     kind: str
     readings: dict[str, Ticks]  # of the rows present, in each --time-format that suits them all
