@@ -15,6 +15,7 @@ from parspade.cli.query_commands import (
     pattern_filters,
     store_argument,
 )
+from parspade.cli.run_flags import jobs_option
 from parspade.errors import UsageError, import_extra
 from parspade.runtime.drafts import check_destination
 
@@ -23,15 +24,6 @@ _cohorts = click.option(
     "--cohorts", metavar="FILE", type=PATH, help="A CSV or Parquet file of customer and cohort."
 )
 _plot = click.option("--plot", metavar="FILE", type=PATH, help="Also draw it, as .png, .svg or .pdf.")
-_jobs = click.option(
-    "-j",
-    "--jobs",
-    "n_jobs",
-    type=int,
-    default=-1,
-    metavar="N",
-    help="Cores. Default: all that the job may use.",
-)
 
 
 @click.command()
@@ -40,7 +32,7 @@ _jobs = click.option(
 @occurrence_options
 @_cohorts
 @_plot
-@_jobs
+@jobs_option
 @output_options
 def funnel(
     store: Path, pattern: str, plot: Path | None, format: str | None, output: Path | None, **options: Any
@@ -72,7 +64,7 @@ def funnel(
 @pattern_filters
 @count_option
 @_plot
-@_jobs
+@jobs_option
 @output_options
 def contrast(
     store: Path, count: bool, plot: Path | None, format: str | None, output: Path | None, **options: Any

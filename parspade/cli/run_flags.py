@@ -56,16 +56,17 @@ limit_options = together(
     ),
 )
 
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    "n_jobs",
+    type=int,
+    default=-1,
+    metavar="N",
+    help="Cores. Default: all that the job may use.",
+)
 worker_options = together(
-    click.option(
-        "-j",
-        "--jobs",
-        "n_jobs",
-        type=int,
-        default=-1,
-        metavar="N",
-        help="Cores. Default: all that the job may use.",
-    ),
+    jobs_option,
     click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask scheduler."),
     click.option("--scheduler-file", metavar="FILE", help="The same, from Dask's scheduler file."),
 )
