@@ -101,7 +101,7 @@ MEMBER = _record(
     guide=np.int32,  # -1 for a node that this task found
     node=np.int32,
     flags=np.int32,
-    size=np.int32,  # TIMED: number of occurrences
+    size=np.int32,  # TIMED: number of occurrences. SPARSE: a bound on its fresh candidates.
     tally=np.int64,
     occurrences=ADDRESS,
 )

@@ -1,11 +1,48 @@
-"""Sparing a member the pass over all of its siblings, where an update reads few of its customers."""
+"""Short cuts for an update in a large sparse class, most of whose members gain no candidate."""
 
 import numpy as np
 
 from parspade.kernels.common.pointers import int32s, int64s
-from parspade.kernels.common.records import Record, guide_at
+from parspade.kernels.common.records import Record, guide_at, member_at
 from parspade.kernels.declarations import step
-from parspade.model.layouts import MINUS_SHIFT, PLUS_MASK, SLOT_SHIFT
+from parspade.kernels.walk.sparse import occurrence_at
+from parspade.model.layouts import FRESH, MINUS_SHIFT, OPEN, PLUS_MASK, SLOT_SHIFT, STARTS_HISTORY
+
+
+@step
+def bound_fresh_joins(walk: Record, frame: Record, size: int) -> None:
+    """Set each member's `size` to the most histories in which some fresh sibling comes before it.
+
+    That bounds its fresh candidates, and costs one pass over the fresh members' histories, instead of one
+    for each other member that they hold. The frame has `size` entries.
+    """
+    fresh = idle = 0
+    for i in range(frame.count):
+        member = member_at(frame.members, i)
+        fresh += (member.tally + frame.count // 16) * (member.flags & FRESH != 0)
+        idle += member.tally * (member.flags == 0)
+    pays = 4 * fresh < idle
+    for i in range(frame.count):
+        member_at(frame.members, i).size = 0 if pays else OPEN
+    tallies, stamps = int64s(walk.scratch.tallies), int64s(walk.scratch.stamps)
+    for slot in range(frame.count if pays else 0):
+        member = member_at(frame.members, slot)
+        if not member.flags & FRESH:
+            continue
+        for number in range(member.tally):
+            history = occurrence_at(member.occurrences, number).history
+            entries, stop, i = int32s(history), size - ((history - frame.cells) >> 2), 1
+            while entries[i - 1] >> SLOT_SHIFT != slot:
+                i += 1
+            stamp = walk.scratch.stamp = walk.scratch.stamp + 1
+            while i < stop and not entries[i] & STARTS_HISTORY:
+                later, i = entries[i] >> SLOT_SHIFT, i + 1
+                tallies[later] += stamps[later] != stamp
+                stamps[later] = stamp
+        for i in range(frame.count):
+            sibling = member_at(frame.members, i)
+            sibling.size, tallies[i] = max(np.int64(sibling.size), tallies[i]), 0
+    walk.task.work += 8 * fresh * pays
 
 
 @step

@@ -26,7 +26,7 @@ from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.candidates import collect_items, collect_siblings, touch_cells
 from parspade.kernels.walk.closed import closedness, enter_pattern, gathered_owners, is_dead_end, list_holders
 from parspade.kernels.walk.dense import MAX_SYMBOLS, count_dense, index_dense, select_dense
-from parspade.kernels.walk.dismissal import dismiss_candidates
+from parspade.kernels.walk.dismissal import bound_fresh_joins, dismiss_candidates
 from parspade.kernels.walk.needs import (
     SOURCE_BYTES,
     choose_histories,
@@ -130,6 +130,8 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     child.event_size = frame.event_size * joined + 1
     histories, rest = histories_in(member.tally), 0
     counted, blank = frame.length < walk.rules.max_length, _is_blank(walk, member)
+    if counted and member.flags == 0 and frame.layout == SPARSE and member.size < walk.rules.floor:
+        counted, rest = False, member.size  # see bound_fresh_joins
     if counted and frame.layout == DENSE:
         select_dense(walk, frame, member, child)
     if walk.rules.closed:
@@ -201,6 +203,8 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         index_dense(walk, child, size, histories)
     else:
         index_sparse(walk, child, size, history_total)
+        if child.flags & FRESH and not blank and walk.output.status == FINE:
+            bound_fresh_joins(walk, child, size)
 
 
 @inline
