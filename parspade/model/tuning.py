@@ -26,7 +26,7 @@ class Tuning:
     reading_at_risk_seconds: float = 10.0  # what is read after this long is saved, so that a mine can resume
     spill_nodes: int = 50_000  # a task that finds this many writes them to a file itself
     # An update mines afresh if it seems to cost this many searches, unless its Phase 1 is a trifle.
-    remine_ratio: float = 1.15
+    remine_ratio: float = 1.0
     trifling_cost: int = 2_000_000
 
     def floor(self, min_count: int) -> int:

@@ -5,7 +5,6 @@ import math
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +34,7 @@ from parspade.store.snapshot import Snapshot, open_snapshot
 from parspade.store.writer import StoreWriter
 from parspade.updating import bookkeeping
 from parspade.updating.afresh import mine_afresh
-from parspade.updating.effort import remining_is_quicker
+from parspade.updating.effort import Effort
 from parspade.updating.ism import phase_one, phase_two
 from parspade.updating.moves import find_moves
 from parspade.updating.request import UpdateRequest
@@ -88,7 +87,7 @@ def _update(
             ignored=ignored,
             once_unread=bookkeeping.unread_items(ledger, tree.labels),
         )
-        judge = partial(remining_is_quicker, tree, manifest, tuning=run.tuning)
+        judge = Effort.of(tree, manifest, run.tuning).remining_is_quicker
         applied = apply_change(
             stored, change, writer, run, workspace, judge, request.record_moves is not None
         )
