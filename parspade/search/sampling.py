@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from parspade.model.arrays import owners, ranges
+from parspade.model.arrays import offsets_of, owners, ranges
 from parspade.model.layouts import (
     CEILING,
     CHILDREN,
@@ -39,9 +39,11 @@ def bounded_by_sample(
     """
     tuning, min_count = context.run.tuning, tree.min_count
     share, highest = tuning.sample_share, tuning.highest_ceiling(min_count)
+    if min_count < tuning.least_sampled_count:
+        return tree
     nodes = promoted[promoted >= len(tree.labels)]
-    nodes = nodes[(1 - share) * tree.support[nodes] <= highest]
-    if min_count < tuning.least_sampled_count or not len(nodes):
+    nodes = nodes[tree.support[nodes] * (1 - share * (1 - _best_shares(tree, nodes))) <= highest]
+    if not len(nodes):
         return tree
     notable = max(1, int(_NOTABLE_SHARE * share * min_count))
     patches, classes, candidates = _count_sample(context, idlists, tree, nodes, notable, phase)
@@ -71,6 +73,17 @@ def bounded_by_sample(
         _raise_siblings(tree, ceiling, nodes[settled], unread[settled] + notable - 1)
     ceiling[nodes[settled]] = (unread + worst)[settled]
     return replace(tree, ceiling=ceiling)
+
+
+def _best_shares(tree: Tree, nodes: np.ndarray) -> np.ndarray:
+    """A guess at the share of each node's customers that its best candidate has: as for its parent's best."""
+    parents, which = np.unique(tree.parent[nodes], return_inverse=True)
+    first = tree.parent.searchsorted(parents)
+    sizes = tree.parent.searchsorted(parents, "right") - first
+    members = ranges(first, sizes)
+    supports = tree.support[members]
+    supports[members.searchsorted(nodes)] = 0
+    return (np.maximum.reduceat(supports, offsets_of(sizes)[:-1]) / tree.support[parents])[which]
 
 
 def _count_sample(

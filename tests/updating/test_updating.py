@@ -72,6 +72,8 @@ class Updates:
         self.tuning = Tuning(
             dense_ratio=rng.choice(list(DENSE_RATIOS.values())),
             floor_share=rng.choice([0.5, 0.8, 1]),
+            sample_share=rng.choice([0.3, 0.6, 0.9]),
+            least_sampled_count=rng.choice([0, 0, 100]),
             block_entries=rng.choice(self.block_entries),
             piece_bytes=rng.choice([self.rows_each * 8, 1 << 20]),
             short_task=budget,
