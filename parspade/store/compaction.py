@@ -23,9 +23,7 @@ def compact(
     """Rewrite the blocks that need it, and those with the serials in `purge`."""
     blocks = idlists.blocks
     sizes = np.array([block.entry.entries for block in blocks], np.int64)
-    waste = np.array(
-        [_entries_in(*pair) for pair in zip(blocks, idlists.replaced_places, strict=True)], np.int64
-    )
+    waste = np.array([_entries_in(*pair) for pair in zip(blocks, idlists.replaced, strict=True)], np.int64)
     live = sizes - waste
     chosen = {number for number, block in enumerate(blocks) if block.entry.serial in purge}
     chosen |= {number for number in range(len(blocks)) if sizes[number] > 0 and live[number] == 0}
@@ -58,8 +56,8 @@ def compact(
     return Idlists(staying, idlists.item_ids, idlists.decimals)
 
 
-def _entries_in(block: Block, places: np.ndarray) -> int:
-    start = block["rows"][::2]
+def _entries_in(block: Block, mask: np.ndarray) -> int:
+    start, places = block["rows"][::2], np.flatnonzero(mask)
     return int((start[places + 1] - start[places]).sum())
 
 

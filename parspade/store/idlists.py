@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from parspade.kernels.index import (
     find_histories,
     measure_histories,
 )
-from parspade.model.arrays import offsets_of, ranges, text_buffers
+from parspade.model.arrays import look_up, offsets_of, ranges, text_buffers
 from parspade.model.histories import Histories
 from parspade.model.layouts import BLOCK, ENTRY_PADDING, STARTS_GROUP
 from parspade.store.block import ARRAYS, Block, DetachedBlock
@@ -41,12 +42,6 @@ class Idlists:
         self.stepped = any(block.entry.stepped for block in blocks)
         self.item_of_id = np.full(item_ids.max(initial=-1) + 1, -1, np.int32)
         self.item_of_id[item_ids] = np.arange(len(item_ids))
-        marks = np.sort(np.concatenate([np.empty(0, np.int64), *(block["replaces"] for block in blocks)]))
-        self.replaced_places = []
-        for block in blocks:
-            base = block.entry.serial << 32
-            first, stop = marks.searchsorted([base, base + (1 << 32)])
-            self.replaced_places.append(marks[first:stop] - base)
 
     @classmethod
     def open(cls, folder: Path, entries: list[BlockEntry], item_ids: np.ndarray, decimals: int) -> "Idlists":
@@ -64,10 +59,20 @@ class Idlists:
 
     @cached_property
     def replaced(self) -> list[np.ndarray]:
-        masks = [np.zeros(block.entry.customers, np.bool_) for block in self.blocks]
-        for mask, places in zip(masks, self.replaced_places, strict=True):
-            mask[places] = True
-        return masks
+        """A mask of each block's histories."""
+        firsts = offsets_of(np.array([block.entry.customers for block in self.blocks], np.int64))
+        serials = np.array([block.entry.serial for block in self.blocks], np.int64)
+        order, masks = serials.argsort(), np.zeros(firsts[-1], np.bool_)
+        serials, starts = serials[order] << 32, firsts[order]
+        for block in self.blocks:
+            if len(marks := block["replaces"]):
+                # They come in a run for each block, and some are of blocks that have gone.
+                cuts = np.flatnonzero(marks[1:] >> 32 != marks[:-1] >> 32) + 1
+                bounds = np.concatenate([[0], cuts, [len(marks)]])
+                bases, sizes = marks[bounds[:-1]] >> 32 << 32, np.diff(bounds)
+                start = look_up(serials, bases, starts)
+                masks[(marks + (start - bases).repeat(sizes))[(start >= 0).repeat(sizes)]] = True
+        return [masks[first:stop] for first, stop in pairwise(firsts.tolist())]
 
     @cached_property
     def records(self) -> np.ndarray:

@@ -11,9 +11,9 @@ from parspade.kernels.common.block_access import (
     times_intact,
 )
 from parspade.kernels.common.pointers import address_of, int32s, int64s, prefetch, prefetch_item, uint32s
-from parspade.kernels.common.records import block_at
+from parspade.kernels.common.records import Record, block_at
 from parspade.kernels.common.sorting import sort_pairs
-from parspade.kernels.declarations import kernel, reads, writes
+from parspade.kernels.declarations import inline, kernel, reads, writes
 from parspade.model.layouts import (
     ENTRY_PADDING,
     FIRST,
@@ -192,14 +192,24 @@ def index_histories(
         checks[item_id] = checksum(address_of(idlists) + 4 * first, ends[item_id] - first, item_id)
 
 
+@inline
+def _prefetch_ahead(block: Record, histories: np.ndarray, i: int) -> None:
+    far, near = histories[min(i + 16, len(histories) - 1)], histories[min(i + 8, len(histories) - 1)]
+    prefetch(block.histories + 8 * far)
+    prefetch(block.event_start + 4 * far)
+    prefetch(block.time_checks + 4 * far)
+    entries, times = history_span(block, near)[0], block.times + 8 * int32s(block.event_start)[near]
+    for offset in (0, 64, 127):
+        prefetch(entries + offset)
+        prefetch(times + offset)
+
+
 @kernel(int64, reads(int32), writes(int64))
 def measure_histories(block_address: int, histories: np.ndarray, sizes: np.ndarray) -> bool:
     """Find the number of entries of some histories. False if one is damaged."""
     block = block_at(block_address, 0)
     for i in range(len(histories)):
-        ahead = histories[min(i + 8, len(histories) - 1)]
-        prefetch(history_span(block, ahead)[0])
-        prefetch(block.times + 8 * int32s(block.event_start)[ahead])
+        _prefetch_ahead(block, histories, i)
         if not (block.trusted or (entries_intact(block, histories[i]) and times_intact(block, histories[i]))):
             return False
         sizes[i] = history_span(block, histories[i])[1]
@@ -218,6 +228,7 @@ def decode_histories(
     """Write the histories of measured histories, each from its target on."""
     block = block_at(block_address, 0)
     for i in range(len(histories)):
+        _prefetch_ahead(block, histories, i)
         address, size = history_span(block, histories[i])
         entries, event = int32s(address), int32s(block.event_start)[histories[i]] - 1
         for j in range(size):
