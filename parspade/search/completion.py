@@ -5,7 +5,7 @@ import numpy as np
 from parspade.model.layouts import CLOSED
 from parspade.model.tree import Tree
 from parspade.search.explosion import TooManyPatterns, dive
-from parspade.search.guide import guide_to, work_in
+from parspade.search.guide import guide_to, mark_work, uncounted
 from parspade.search.journal import Journal
 from parspade.search.merge import Growth
 from parspade.search.prune import without_dead_ends
@@ -28,7 +28,7 @@ def grow(
 ) -> Tree:
     """Count until every ceiling is below the minimum count, or until there are `enough` patterns.
 
-    For `fresh` and `meeting`, see `guide_to`.
+    For `fresh` and `meeting`, see `mark_work`.
     """
     run, workspace, limit = context.run, context.workspace, context.run.options.max_patterns
     closed = context.constraints.closed
@@ -40,11 +40,12 @@ def grow(
             growth = Growth(tree)
         if closed:
             growth.patterns = int(np.count_nonzero(tree.ceiling == CLOSED))
-        shared = guide_to(tree, workspace, fresh, meeting)
+        shared = guide_to(tree, workspace)
+        roots, histories = mark_work(shared, tree, np.flatnonzero(uncounted(tree)), fresh, meeting)
         search = Search(context, idlists, shared, tree.min_count, floor)
         can_dive = not (closed or context.constraints.limits)
         next_dive = growth.patterns + _PATTERNS_BEFORE_DIVING
-        for part in search.parts(phase, *work_in(tree, shared), growth.patterns):
+        for part in search.parts(phase, roots, histories, growth.patterns):
             growth.add(part)
             if growth.patterns > limit or (enough and growth.patterns >= enough):
                 break

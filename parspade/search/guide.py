@@ -3,7 +3,7 @@
 import numpy as np
 
 from parspade.kernels.arrange import fill_guide, link_guide
-from parspade.model.layouts import FRESH, GUIDE, MEETS_FRESH_ITEMS, UNCOUNTED
+from parspade.model.layouts import FRESH, GUIDE, MEETS_FRESH_ITEMS, ON_PATH, UNCOUNTED
 from parspade.model.tree import Tree
 from parspade.runtime.workspace import Workspace
 
@@ -15,47 +15,43 @@ def uncounted(tree: Tree) -> np.ndarray:
     return tree.frequent() & (tree.ceiling >= tree.min_count)
 
 
-def guide_to(
-    tree: Tree,
-    workspace: Workspace,
-    fresh: np.ndarray | None = None,
-    meeting: np.ndarray | None = None,
-    only: np.ndarray | None = None,
-) -> dict[str, np.ndarray]:
-    """The arrays that all tasks share.
-
-    `fresh` lists the nodes that their siblings must be joined with, and `meeting` the parent
-    classes that must be joined with the fresh items. With `only`, no other nodes are to be counted.
-    """
+def guide_to(tree: Tree, workspace: Workspace) -> dict[str, np.ndarray]:
+    """The arrays that all tasks share, with no work marked in them."""
     guide, items = workspace.array(len(tree), GUIDE), len(tree.labels)
-    fill_guide(*tree.columns.values(), tree.min_count, guide.ctypes.data)
-    guide["flags"][: tree.first_root] = 0
-    if only is not None:
-        guide["flags"] = 0
-        guide["flags"][only] = UNCOUNTED
-    if fresh is not None:
-        guide["flags"][fresh] |= FRESH
-    item_flags = guide["flags"][:items] & FRESH
-    guide["flags"][:items] &= ~FRESH
-    if meeting is not None:
-        guide["flags"][meeting] |= MEETS_FRESH_ITEMS
-    link_guide(guide.ctypes.data, len(guide), _NO_SHARES)
+    fill_guide(*tree.columns.values(), guide.ctypes.data)
     return {
         "guide": guide.view(np.int32),
         "item_support": np.ascontiguousarray(tree.support[:items]),
-        "item_flags": item_flags.astype(np.uint8),
+        "item_flags": np.zeros(items, np.uint8),
     }
 
 
-def work_in(tree: Tree, shared: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The parent classes that have work, and about how many customers hold their uncounted patterns."""
+def mark_work(
+    shared: dict[str, np.ndarray],
+    tree: Tree,
+    nodes: np.ndarray,
+    fresh: np.ndarray | None = None,
+    meeting: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Have `nodes` counted. Returns the parent classes with work, and about how many customers each reads.
+
+    `fresh` lists the nodes that their siblings must be joined with, and `meeting` the parent
+    classes that must be joined with the fresh items.
+    """
     guide, items = shared["guide"].view(GUIDE), len(tree.labels)
-    roots, nodes = roots_with_work(guide[:items]), np.flatnonzero(guide["flags"] & UNCOUNTED != 0)
-    support, histories = tree.support[nodes], np.zeros(items)
+    flags, histories, support = guide["flags"], np.zeros(items), tree.support[nodes].astype(float)
+    flags[nodes] = UNCOUNTED
+    if fresh is not None:
+        flags[fresh[fresh >= items]] |= FRESH
+        shared["item_flags"][fresh[fresh < items]] = FRESH
+    if meeting is not None:
+        flags[meeting] |= MEETS_FRESH_ITEMS
     while len(nodes):
         arrived = nodes < items
-        histories += np.bincount(nodes[arrived], support[arrived], items)
+        np.add.at(histories, nodes[arrived], support[arrived])
         nodes, support = tree.parent[nodes[~arrived]], support[~arrived]
+        flags[nodes] |= ON_PATH
+    roots = roots_with_work(guide[:items])
     return roots, np.minimum(histories, tree.support[:items])[roots]
 
 

@@ -21,7 +21,7 @@ from parspade.model.layouts import (
     UNCHANGED,
 )
 from parspade.model.tree import Tree
-from parspade.search.guide import guide_to, work_in
+from parspade.search.guide import guide_to, mark_work
 from parspade.search.merge import nodes_of
 from parspade.search.scheduler import Context, Search
 from parspade.store.idlists import Idlists
@@ -91,9 +91,9 @@ def _count_sample(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The walk's patches, and the notable candidates' classes and fields."""
     last_hash = np.uint64(int(context.run.tuning.sample_share * 2**64))
-    shared = guide_to(tree, context.workspace, None if context.constraints.timed else nodes, only=nodes)
+    shared = guide_to(tree, context.workspace)
     shared["sample"] = np.array([block["id_hashes"].searchsorted(last_hash) for block in idlists.blocks])
-    roots, histories = work_in(tree, shared)
+    roots, histories = mark_work(shared, tree, nodes, None if context.constraints.timed else nodes)
     search = Search(context, idlists, shared, tree.min_count, notable)
     patches, candidates = [], []
     for part in search.parts(phase, roots, histories * context.run.tuning.sample_share):

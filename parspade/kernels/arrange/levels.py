@@ -110,22 +110,25 @@ def place_classes(
     return listed
 
 
-@kernel(*map(reads, _COLUMN_TYPES), int64, int64)
+@kernel(*map(reads, _COLUMN_TYPES), int64)
 def fill_guide(
     parent: np.ndarray,
     item: np.ndarray,
     same_event: np.ndarray,
     support: np.ndarray,
     ceiling: np.ndarray,
-    min_count: int,
     guide: int,
 ) -> None:
-    """Make a guide of a Tree's columns. A frequent node is UNCOUNTED if its ceiling is frequent too."""
+    """Make a linked guide of a Tree's columns, without flags."""
+    first, previous = 0, -1
     for index in range(len(parent)):
-        node = guide_at(guide, index)
-        node.parent, node.key, node.node = parent[index], same_event[index] << JOIN_SHIFT | item[index], index
-        node.support, node.ceiling, node.children = support[index], ceiling[index], 0
-        node.flags = UNCOUNTED * (min(support[index], ceiling[index]) >= min_count)
+        node, above = guide_at(guide, index), np.int64(parent[index])
+        node.parent, node.key, node.node = above, same_event[index] << JOIN_SHIFT | item[index], index
+        node.support, node.ceiling = support[index], ceiling[index]
+        node.flags = node.first_child = node.children = 0
+        first, previous = max(first, index * (above != previous)), above
+        if above >= 0:
+            guide_at(guide, above).first_child, guide_at(guide, above).children = first, index + 1 - first
 
 
 @kernel(int64, int64, writes(float32))
