@@ -36,6 +36,11 @@ def _first_from(values: int, stride: int, count: int, wanted: int) -> int:
     return low
 
 
+@inline
+def _has_bit(bits: np.ndarray, index: int) -> bool:
+    return bits[np.uint64(index >> 3)] >> (index & 7) & 1 != 0
+
+
 @kernel(
     *(reads(int32, 2), int64, reads(int64, 2), reads(uint8), reads(int32, 2)),
     *(*map(reads, _COLUMN_TYPES), *map(writes, _COLUMN_TYPES), writes(int32, 2)),
@@ -61,6 +66,7 @@ def place_classes(
     """Write the members of consecutive classes from `target` on, list their own classes, and count those.
 
     A class is (parent, first and count of its old members, their part, first and count of its new ones).
+    Old classes that gain nothing may come as one, under the parent of the first.
     A part is (address, number of its first node). `patches` are sorted, and each ends in its part;
     `patched` has a bit for each node.
     """
@@ -77,7 +83,9 @@ def place_classes(
             known[4] + known[5],
         )
         address, first_number = int64s(address_of(parts))[2 * part], int64s(address_of(parts))[2 * part + 1]
-        for _ in range(known[2] + known[5]):
+        above = known[0]
+        shift = above - old_parent[old] if old < old_stop else 0
+        while old < old_stop or new < new_stop:
             node, own = int32s(address + 4 * NODE_FIELDS * new), int32s(address_of(below) + 24 * listed)
             key = np.int64(old_same_event[old]) << JOIN_SHIFT | old_item[old] if old < old_stop else 1 << 31
             if new < new_stop and node[KEY] < key:
@@ -85,17 +93,29 @@ def place_classes(
                 own[1], own[2], own[3], own[4], own[5] = 0, 0, part, node[FIRST_CHILD], node[CHILDREN]
                 which, new = first_number + new, new + 1
             else:
-                support[place], ceiling[place] = old_support[old], old_ceiling[old]
+                stop = old + 1
+                if new == new_stop and not _has_bit(patched, old):
+                    while stop < old_stop and not _has_bit(patched, stop):
+                        stop += 1
                 # Old nodes come in their order, and so do their classes.
                 cursor = (
                     _first_from(address_of(old_parent), 1, len(old_parent), old) if cursor < 0 else cursor
                 )
                 own[1] = cursor
-                while cursor < len(old_parent) and old_parent[np.uint64(cursor)] == old:
+                while cursor < len(old_parent) and old_parent[np.uint64(cursor)] < stop:
                     cursor += 1
                 own[2], own[3], own[4], own[5] = cursor - own[1], 0, 0, 0
-                which, old = old, old + 1
-            if patched[np.uint64(which >> 3)] >> (which & 7) & 1:
+                if stop > old + 1:
+                    own[0] = np.int64(place) + old_parent[min(own[1], len(old_parent) - 1)] - old
+                    for i in range(np.uint64(old), np.uint64(stop)):
+                        parent[place], item[place] = old_parent[i] + shift, old_item[i]
+                        same_event[place], support[place] = old_same_event[i], old_support[i]
+                        ceiling[place], place = old_ceiling[i], place + np.uint64(1)
+                    listed, old = listed + (own[2] > 0), stop
+                    continue
+                support[place], ceiling[place] = old_support[old], old_ceiling[old]
+                which, above, old = old, old_parent[old] + shift, stop
+            if _has_bit(patched, which):
                 patch = int32s(
                     address_of(patches) + 24 * _first_from(address_of(patches), 6, len(patches), which)
                 )
@@ -105,7 +125,7 @@ def place_classes(
                     patch[FIRST_CHILD],
                     patch[CHILDREN],
                 )
-            parent[place], item[place], same_event[place] = known[0], key & ITEM_MASK, key >> JOIN_SHIFT
+            parent[place], item[place], same_event[place] = above, key & ITEM_MASK, key >> JOIN_SHIFT
             own[0], listed, place = place, listed + (own[2] + own[5] > 0), place + np.uint64(1)
     return listed
 
