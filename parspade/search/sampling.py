@@ -42,9 +42,10 @@ def bounded_by_sample(
     if min_count < tuning.least_sampled_count:
         return tree
     nodes = promoted[promoted >= len(tree.labels)]
-    nodes = nodes[tree.support[nodes] * (1 - share * (1 - _best_shares(tree, nodes))) <= highest]
-    if not len(nodes):
+    hopeful = tree.support[nodes] * (1 - share * (1 - _best_shares(tree, nodes))) <= highest
+    if hopeful.sum() <= tuning.least_hopeful_share * len(nodes):
         return tree
+    nodes = nodes[hopeful]
     notable = max(1, int(_NOTABLE_SHARE * share * min_count))
     patches, classes, candidates = _count_sample(context, idlists, tree, nodes, notable, phase)
 

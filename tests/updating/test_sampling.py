@@ -25,7 +25,7 @@ def settled(monkeypatch):
 
 
 def test_ceilings_from_samples_bound_every_candidate(tmp_path, tuning, settled):
-    tuning.least_sampled_count, tuning.trifling_cost = 0, 10**9
+    tuning.least_sampled_count, tuning.least_hopeful_share, tuning.trifling_cost = 0, 0, 10**9
     for seed in range(8):
         rng, store = random.Random(seed), tmp_path / str(seed)
         tuning.sample_share, tuning.block_entries = rng.choice([0.25, 0.5]), rng.choice([200, 10**6])
@@ -54,3 +54,18 @@ def test_idlists_are_joined_past_the_last_position_that_they_can_name(tmp_path, 
     assert report.promoted and not report.remined
     fresh = parspade.mine(oracle.as_table(database | increment), 3, n_jobs=1)
     assert oracle.as_dict(lattice.query()) == oracle.as_dict(fresh.query())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_large_sparse_classes_keep_true_ceilings(tmp_path, tuning, seed):
+    """Here few of a class's members are promoted, so that the others are passed over."""
+    tuning.dense_ratio, tuning.least_sampled_count, tuning.trifling_cost = 0, 10**6 * (seed % 2), 10**9
+    tuning.least_hopeful_share, rng = 0, random.Random(seed)
+    everyone = list(oracle.random_database(rng, customers=150, items="abcdefghijklmn").items())
+    lattice = parspade.mine(oracle.as_table(dict(everyone[:144])), 9, store=tmp_path / "store", n_jobs=1)
+    promoted = sum(
+        lattice.update(oracle.as_table(dict(everyone[first : first + 2])), n_jobs=1).promoted
+        for first in (144, 146, 148)
+    )
+    assert promoted
+    assert_exact(lattice, dict(everyone), 9)

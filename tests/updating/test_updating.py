@@ -74,6 +74,7 @@ class Updates:
             floor_share=rng.choice([0.5, 0.8, 1]),
             sample_share=rng.choice([0.3, 0.6, 0.9]),
             least_sampled_count=rng.choice([0, 0, 100]),
+            least_hopeful_share=0,
             block_entries=rng.choice(self.block_entries),
             piece_bytes=rng.choice([self.rows_each * 8, 1 << 20]),
             short_task=budget,
