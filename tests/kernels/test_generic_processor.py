@@ -1,0 +1,20 @@
+"""The kernels as a processor without vector extensions gets them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+MINING = Path(__file__).parent.parent / "mining"
+
+
+def test_mines_and_updates_equal_brute_force():
+    chosen = "equal_brute_force or equals_brute_force or vector_widths or past_64"
+    files = MINING / "test_mining.py", MINING / "test_pairs.py"
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "--numprocesses=0", "-p", "no:cacheprovider", "-k", chosen, *files],
+        env=os.environ | {"NUMBA_CPU_NAME": "generic"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
