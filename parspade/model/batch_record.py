@@ -30,6 +30,9 @@ class BatchRecord:
     stamps: list[str] = field(default_factory=list)  # salted: unchanged files, known without opening them
     choices: dict[str, str] = field(default_factory=dict)  # the options that picked its columns
     conditions: list[str] = field(default_factory=list)  # salted: each --where
+    filters: list[str] = field(
+        default_factory=list
+    )  # salted: each --where and ignored item of all its readings
     withdrawn: list[str] = field(default_factory=list)  # path and content of its retracted or replaced files
 
     # The ids of its customers that came without, in their order: [first, count]. A first of 0 is unknown.

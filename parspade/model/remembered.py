@@ -32,8 +32,14 @@ class Remembered:
     text_ids: bool = False  # some id isn't a number, so NA is an id too
     text_items: bool = False
     whole_ids: bool = False  # all ids are whole numbers
+    headless_ids: bool = False  # ids came in a format without column names, as cSPADE's is
     tested_customers: bool = False  # a format 1 store was mined with a --where that it didn't keep
     named_items: bool = False  # SPMF input had @ITEM names
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether customers came with ids, rather than being numbered as they were read."""
+        return self.customer is not None or "customer" in self.sequence_keys or self.headless_ids
 
     def as_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value and name != "private_where"}

@@ -88,6 +88,8 @@ def read_events(
     named = [any(extract.item_names for extract in batch.extracts) for batch in batches if _is_spmf(batch)]
     warn_of_differences(reader.columns, named, options, is_increment=clock is not None)
     remembered = options_to_remember(reader.columns, any(named), options, ids, has_text)
+    if not remembered.has_ids and any(batch.digest and not batch.sequences for batch in batches):
+        remembered = replace(remembered, headless_ids=True)
     kept = recogniser.admit(remembered)
 
     if ids.largest_number > last_number:

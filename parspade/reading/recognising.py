@@ -3,8 +3,8 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,17 +18,8 @@ from parspade.reading.input_options import InputOptions
 from parspade.reading.sources import Batch
 from parspade.runtime.run import Run
 
-# With other values of these, the same bytes are still the same batch.
-_INCIDENTAL = (
-    "input_format",
-    "time_format",
-    "encoding",
-    "delimiter",
-    "no_header",
-    "where",
-    "ignore_item",
-    "remembered",
-)
+# With other values of these, the same bytes are another batch.
+_COLUMN_OPTIONS = ("customer", "time", "item", "sequence")
 _MOST_STAMPS = 8
 # A file that is written again within one tick of its file system's clock keeps its times.
 _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
@@ -47,6 +38,7 @@ class Arrival:
     earlier: BatchRecord | None = None  # the last batch of its name
     begins_alike: bool = False  # with all the bytes of `earlier`
     succeeds: bool = False  # it takes the place of `earlier`, which it corrects or continues
+    adds_to: bool = False  # it is `earlier` under other filters, so the rows of both readings stay
     twin: BatchRecord | None = None  # has the same rows, though maybe in another order
 
     @property
@@ -75,6 +67,7 @@ class Recogniser:
         self._options, self._salt, self._inherited = options, salt, set(inherited_digests)
         self._replace, self._skips = replace, not (reapply or replace)
         self._conditions = sorted(salted(salt, *each.meaning) for each in conditions_of(options))
+        self._filters = {*self._conditions, *(salted(salt, item) for item in options.ignore_item)}
         self._choices = _choices(options, Remembered())
         self._marked, self._named = defaultdict(list), defaultdict(list)
         for record in records:
@@ -100,7 +93,7 @@ class Recogniser:
         """Once they are read: skip those whose rows are known, and give the others their records."""
         arrivals, self.arrivals = self.arrivals, []
         for arrival in arrivals:
-            batch, is_new = arrival.batch, not arrival.succeeds
+            batch, is_new = arrival.batch, not (arrival.succeeds or arrival.adds_to)
             arrival.twin = next(
                 (each for each in self._marked[batch.digest or ""] if not each.retracted), None
             )
@@ -170,7 +163,13 @@ class Recogniser:
             content = salted(self._salt, digest, *file.partition.items())
             if size == file.size:
                 arrival.size, arrival.content = size, content
+                arrival.earlier = arrival.earlier or self._copied(content)
             arrival.begins_alike |= bool(arrival.earlier and arrival.earlier.content == content)
+
+    def _copied(self, content: str) -> BatchRecord | None:
+        """The batch that has these bytes under another name."""
+        records = self._marked[content] if self._skips else ()
+        return next((each for each in records if each.content == content and self._has_choices(each)), None)
 
     def _skip(self, arrival: Arrival, mark: str) -> bool:
         for record in self._marked[mark] if mark and self._skips else ():
@@ -192,7 +191,17 @@ class Recogniser:
             and (self.skipped or each.batch.in_folder)
         ]
         self.held_back = [each.batch.name for each in held]
-        return [each for each in arrivals if each not in held]
+        wanted = [each for each in arrivals if each not in held]
+        erased = tuple(
+            mark for each in self.records if each.erased and self._skips for mark in each.withdrawn
+        )
+        for arrival in wanted:
+            if arrival.content and any(mark.endswith(arrival.content) for mark in erased):
+                raise InputError(
+                    f"A customer of {arrival.batch.name} was forgotten and has no id, so it would come back. "
+                    "Take that line out of the file."
+                )
+        return wanted
 
     def _find_successors(self) -> None:
         taken: dict[int, Arrival] = {}
@@ -201,23 +210,44 @@ class Recogniser:
         ):
             if not (record := arrival.earlier):
                 continue
-            read_alike = self._has_choices(record) and record.conditions == self._conditions
-            if not (self._replace or (arrival.begins_alike and arrival.size > record.size and read_alike)):
+            is_again = arrival.begins_alike and self._has_choices(record)
+            has_grown = arrival.size > record.size and self._has_all_rows(record)
+            if not (self._replace or (is_again and (self._skips or has_grown))):
                 continue
             first = taken.setdefault(record.number, arrival)
             if first is arrival:
-                arrival.succeeds = True
+                arrival.succeeds = self._replace or self._has_all_rows(record)
+                arrival.adds_to = not arrival.succeeds
+                self._require_fitting(arrival, record)
             elif first.content == arrival.content:
                 self.arrivals.remove(arrival)
             elif self._replace:
                 raise UsageError(f"{first.batch.name} and {arrival.batch.name} would replace the same batch.")
+
+    def _has_all_rows(self, record: BatchRecord) -> bool:
+        """Whether these options let through every row that the batch has supplied."""
+        return self._filters <= set(record.filters)
+
+    def _require_fitting(self, arrival: Arrival, record: BatchRecord) -> None:
+        """Steps, and customers without ids, are known by their places, which differ between readings."""
+        name = arrival.batch.name
+        if record.erased and record.conditions != self._conditions:
+            raise InputError(
+                f"A customer of {name} was forgotten and has no id, so another --where could bring it back. "
+                f"Take that line out of the file, and give it with --retract {record.number}."
+            )
+        if arrival.adds_to and (record.sequences or self._options.ties == "ordered"):
+            raise InputError(
+                f"{name} is batch {record.number}, which was read with another --where or --ignore-item. "
+                "Give the options that it had, or --replace to read all of it with these."
+            )
 
     def _has_choices(self, record: BatchRecord) -> bool:
         return all(record.choices.get(name) == value for name, value in self._choices.items())
 
     def _record(self, arrival: Arrival, remembered: Remembered) -> BatchRecord:
         batch, record = arrival.batch, arrival.earlier
-        if not (record and arrival.succeeds):
+        if not (record and (arrival.succeeds or arrival.adds_to)):
             self.records.append(record := BatchRecord(len(self.records) + 1))
         elif self._replace:
             record.withdraw(remember=record.keys != arrival.keys)
@@ -225,6 +255,7 @@ class Recogniser:
         record.size, record.content = arrival.size, arrival.content
         record.applied = datetime.now(UTC).isoformat(timespec="seconds")
         record.choices, record.conditions = _choices(self._options, remembered), self._conditions
+        record.filters = sorted(self._filters & set(record.filters) if arrival.adds_to else self._filters)
         self._note(arrival, record)
         return record
 
@@ -242,6 +273,5 @@ def _is_named(file: File) -> bool:
 
 def _choices(options: InputOptions, remembered: Remembered) -> dict[str, str]:
     """The options that say which cells make a row: as given, or else as remembered."""
-    names: Sequence[str] = [each.name for each in fields(options) if each.name not in _INCIDENTAL]
-    values = {name: getattr(options, name) or getattr(remembered, name, None) for name in names}
+    values = {name: getattr(options, name) or getattr(remembered, name) for name in _COLUMN_OPTIONS}
     return {name: str(value) for name, value in values.items() if value}

@@ -221,3 +221,18 @@ def test_questions_without_an_answer(options, error, message):
 def test_histories_that_are_cut_to_nothing():
     result = parspade.mine([["a", "ill"], ["a"]], 1).select_contrast(outcome="ill", cut_at="a", all=True)
     assert (len(result.table()), result.sizes) == (0, {"outcome": 1, "others": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "shares_ids"),
+    [
+        ("log.csv", "customer,time,item\nu,1,a\nv,1,a\n7,1,b\n", True),
+        ("log.jsonl", '{"customer": 1, "time": 1, "item": "a"}\n', True),
+        ("log.cspade", "1 1 1 5\n2 1 1 5\n", True),
+        ("log.spmf", "5 -1 -2\n5 -1 -2\n", False),
+    ],
+)
+def test_numeric_ids_make_two_sides_dependent_too(tmp_path, name, content, shares_ids):
+    (source := tmp_path / name).write_text(content)
+    lattice = parspade.mine(source, 1, store=tmp_path / "store", n_jobs=1)
+    assert (lattice.contrast(against=source, all=True)["p"].null_count > 0) == shares_ids

@@ -236,6 +236,48 @@ def test_a_file_may_be_read_again_with_other_filters():
     lattice.update("all.csv", where="time=2")
     lattice.update(append("all.csv", "a,3,z\n"), where="time=3")
     assert rows(lattice) == ["a,1,x", "a,2,y", "a,3,z"]
+    lattice.update(append("all.csv", "b,3,z\nb,4,z\n"))
+    assert rows(lattice) == ["a,1,x", "a,2,y", "a,3,z", "b,3,z"]
+    lattice.update(retract="all.csv")
+    assert rows(lattice) == []
+
+
+@pytest.mark.parametrize("ties", ["together", "ordered"])
+@pytest.mark.parametrize("again", ["all.csv", "copy.csv"])
+def test_a_file_read_with_fewer_conditions_is_still_one_batch(ties, again):
+    lattice = mine(log("all.csv", "a,1,x", "a,1,y", "a,1,mlik"), where="item!=y", ties=ties)
+    shutil.copy("all.csv", "copy.csv")
+    lattice.update(again, where="")
+    assert lattice.query() == parspade.mine("all.csv", 1, ties=ties).query()
+    lattice.update(log(again, "a,1,milk"), replace=True)
+    assert rows(lattice) == ["a,1,milk"]
+
+
+@pytest.mark.parametrize("options", [{"where": "item!=y"}, {"ignore_item": "y"}])
+def test_a_new_filter_on_a_grown_file_drops_no_stored_row(options):
+    lattice = mine(log("all.csv", "a,1,x", "a,1,y"))
+    lattice.update(append("all.csv", "b,1,x\nb,1,y\n"), **options)
+    assert rows(lattice) == ["a,1,x", "a,1,y", "b,1,x"]
+
+    lattice = mine(log("steps.csv", "a,1,x", "a,1,y"), ties="ordered", overwrite=True)
+    with pytest.raises(InputError, match="--replace to read all of it"):
+        lattice.update(append("steps.csv", "b,1,x\n"), **options)
+
+
+def test_another_separator_does_not_add_an_inbox_again():
+    lattice = mine(os.path.dirname(log("inbox/1.csv", "a,1,x|y")))
+    lattice.update(os.path.dirname(log("inbox/2.csv", "b,1,x|y")), item_separator="|")
+    assert rows(lattice) == ["a,1,x|y", "b,1,x", "b,1,y"]
+
+
+def test_customers_without_ids_are_not_doubled_or_revived_by_reading_again():
+    lattice = mine(text("w.csv", "path,device", "x > y,m", "y > z,d"), sequence="path", where="device=m")
+    lattice.update("w.csv", where="")
+    assert lattice.customers == 2
+    lattice.update(forget="1")
+    lattice.update(retract="w.csv")
+    with pytest.raises(InputError, match="would come back"):
+        lattice.update("w.csv")
 
 
 def test_what_names_no_batch_is_refused():

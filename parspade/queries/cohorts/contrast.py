@@ -65,7 +65,8 @@ def contrast(stored: View, question: Comparison, n_jobs: int | None) -> Contrast
         method = _method(cohorts, shared)
         warnings = [] if question.cut_at else _unequal_lengths(population)
 
-    tested = f"{len(nodes):,} patterns with a support of at least {threshold.min_count(int(sizes.sum())):,}"
+    kind = "closed " * view.tree.closed + "pattern" + "s" * (len(nodes) != 1)
+    tested = f"{len(nodes):,} {kind} with a support of at least {threshold.min_count(int(sizes.sum())):,}"
     if shared:
         verdict = f"Of {tested}, {len(passing):,} changed."
     elif len(passing):

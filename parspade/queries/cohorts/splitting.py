@@ -81,7 +81,7 @@ def other_side(view: View, against: Any, n_jobs: int | None) -> View:
 def shared_customers(views: list[View]) -> int:
     if len(views) == 1:
         return 0
-    if any(view.snapshot.manifest.last_number for view in views):
+    if not all(view.snapshot.manifest.input_options.has_ids for view in views):
         log.info("Customers without ids are taken to be different ones on the two sides.")
         return 0
     ours, theirs = (current_ids(view.snapshot.idlists("contrast")) for view in views)
