@@ -142,7 +142,7 @@ def fill_guide(
     """Make a linked guide of a Tree's columns, without flags."""
     first, previous = 0, -1
     for index in range(len(parent)):
-        node, above = guide_at(guide, index), np.int64(parent[index])
+        node, above = guide_at(guide, index), parent[index]
         node.parent, node.key, node.node = above, same_event[index] << JOIN_SHIFT | item[index], index
         node.support, node.ceiling = support[index], ceiling[index]
         node.flags = node.first_child = node.children = 0
