@@ -8,11 +8,11 @@ class Tuning:
     # The dense kernel passes over every history for every member, so a member should be in one in this many.
     dense_ratio: int = 24
     floor_share: float = 0.8  # of the minimum count; border nodes from there up are stored
-    # Phase 2 first reads this share of the customers, from this minimum count up, if that seems likely to
-    # settle more than this share of the promoted patterns.
+    # Phase 2 first reads this share of the customers, if that should settle enough of the promoted patterns.
     sample_share: float = 0.25
-    least_sampled_count: int = 100
     least_hopeful_share: float = 0.5
+    # Below this minimum count, the ceilings that a sample gives are so near it that recounts undo the gain.
+    least_sampled_count: int = 1000
     block_entries: int = 1_000_000  # no more than the customers that a block can number
     piece_bytes: int = 4 << 20  # the least text that is worth a task
     # A task's budget, in units of work (roughly nanoseconds): while workers may starve, and otherwise.
