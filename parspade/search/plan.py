@@ -35,7 +35,7 @@ class Plan:
         self._weights[roots] = costs / max(costs.sum(), 1)
         self._unbatched = float(self._weights.sum())
         self._queue: deque[Planned] = deque()
-        self._tuning, self._seconds = tuning, 0.0
+        self._tuning, self._seconds, self._nodes = tuning, 0.0, 0
         self.done = 0.0
 
     def __bool__(self) -> bool:
@@ -61,11 +61,8 @@ class Plan:
                 np.clip(min(left, self._seconds) * 1e9 / (4 * workers), self._tuning.short_task, budget)
             )
         # A short search in one process is better off with its nodes in memory.
-        spill_nodes = (
-            self._tuning.spill_nodes
-            if apart or self._seconds >= self._tuning.checkpoint_seconds
-            else NO_LIMIT
-        )
+        spills = apart or self._seconds >= self._tuning.checkpoint_seconds
+        spill_nodes = self._spill_nodes(workers) if spills else NO_LIMIT
         planned.task = planned.task._replace(budget=budget, spill_nodes=spill_nodes)
         return planned
 
@@ -84,7 +81,12 @@ class Plan:
                 piece.after, left = number, left + piece.weight
                 self._queue.appendleft(piece)
         self.done += planned.weight - left
-        self._seconds += seconds
+        self._seconds, self._nodes = self._seconds + seconds, self._nodes + part.size
+
+    def _spill_nodes(self, workers: int) -> int:
+        """The main process saves all smaller parts, so many workers write more of them, up to a number of files."""
+        most = self._tuning.spill_nodes
+        return min(most, max(most // min(workers, 16), self._nodes // 5000))
 
     def _waiting(self) -> int:
         return len(self._queue) + len(self._roots)
