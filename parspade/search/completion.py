@@ -1,5 +1,7 @@
 """Completing a lattice: counting each uncounted class, and all that follows from it."""
 
+from functools import partial
+
 import numpy as np
 
 from parspade.model.layouts import CLOSED
@@ -51,7 +53,7 @@ def grow(
                 break
             journal.save_if_due()
             if can_dive and growth.patterns > next_dive and len(part.deferred):
-                dive(search.new_walker(), part, limit, tree.min_count)
+                search.run_aside(partial(dive, part=part, limit=limit, min_count=tree.min_count))
                 next_dive = 2 * growth.patterns
         if growth.patterns > limit and not enough:
             raise TooManyPatterns(limit, tree.min_count, context.constraints)

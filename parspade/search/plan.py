@@ -84,7 +84,7 @@ class Plan:
         self._seconds, self._nodes = self._seconds + seconds, self._nodes + part.size
 
     def _spill_nodes(self, workers: int) -> int:
-        """The main process saves all smaller parts, so many workers write more of them, up to a number of files."""
+        """The main process saves the smaller parts. Many workers spare it more, while files stay few."""
         most = self._tuning.spill_nodes
         return min(most, max(most // min(workers, 16), self._nodes // 5000))
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -49,6 +49,7 @@ class Search:
         self._context, self._idlists, self._shared = context, idlists, shared
         self._walkers: list[Walker] = []  # idle ones, of this process's threads
         self._pool: Pool | None = None
+        self._asides: list[Ticket] = []
         run, workspace, name = context.run, context.workspace, os.urandom(8).hex()
         self._job = Job(
             name=name,
@@ -64,6 +65,10 @@ class Search:
     def new_walker(self) -> Walker:
         scratch, memory, in_memory = self._job.workspace
         return Walker(self._job, self._idlists, self._shared, Workspace(scratch, memory, 1, in_memory))
+
+    def run_aside(self, check: Callable[[Walker], None]) -> None:
+        """Make a check the next task, so that the main thread is free to hand out others meanwhile."""
+        self._asides.append(Ticket(lambda: check(self.new_walker()), portable=False))
 
     def parts(
         self, phase: str, roots: np.ndarray, histories: np.ndarray, patterns: int = 0
@@ -88,6 +93,8 @@ class Search:
             for ticket in tickets:
                 if ticket.error:
                     raise ticket.error
+                if ticket.key is None:  # an aside
+                    continue
                 part, self._running = ticket.value, self._running - 1
                 yield part
                 patterns += part.patterns
@@ -111,6 +118,8 @@ class Search:
         return self._pool
 
     def take(self, workers: int) -> Ticket | None:
+        if self._asides:
+            return self._asides.pop()
         alone = self._pool is None and not self._is_large()
         if not self._plan or (alone and self._running):
             return None
