@@ -5,6 +5,7 @@ import numpy as np
 from parspade.errors import LimitError
 from parspade.model.layouts import ITEM_MASK, UNCOUNTED
 from parspade.model.settings import Constraints
+from parspade.runtime.tasks import give_up_if_cancelled
 from parspade.search.guide import narrowed, roots_with_work, shares_of
 from parspade.search.worker import Part, Task, Walker
 
@@ -34,6 +35,7 @@ def dive(walker: Walker, part: Part, limit: int, min_count: int) -> None:
     guide["node"] = 0
     nodes, items = np.zeros(1, np.int64), {int(guide["key"][0])}
     for level in range(1, _MOST_LEVELS):
+        give_up_if_cancelled()
         guide = narrowed(guide, nodes)
         guide = walker.run(Task(roots_with_work(guide), guide, deepest=level)).deferred
         if len(guide) == 0:
