@@ -12,6 +12,8 @@ import hashlib
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 PARSPADE = [sys.executable, "-m", "parspade"]
@@ -35,6 +37,19 @@ def run(*arguments: object) -> str:
     return done.stdout
 
 
+def check(folder: Path, row: dict[str, str]) -> list[str]:
+    """A verdict for one worker, and one for two."""
+    expected, summarised, lines = [row["patterns"], row["support_sum"], row["digest"]], cache(summary), []
+    for jobs in (1, 2):
+        with tempfile.TemporaryDirectory() as store:
+            options = "--min-support", row["min_count"], *row["mine_options"].split()
+            run("mine", folder / row["file"], *options, "-j", jobs, "-o", store)
+            found = summarised(run("query", store, *row["query_options"].split(), "--format", "spmf"))
+        verdict = "ok" if found == expected else f"WRONG: {found}, not {expected}"
+        lines.append(" ".join([row["file"], *options[1:], row["query_options"], f"-j {jobs}:", verdict]))
+    return lines
+
+
 def main(folder: Path, tables: list[str]) -> int:
     rows = [
         row
@@ -42,16 +57,10 @@ def main(folder: Path, tables: list[str]) -> int:
         for row in csv.DictReader((folder / name).read_text().splitlines(), delimiter="\t")
     ]
     wrong = 0
-    for row in rows:
-        expected = [row["patterns"], row["support_sum"], row["digest"]]
-        for jobs in (1, 2):
-            with tempfile.TemporaryDirectory() as store:
-                options = "--min-support", row["min_count"], *row["mine_options"].split()
-                run("mine", folder / row["file"], *options, "-j", jobs, "-o", store)
-                found = summary(run("query", store, *row["query_options"].split(), "--format", "spmf"))
-            wrong += found != expected
-            verdict = "ok" if found == expected else f"WRONG: {found}, not {expected}"
-            print(row["file"], *options[1:], row["query_options"], f"-j {jobs}:", verdict, flush=True)
+    with ProcessPoolExecutor(2) as pool:
+        for lines in pool.map(partial(check, folder), rows):
+            print(*lines, sep="\n", flush=True)
+            wrong += sum("WRONG" in line for line in lines)
     return int(wrong > 0)
 
 
