@@ -32,17 +32,18 @@ def mine(database, min_count, max_length=inf, max_events=inf, max_event_size=inf
     """{pattern: support}, grown at the end (the product grows patterns at the front)."""
     items = sorted({item for history in database.values() for event in history.values() for item in event})
     found = {}
-    pending = [((item,),) for item in items]
+    pending = [(((item,),), database.values()) for item in items]
     while pending:
-        pattern = pending.pop()
+        pattern, histories = pending.pop()
         sizes = [len(event) for event in pattern]
         if sum(sizes) > max_length or len(sizes) > max_events or max(sizes) > max_event_size:
             continue
-        count = support(database, pattern, **gaps)
-        if count >= min_count:
-            found[pattern] = count
-            pending += [(*pattern, (item,)) for item in items]
-            pending += [(*pattern[:-1], (*pattern[-1], item)) for item in items if item > pattern[-1][-1]]
+        holders = [history for history in histories if contains(history, pattern, **gaps)]
+        if len(holders) >= min_count:
+            found[pattern] = len(holders)
+            longer = [(*pattern, (item,)) for item in items]
+            longer += [(*pattern[:-1], (*pattern[-1], item)) for item in items if item > pattern[-1][-1]]
+            pending += [(each, holders) for each in longer]
     return {p: count for p, count in found.items() if not ends_with or set(ends_with) & set(p[-1])}
 
 
