@@ -14,8 +14,6 @@ from parspade.search.prune import without_dead_ends
 from parspade.search.scheduler import Context, Search
 from parspade.store.idlists import Idlists
 
-_PATTERNS_BEFORE_DIVING = 2_000_000
-
 
 def grow(
     context: Context,
@@ -46,7 +44,7 @@ def grow(
         roots, histories = mark_work(shared, tree, np.flatnonzero(uncounted(tree)), fresh, meeting)
         search = Search(context, idlists, shared, tree.min_count, floor)
         can_dive = not (closed or context.constraints.limits)
-        next_dive = growth.patterns + _PATTERNS_BEFORE_DIVING
+        next_dive = growth.patterns + run.tuning.patterns_before_diving
         for part in search.parts(phase, roots, histories, growth.patterns):
             growth.add(part)
             if growth.patterns > limit or (enough and growth.patterns >= enough):

@@ -63,9 +63,9 @@ def shares_of(deferred: np.ndarray) -> np.ndarray:
 
 
 def narrowed(deferred: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """A copy of a guide in which only these nodes are to be counted."""
+    """A copy of a guide, or of its beginning, in which only these nodes are to be counted."""
     guide = deferred.copy()
-    guide["flags"] = 0
+    guide["flags"] = guide["children"] = 0
     guide["flags"][nodes] = UNCOUNTED
     link_guide(guide.ctypes.data, len(guide), _NO_SHARES)
     return guide

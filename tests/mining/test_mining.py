@@ -72,6 +72,26 @@ def test_split_classes_give_the_same_lattice(tuning, layout):
         assert oracle.as_dict(split.query()) == oracle.mine(database, 3)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_looking_for_an_explosion_changes_nothing(tuning, monkeypatch, layout):
+    run, depths = worker.Walker.run, set()
+
+    def checked(walker, task):
+        if task.guide is not None:
+            parents = task.guide["parent"]
+            assert (task.guide["children"] == np.bincount(parents + 1, minlength=len(parents) + 1)[1:]).all()
+        depths.add(task.deepest)
+        return run(walker, task)
+
+    monkeypatch.setattr(worker.Walker, "run", checked)
+    gap = kernel(tuning, layout)
+    tuning.short_task = tuning.long_task = tuning.patterns_before_diving = 1
+    tuning.work_per_approach = 0
+    database = oracle.random_database(random.Random(0), customers=9, items="abcd", events=6)
+    assert_exact(mine(database, 3, **gap), database, 3, **gap)
+    assert gap or {1, 2} < depths
+
+
 @pytest.mark.parametrize("event_size", [1, 3])
 def test_kernels_agree_past_their_vector_widths(tuning, event_size):
     """Over 255 rows, over 64 members, and rows of over 64 entries."""

@@ -80,6 +80,7 @@ class Updates:
             short_task=budget,
             long_task=budget,
             work_per_approach=0,
+            patterns_before_diving=20,
             spill_nodes=rng.choice([3, 1000]),
             trifling_cost=rng.choice([0, 10**9, 10**9, 10**9]),
             **EAGER if self.n_jobs > 1 else {},
