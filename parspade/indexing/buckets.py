@@ -1,4 +1,4 @@
-"""Cutting customers into buckets of a block's size, by the hashes of their ids, and sorting their rows."""
+"""Cutting customers into buckets of a block's size, by the hashes of their ids, and gathering their rows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from parspade.indexing.chunk_columns import ChunkColumn
 from parspade.indexing.naming import ChunkNames
+from parspade.indexing.sorting import Delivery, Runs
 from parspade.kernels.hashes import hash_labels
-from parspade.kernels.index import scatter_runs, sort_histories
-from parspade.model.arrays import joined, offsets_of, ranges, text_array, to_arrow
-from parspade.model.histories import Histories
+from parspade.model.arrays import joined, offsets_of, owners, text_array, to_arrow
 from parspade.reading.chunks import PREFIX_BITS
 from parspade.reading.columns.dictionary import Dictionary
 from parspade.reading.event_log import EventLog
@@ -20,34 +20,21 @@ from parspade.runtime.workspace import Workspace
 from parspade.store.idlists import Idlists
 from parspade.store.supplies import BATCH_SHIFT, Supplies
 
-BYTES_PER_ROW = 40  # while a bucket is sorted and encoded
+BYTES_PER_ROW = 50  # while a bucket is sorted and encoded
 _BYTES_PER_STEP = 160  # likewise, under --ties ordered
-
-
-class Runs(NamedTuple):
-    """The rows `start[run]:start[run + 1]` are those of `customer[run]`, in any order."""
-
-    customer: np.ndarray  # int32
-    start: np.ndarray  # int32
-    time: np.ndarray
-    item: np.ndarray  # int32 indexes into `numbers`
-    numbers: np.ndarray  # int32
-
-
-class Delivery(NamedTuple):
-    """Some of a bucket's rows. `supplies` and `step` have just the rows that the runs cover."""
-
-    runs: Runs
-    supplies: Supplies
-    batch: int
-    step: np.ndarray | None  # under --ties ordered, it rises with each step of a customer
 
 
 class Bucket(NamedTuple):
     customers: pa.LargeStringArray  # in hash order
     hashes: np.ndarray
-    deliveries: list[Delivery]  # from each chunk that has some of them, in the order read
+    delivery: Delivery  # the log's rows, in the order read
+    batches: np.ndarray  # of its runs
     others: np.ndarray  # where the further ids that were asked for are among the customers
+
+    def runs_from(self, batch: int) -> Runs:
+        runs, own = self.delivery.runs, np.flatnonzero(self.batches == batch)
+        first, stop = (own[0], own[-1] + 1) if len(own) else (0, 0)
+        return runs._replace(customer=runs.customer[first:stop], start=runs.start[first : stop + 1])
 
 
 class Buckets:
@@ -64,23 +51,29 @@ class Buckets:
     ) -> None:
         """`numbers` are those of the log's items. The histories will have about `rows` rows in all."""
         chunks, codes = (events.chunks, events.item_codes) if events else ([], [])
-        row_bytes = _BYTES_PER_STEP if events and events.remembered.ties == "ordered" else BYTES_PER_ROW
+        self._has_steps = events is not None and events.remembered.ties == "ordered"
+        row_bytes = _BYTES_PER_STEP if self._has_steps else BYTES_PER_ROW
         size = min(block_entries, workspace.memory // 6 // row_bytes)
         count = min(max(1, -(-rows // size)), 1 << PREFIX_BITS)
         count += count % 2 * (count > 1)  # so that two cores get even shares, whatever -j is
         self.bytes_each, self._workspace = row_bytes * rows // count, workspace
         self._prefixes = (np.arange(count + 1) << PREFIX_BITS) // count
         self._chunks = [(chunk.parcel, f"time {next(iter(chunk.decimals))}") for chunk in chunks]
-        self._first_items = offsets_of(np.array([len(each) for each in codes], np.int64))
-        all_numbers = np.append(numbers, [0, 0]).astype(np.int32)[
-            joined(codes, np.int32)
-        ]  # no row has a code below 0
-        arrays, self._batches = {"numbers": all_numbers}, events.chunk_batches if events else []
+        self._first_items = offsets_of(np.array([len(each) for each in codes], np.int64))[:-1]
+        self._batches = np.array(events.chunk_batches if events else [], np.int64)
+        self._columns: dict[str, ChunkColumn] = {}  # they hold addresses, so each process makes its own
+        # No row has a code below 0.
+        arrays = {"numbers": np.append(numbers, [0, 0]).astype(np.int32)[joined(codes, np.int32)]}
         if names:
-            listed = [names.get(place, (_NO_NAMES, _NO_NAMES)) for place in range(len(chunks))]
-            arrays["pair_start"] = offsets_of(np.array([len(pairs) for pairs, _ in listed]))
-            arrays["pairs"], arrays["names"] = map(np.concatenate, zip(*listed, strict=True))
-        self._numbers: Parcel = workspace.parcel("items", arrays)
+            listed = [names.get(place) or _unnamed(len(each)) for place, each in enumerate(codes)]
+            pairs, numbered = map(np.concatenate, zip(*listed, strict=True))
+            chunk = owners(np.array([len(own) for own, _ in listed]))
+            arrays["pairs"] = pairs + (self._first_items[chunk] << 32)
+            arrays["suppliers"] = self._batches[chunk] << BATCH_SHIFT | numbered
+        self._known: Parcel = workspace.parcel("items", arrays)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_columns": {}}
 
     @classmethod
     def for_change(
@@ -111,92 +104,43 @@ class Buckets:
 
     def gather(self, bucket: int, others: Sequence[pa.LargeStringArray] = ()) -> Bucket:
         """The bucket's rows. `others` are further ids in its range, which need not have any."""
-        ids, found, origins = list(others), [], []
-        lowest, highest = np.uint16(self._prefixes[bucket]), np.uint16(self._prefixes[bucket + 1] - 1)
-        for number, (parcel, time) in enumerate(self._chunks):
-            arrays = parcel.arrays
-            first, stop = (
-                arrays["prefix"].searchsorted(lowest),
-                arrays["prefix"].searchsorted(highest, "right"),
-            )
-            if first < stop:
-                ids.append(
-                    text_array(arrays["id_bytes"], arrays["id_start"][first : stop + 1].astype(np.int64))
-                )
-                numbers = self._numbers["numbers"][self._first_items[number] : self._first_items[number + 1]]
-                start = arrays["start"][first : stop + 1]
-                found.append((start, arrays[time], arrays["item"], numbers))
-                origins.append(self._origin(number, arrays, slice(int(start[0]), int(start[-1]))))
-        dictionary, spelled = (
-            Dictionary(self._workspace, "the ids of one block"),
-            pa.concat_arrays([_NO_IDS, *ids]),
-        )
+        first, stop = map(self._column("prefix").searchsorted, self._prefixes[bucket : bucket + 2])
+        begin, end, id_start = self._column("id_start").offsets(first, stop, np.int64)
+        ids = text_array(self._column("id_bytes").joined(begin, end, np.uint8), id_start)
+        dictionary = Dictionary(self._workspace, "the ids of one block")
+        spelled = pa.concat_arrays([*others, ids]) if others else ids
         dictionary.encode_texts(spelled, codes := np.empty(len(spelled), np.int32))
         hashes = hash_labels(customers := dictionary.close())
         order, place = hashes.argsort(), np.empty(len(hashes), np.int32)
         place[order] = np.arange(len(order))
-        given = sum(map(len, others))
-        codes, *parts = np.split(
-            place.take(codes),
-            given + offsets_of(np.array([len(each[0]) - 1 for each in found], np.int64))[:-1],
-        )
-        deliveries = [
-            Delivery(Runs(customer, *rest), *origin)
-            for customer, rest, origin in zip(parts, found, origins, strict=True)
-        ]
-        return Bucket(customers.take(to_arrow(order)), hashes.take(order), deliveries, codes)
+        given, customer = np.split(place.take(codes), [len(spelled) - len(ids)])
 
-    def _origin(
-        self, chunk: int, arrays: dict[str, np.ndarray], rows: slice
-    ) -> tuple[Supplies, int, np.ndarray | None]:
-        batch, known = self._batches[chunk], self._numbers.arrays
-        step = arrays["step"][rows].cumsum() if "step" in arrays else None
-        if "name" not in arrays or "pairs" not in known:
-            return Supplies.of_batch(batch, rows.stop - rows.start), batch, step
-        own = slice(*known["pair_start"][chunk : chunk + 2])
-        pairs = known["pairs"][own].searchsorted(
-            arrays["item"][rows].astype(np.int64) << 32 | arrays["name"][rows]
-        )
-        names = known["names"][own].take(pairs)
-        used = np.bincount(names) > 0
-        codes = (used.cumsum(dtype=np.int32) - 1).take(names)
-        return Supplies.single(batch << BATCH_SHIFT | np.flatnonzero(used), codes), batch, step
+        begin, end, start = self._column("start").offsets(first, stop, np.int32)
+        time = self._column("time").joined(begin, end, np.int64)
+        item = self._column("item").joined(begin, end, np.int32, self._first_items)
+        step = self._column("step").joined(begin, end, np.int32).cumsum() if self._has_steps else None
+        runs = Runs(customer, start, time, item, self._known["numbers"])
+        delivery = Delivery(runs, self._supplies(begin, end, item), step)
+        batches = self._batches.repeat(stop - first)
+        return Bucket(customers.take(to_arrow(order)), hashes.take(order), delivery, batches, given)
 
+    def _supplies(self, begin: np.ndarray, end: np.ndarray, item: np.ndarray) -> Supplies:
+        if "pairs" not in self._known.arrays:
+            batches, codes = np.unique(self._batches, return_inverse=True)
+            return Supplies.single(batches << BATCH_SHIFT, codes.astype(np.int32).repeat(end - begin))
+        name = self._column("name").joined(begin, end, np.int32)
+        pairs = self._known["pairs"].searchsorted(item.astype(np.int64) << 32 | name)
+        used, codes = np.flatnonzero(np.bincount(pairs)), np.empty(len(self._known["pairs"]), np.int32)
+        suppliers, codes[used] = np.unique(self._known["suppliers"][used], return_inverse=True)
+        return Supplies.single(suppliers, codes.take(pairs))
 
-_NO_NAMES = np.empty(0, np.int64)
-_NO_IDS = text_array(b"", np.zeros(1, np.int64))
+    def _column(self, name: str) -> ChunkColumn:
+        if name not in self._columns:
+            self._columns[name] = ChunkColumn(
+                [parcel.arrays.get(time if name == "time" else name) for parcel, time in self._chunks]
+            )
+        return self._columns[name]
 
 
-def runs_of(histories: Histories, numbers: np.ndarray) -> Runs:
-    customer = np.arange(len(histories.customers), dtype=np.int32)
-    return Runs(customer, histories.start.astype(np.int32), histories.time, histories.item, numbers)
-
-
-def sort_rows(customers: pa.LargeStringArray, runs: Sequence[Runs]) -> Histories:
-    """The histories that some runs make."""
-    customer = joined([each.customer for each in runs], np.int32)
-    sizes = joined([each.start[1:] - each.start[:-1] for each in runs], np.int32)
-    start = offsets_of(np.bincount(customer, sizes, len(customers)).astype(np.int64))
-    cursors, time, item = start[:-1].copy(), np.empty(start[-1], np.int64), np.empty(start[-1], np.int32)
-    for each in runs:
-        scatter_runs(*each, cursors, time, item)
-    sort_histories(start, time, item)
-    return Histories(customers, start, time[: start[-1]], item[: start[-1]])
-
-
-def relabelled(histories: Histories, sources: np.ndarray, targets: np.ndarray) -> Histories:
-    """Each item becomes the targets that it is paired with, which may be none or several."""
-    if histories.step is not None:
-        opens = histories.opens_event()
-        moved = relabelled(histories._replace(time=opens.cumsum() - 1, step=None), sources, targets)
-        return moved._replace(time=histories.time[opens][moved.time], step=moved.time.astype(np.int32))
-    counts = np.bincount(sources, minlength=histories.item.max(initial=0) + 1)
-    if not (counts == 1).all():
-        copies = counts[histories.item]
-        pairs = ranges(offsets_of(counts)[histories.item], copies).astype(np.int32)
-        histories = Histories(
-            histories.customers, offsets_of(copies)[histories.start], histories.time.repeat(copies), pairs
-        )
-    return sort_rows(
-        histories.customers, [runs_of(histories, targets[sources.argsort(kind="stable")].astype(np.int32))]
-    )
+def _unnamed(items: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.arange(items) << 32, np.zeros(items, np.int64)

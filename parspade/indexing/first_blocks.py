@@ -82,7 +82,8 @@ def _index_bucket(
     buckets: Buckets, number: int, folder: Path, items: int, decimals: int, repeating: list[int]
 ) -> _Indexed | None:
     bucket, ids = buckets.gather(number), np.arange(items, dtype=np.int32)
-    histories, supplies = merge(bucket.customers, bucket.deliveries, repeating)
+    histories, supplies = merge(bucket.customers, [bucket.delivery], repeating)
+    del bucket
     if not len(histories.item):
         return None
     block = write_block(folder, number + 1, histories.without_empty(), ids, decimals, supplies=supplies)

@@ -198,7 +198,7 @@ class _Increment(NamedTuple):
         if still is not had:
             staying, still = old.where(kept := still.supplied()), still.take(kept)
         stored = stored_delivery(staying, still, len(self.idlists.item_ids))
-        new, has = merge(bucket.customers, [stored, *bucket.deliveries], change.repeating)
+        new, has = merge(bucket.customers, [stored, bucket.delivery], change.repeating)
         applied.rows_removed = len(old.item) - len(staying.item)
 
         if change.cutoff is None and not forget.any() and not len(change.erasures.table):

@@ -5,17 +5,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
-from parspade.indexing.buckets import Delivery, runs_of, sort_rows
-from parspade.kernels.index import locate_runs
-from parspade.model.arrays import offsets_of
-from parspade.model.batch_record import UNKNOWN_BATCH
+from parspade.indexing.sorting import Delivery, runs_of, sort_supplied
 from parspade.model.histories import Histories
 from parspade.store.supplies import Supplies
 
 
 def stored_delivery(histories: Histories, supplies: Supplies, items: int) -> Delivery:
     runs = runs_of(histories, np.arange(items, dtype=np.int32))
-    return Delivery(runs, supplies, UNKNOWN_BATCH, histories.step)
+    return Delivery(runs, supplies, histories.step)
 
 
 def merge(
@@ -27,12 +24,4 @@ def merge(
         from parspade.indexing.steps import merge_steps
 
         return merge_steps(customers, deliveries, repeating)
-    histories = sort_rows(customers, [each.runs for each in deliveries])
-    parts, size = [each.supplies for each in deliveries], len(histories.item)
-    if all(part.sets == 1 for part in parts) and len({part.suppliers.tobytes() for part in parts}) == 1:
-        return histories, parts[0]._replace(codes=np.zeros(size, np.int32))
-    firsts = offsets_of(np.array([len(part.codes) for part in parts], np.int64))
-    places = np.empty(firsts[-1], np.int32)
-    for each, first in zip(deliveries, firsts, strict=False):
-        locate_runs(*each.runs, histories.start, histories.time, histories.item, places[first:])
-    return histories, Supplies.stacked(parts).gathered(places, size)
+    return sort_supplied(customers, deliveries)

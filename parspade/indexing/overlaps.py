@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parspade.errors import InputError
-from parspade.indexing.buckets import Bucket, Buckets, sort_rows
+from parspade.indexing.buckets import Bucket, Buckets
 from parspade.indexing.merging import stored_delivery
+from parspade.indexing.sorting import sort_rows
 from parspade.indexing.steps import Steps, steps_of
 from parspade.model.arrays import offsets_of
 from parspade.model.fingerprints import run_sums, tuple_hashes
@@ -154,9 +155,7 @@ class _Survey(NamedTuple):
             old = stored.where(
                 supplies.sets_with([pair.earlier]).take(supplies.codes) & ~ignored[stored.item]
             )
-            new = sort_rows(
-                bucket.customers, [each.runs for each in bucket.deliveries if each.batch == pair.later]
-            )
+            new = sort_rows(bucket.customers, bucket.runs_from(pair.later))
             found = _lines(old, new, pair.sequences) if pair.sequences else _rows(old, new, pair.span)
             facts.update({(pair.later, fact): count for fact, count in found.items()})
         return facts
@@ -203,7 +202,7 @@ class _Survey(NamedTuple):
     def _steps(self, number: int) -> Steps:
         bucket, stored, supplies = self._gather(number)
         old = [stored_delivery(stored, supplies, len(self.idlists.item_ids))] if len(stored.item) else []
-        return steps_of(bucket.customers, [*old, *bucket.deliveries])
+        return steps_of(bucket.customers, [*old, bucket.delivery])
 
 
 def _span_of(chunk: Chunk) -> Span:

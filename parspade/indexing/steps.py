@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parspade.indexing.buckets import Delivery, Runs, sort_rows
-from parspade.kernels.index import locate_runs
+from parspade.indexing.sorting import Delivery, Runs, sort_rows, sort_supplied
 from parspade.model.arrays import joined, offsets_of
 from parspade.model.fingerprints import run_sums, tuple_hashes
 from parspade.model.histories import Histories
@@ -35,12 +34,11 @@ class Steps(NamedTuple):
 
 def steps_of(customers: pa.LargeStringArray, deliveries: Sequence[Delivery]) -> Steps:
     customer, time, item, step, steps = [], [], [], [], 0
-    for runs, _, _, numbers in deliveries:
+    for runs, _, numbers in deliveries:
         assert numbers is not None
-        rows = slice(runs.start[0], runs.start[-1])
         customer.append(runs.customer.repeat(np.diff(runs.start)))
-        time.append(runs.time[rows])
-        item.append(runs.numbers.take(runs.item[rows]))
+        time.append(runs.time)
+        item.append(runs.numbers.take(runs.item))
         step.append(numbers.astype(np.int64) + steps)
         steps += int(numbers.max(initial=0)) + 1
     row, supplier = Supplies.stacked([each.supplies for each in deliveries]).pairs()
@@ -48,7 +46,7 @@ def steps_of(customers: pa.LargeStringArray, deliveries: Sequence[Delivery]) -> 
     row, supplier, index = row[by_batch], supplier[by_batch], np.arange(len(row) + 1, dtype=np.int32)
     # With its index for an item, each row keeps its place among those of its time.
     lone = Runs(joined(customer, np.int32)[row], index, joined(time, np.int64)[row], index, index)
-    ordered = sort_rows(customers, [lone])
+    ordered = sort_rows(customers, lone)
     row, supplier = row[ordered.item], supplier[ordered.item]
     batch, opens_tie = supplier >> BATCH_SHIFT, ordered.opens_event()
     opens_series = opens_tie | (np.diff(batch, prepend=-1) != 0)
@@ -82,10 +80,7 @@ def merge_steps(
     runs = Runs(
         np.arange(len(customers), dtype=np.int32), rows.start.astype(np.int32), ranks, rows.item, items
     )
-    merged, places = sort_rows(customers, [runs]), np.empty(len(ranks), np.int32)
-    locate_runs(*runs, merged.start, merged.time, merged.item, places)
-    time = np.empty_like(merged.time)
-    time[places] = rows.time
-    return merged._replace(time=time, step=merged.time.astype(np.int32)), steps.supplies.gathered(
-        places, len(time)
-    )
+    merged, supplies = sort_supplied(customers, [Delivery(runs, steps.supplies, None)])
+    time_of_rank = np.empty_like(rank)
+    time_of_rank[ranks] = rows.time
+    return merged._replace(time=time_of_rank[merged.time], step=merged.time.astype(np.int32)), supplies

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from parspade.indexing.buckets import relabelled
 from parspade.indexing.numbering import number_items
+from parspade.indexing.sorting import relabelled
 from parspade.model.arrays import texts_of, to_arrow
 from parspade.model.reports import Report
 from parspade.model.settings import DEFAULT_MAX_PATTERNS

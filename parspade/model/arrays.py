@@ -52,6 +52,15 @@ def joined(parts: Sequence[np.ndarray], dtype: type) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
+def compacted(values: np.ndarray) -> np.ndarray:
+    """The same integers as uint8, uint16 or int32, if they fit."""
+    lowest, highest = values.min(initial=0), values.max(initial=0)
+    for kind, least, most in ((np.uint8, 0, 2**8), (np.uint16, 0, 2**16), (np.int32, -(2**31), 2**31)):
+        if least <= lowest and highest < most:
+            return values.astype(kind, copy=False)
+    return values
+
+
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])

@@ -1,7 +1,8 @@
 """Rows as they pass from the tasks that read them to those that index them.
 
 Each chunk numbers its own customers and items, so reading shares nothing. Its rows are grouped by customer,
-in the order of the ids' hashes, so the rows of any bucket are one slice of it.
+in the order of the ids' hashes, so the rows of any bucket are one slice of it. Its arrays have the narrowest
+types, as all chunks wait in memory or on disk until the last is read.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import pyarrow as pa
 
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.read import digest_rows, group_rows
-from parspade.model.arrays import owners, text_array, text_buffers, to_arrow
+from parspade.model.arrays import compacted, owners, text_array, text_buffers, to_arrow
 from parspade.reading.columns.cleaning import LabelFacts
 from parspade.reading.times.decimals import Ticks
 from parspade.runtime.bundle import Parcel
@@ -95,12 +96,14 @@ class Chunk:
     def readings(self) -> dict[str, Ticks]:
         arrays = self.parcel.arrays
         return {
-            name: Ticks(arrays[f"time {name}"], arrays.get(f"decimals {name}", most))
+            name: Ticks(
+                arrays[f"time {name}"].astype(np.int64, copy=False), arrays.get(f"decimals {name}", most)
+            )
             for name, most in self.decimals.items()
         }
 
     def rows(self) -> Rows:
-        arrays, codes = self.parcel.arrays, {name: self.parcel[name] for name in self.labels}
+        arrays, codes = self.parcel.arrays, {name: self.parcel[name].astype(np.int32) for name in self.labels}
         if "customer" in arrays:
             return Rows(None, arrays["customer"], self.readings, codes)
         customers = text_array(arrays["id_bytes"], arrays["id_start"].astype(np.int64))
@@ -109,7 +112,11 @@ class Chunk:
     def holding(self, rows: Rows, workspace: Workspace, with_digest: bool = True) -> "Chunk":
         """This chunk with other rows."""
         arrays, digest, name_pairs = {"customer": rows.customer}, None, self.name_pairs
-        readings, codes, (ticks, *others) = rows.readings, rows.codes, rows.readings.values()
+        ticks, *others = rows.readings.values()
+        readings = {
+            name: each._replace(values=compacted(each.values)) for name, each in rows.readings.items()
+        }
+        codes = {name: compacted(values) for name, values in rows.codes.items()}
         if rows.customers is not None:
             hashes = rows.hashes()
             if with_digest and not others and isinstance(ticks.decimals, int):
@@ -146,10 +153,9 @@ def _grouped(
     start, order = np.empty(len(customers) + 1, np.int32), np.empty(len(customer), np.int64)
     group_rows(customer, by_prefix, np.zeros(len(customers), np.int32), start, order)
     id_bytes, id_start = text_buffers(customers.take(to_arrow(by_prefix)))
-    id_start = id_start.astype(np.int32) if len(id_bytes) < 2**31 else id_start
     return {
         "prefix": prefixes.take(by_prefix),
         "id_bytes": id_bytes,
-        "id_start": id_start,
+        "id_start": compacted(id_start),
         "start": start,
     }, order

@@ -19,7 +19,7 @@ from parspade.model.layouts import ENTRY_PADDING, MAX_HISTORIES
 from parspade.runtime.bundle import map_file, read_bundle, write_bundle
 from parspade.store.manifest import BlockEntry
 from parspade.store.sharing import GONE
-from parspade.store.supplies import Supplies
+from parspade.store.supplies import BATCH_SHIFT, Supplies
 
 MAX_ENTRIES = 2**31 - 1 - 2 * ENTRY_PADDING
 MAX_ITEM_IDS = 2**26 - 64  # a cell has 28 bits for four times as many
@@ -97,7 +97,7 @@ class Block:
     def supplier_sets(self) -> Supplies:
         """Without any rows."""
         if not len(self["suppliers"]):
-            return Supplies.of_batch(UNKNOWN_BATCH, 0)
+            return Supplies.single(np.array([UNKNOWN_BATCH << BATCH_SHIFT]), np.empty(0, np.int32))
         return Supplies(np.empty(0, np.int32), self["set_start"], self["suppliers"])
 
     def entry_numbers(self, places: np.ndarray) -> np.ndarray:

@@ -29,10 +29,6 @@ class Supplies(NamedTuple):
         return cls(codes, np.arange(len(suppliers) + 1), suppliers)
 
     @classmethod
-    def of_batch(cls, batch: int, rows: int) -> "Supplies":
-        return cls.single(np.array([batch << BATCH_SHIFT], np.int64), np.zeros(rows, np.int32))
-
-    @classmethod
     def stacked(cls, parts: Sequence["Supplies"]) -> "Supplies":
         """The rows of each, one after the other."""
         firsts = offsets_of(np.array([part.sets for part in parts], np.int64)).tolist()
@@ -77,17 +73,12 @@ class Supplies(NamedTuple):
         sizes = self.sizes.take(self.codes)
         return owners(sizes), self.suppliers.take(ranges(self.start.take(self.codes), sizes))
 
-    def gathered(self, places: np.ndarray, size: int) -> "Supplies":
-        """The supplies of `size` rows, each of which stands for those that have it as their place."""
-        codes = np.empty(size, np.int32)
-        codes[places] = self.codes
-        clashing = codes.take(places) != self.codes
-        if not clashing.any():
-            return self._replace(codes=codes)
-        shared = np.zeros(size, np.bool_)
-        shared[places[clashing]] = True
-        rows = np.flatnonzero(shared.take(places))
-        keys = _distinct(places[rows].astype(np.int64) << 32 | self.codes[rows])
+    def united(self, further: np.ndarray) -> "Supplies":
+        """With further sets for some rows, each given as `row << 32 | code`."""
+        if not len(further):
+            return self
+        codes, rows = self.codes.copy(), further >> 32
+        keys = _distinct(np.concatenate([further, rows << 32 | codes[rows]]))
         place, code = keys >> 32, keys & 0xFFFFFFFF
         bounds = np.append(np.flatnonzero(np.diff(place, prepend=-1)), len(keys))
         # Many rows unite the same sets, so one of them is worked out for all.

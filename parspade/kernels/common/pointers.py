@@ -35,6 +35,7 @@ def _pointer_to(scalar: Any) -> Any:
 
 
 uint8s = _pointer_to(types.uint8)
+uint16s = _pointer_to(types.uint16)
 int32s = _pointer_to(types.int32)
 uint32s = _pointer_to(types.uint32)
 int64s = _pointer_to(types.int64)

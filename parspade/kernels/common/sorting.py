@@ -1,13 +1,13 @@
 """Sorting in place, without allocating."""
 
-from parspade.kernels.common.pointers import int32s, int64s
+from typing import Any
+
 from parspade.kernels.declarations import step
 
 
 @step
-def sort_pairs(majors: int, minors: int, count: int) -> None:
-    """Sort (int64, int32) pairs held at two addresses. Shell sort: most input is short or in order."""
-    major, minor = int64s(majors), int32s(minors)
+def sort_pairs(major: Any, minor: Any, count: int) -> None:
+    """Sort the pairs that two pointers lead to. Shell sort: most input is short or in order."""
     disordered = False
     for i in range(1, count):
         disordered |= (major[i] < major[i - 1]) | ((major[i] == major[i - 1]) & (minor[i] < minor[i - 1]))

@@ -1,4 +1,4 @@
-"""From loose rows to histories, from histories to a block's arrays, and back."""
+"""From histories to a block's arrays, and back."""
 
 import numpy as np
 from numba import int32, int64, uint8, uint32
@@ -10,9 +10,8 @@ from parspade.kernels.common.block_access import (
     history_span,
     times_intact,
 )
-from parspade.kernels.common.pointers import address_of, int32s, int64s, prefetch, prefetch_item, uint32s
+from parspade.kernels.common.pointers import address_of, int32s, int64s, prefetch, uint32s
 from parspade.kernels.common.records import Record, block_at
-from parspade.kernels.common.sorting import sort_pairs
 from parspade.kernels.declarations import inline, kernel, reads, writes
 from parspade.model.layouts import (
     ENTRY_PADDING,
@@ -24,81 +23,6 @@ from parspade.model.layouts import (
     STARTS_GROUP,
     STARTS_HISTORY,
 )
-
-_RUNS = (reads(int32), reads(int32), reads(int64), reads(int32), reads(int32))
-
-
-@kernel(*_RUNS, writes(int64), writes(int64), writes(int32))
-def scatter_runs(
-    customer: np.ndarray,
-    start: np.ndarray,
-    time: np.ndarray,
-    item: np.ndarray,
-    renumbered: np.ndarray,
-    cursors: np.ndarray,
-    new_time: np.ndarray,
-    new_item: np.ndarray,
-) -> None:
-    """Move the rows `start[run]:start[run + 1]` to the cursor of `customer[run]`, renumbering the items."""
-    for run in range(len(customer)):
-        ahead = cursors[np.uint32(customer[min(run + 16, len(customer) - 1)])]
-        prefetch_item(new_time, ahead)
-        prefetch_item(new_item, ahead)
-        target = np.uint64(cursors[np.uint32(customer[run])])
-        for row in range(np.uint64(start[run]), np.uint64(start[run + 1])):
-            new_time[target], new_item[target] = time[row], renumbered[np.uint32(item[row])]
-            target += np.uint64(1)
-        cursors[np.uint32(customer[run])] = target
-
-
-@kernel(writes(int64), writes(int64), writes(int32))
-def sort_histories(start: np.ndarray, time: np.ndarray, item: np.ndarray) -> None:
-    """Sort each customer's rows by (time, item) and drop repeats, in place."""
-    times, items = int64s(address_of(time)), int32s(address_of(item))
-    kept = 0
-    for customer in range(len(start) - 1):
-        first, stop = start[customer], start[customer + 1]
-        sort_pairs(address_of(time) + 8 * first, address_of(item) + 4 * first, stop - first)
-        start[customer] = kept
-        last_time, last_item = 0, -1
-        for row in range(first, stop):
-            this_time, this_item = times[row], items[row]
-            times[kept], items[kept] = this_time, this_item
-            kept += (this_time != last_time) | (this_item != last_item)
-            last_time, last_item = this_time, this_item
-    start[len(start) - 1] = kept
-
-
-@kernel(*_RUNS, reads(int64), reads(int64), reads(int32), writes(int32))
-def locate_runs(
-    customer: np.ndarray,
-    start: np.ndarray,
-    time: np.ndarray,
-    item: np.ndarray,
-    renumbered: np.ndarray,
-    sorted_start: np.ndarray,
-    sorted_time: np.ndarray,
-    sorted_item: np.ndarray,
-    places: np.ndarray,
-) -> None:
-    """Find where each row of some runs went, in the histories that were made of them."""
-    for run in range(len(customer)):
-        first, stop = sorted_start[customer[run]], sorted_start[customer[run] + 1]
-        low = first
-        for row in range(start[run], start[run + 1]):
-            this_time, this_item = time[row], renumbered[item[row]]
-            # Most runs are in order, so that a row follows the one before it.
-            if low == stop or sorted_time[low] != this_time or sorted_item[low] != this_item:
-                low, size = first, stop - first
-                while size > 1:
-                    half = size >> 1
-                    that_time, that_item = sorted_time[low + half], sorted_item[low + half]
-                    low += half * (
-                        (that_time < this_time) | ((that_time == this_time) & (that_item <= this_item))
-                    )
-                    size -= half
-            places[row - start[0]] = low
-            low += 1
 
 
 @kernel(

@@ -33,15 +33,23 @@ def group_rows(
 
     `cursors` is zeros.
     """
+    # A customer's rows are often adjacent, so its count stays in a register until the next one's begin.
+    customer, first = np.uint32(0), 0
     for row in range(len(customers)):
-        cursors[np.uint32(customers[row])] += 1
+        if customers[row] != customer:
+            cursors[customer] += row - first
+            customer, first = np.uint32(customers[row]), row
+    if len(customers):
+        cursors[customer] += len(customers) - first
     total = 0
     for place in range(len(order)):
-        customer = uint64(order[place])
+        customer = np.uint32(order[place])
         start[place], total = total, total + cursors[customer]
         cursors[customer] = start[place]
     start[len(order)] = total
+    customer, cursor = np.uint32(0), np.int64(cursors[0] if len(cursors) else 0)
     for row in range(len(customers)):
-        customer = np.uint32(customers[row])
-        rows[np.uint32(cursors[customer])] = row
-        cursors[customer] += 1
+        if customers[row] != customer:
+            cursors[customer], customer = cursor, np.uint32(customers[row])
+            cursor = np.int64(cursors[customer])
+        rows[uint64(cursor)], cursor = row, cursor + 1

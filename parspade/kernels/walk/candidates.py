@@ -104,8 +104,8 @@ def collect_items(walk: Record, member: Record, child: Record, floor: int) -> in
         int64s(walk.scratch.cursors),
         uint8s(walk.scratch.touched),
     )
-    key_list, cell_list = walk.arena.end - 16 * width, walk.arena.end - 24 * width
-    keys, cells, chunks = int64s(key_list), int32s(cell_list), int32s(cell_list - 8 * width)
+    end = walk.arena.end
+    keys, cells, chunks = int64s(end - 16 * width), int32s(end - 24 * width), int32s(end - 32 * width)
     chunk_count = count = rest = 0
     # With many items and few cells, the cells lead to the touched chunks sooner than a scan does.
     eights = 2 * width >> CHUNK_SHIFT + 3
@@ -139,7 +139,7 @@ def collect_items(walk: Record, member: Record, child: Record, floor: int) -> in
         join = int(cells[i] >= width)
         keys[i] = join << JOIN_SHIFT | int32s(walk.data.item_of_id)[cells[i] - join * width]
     # Ids follow the items' order until updates bring new ones.
-    sort_pairs(key_list, cell_list, count)
+    sort_pairs(keys, cells, count)
     child.members, fresh = walk.arena.top, FRESH if member.flags & MEETS_FRESH_ITEMS else 0
     for i in range(count):
         key, cell, flags = keys[i], cells[i], uint8s(walk.data.item_flags)[keys[i] & ITEM_MASK]

@@ -89,7 +89,7 @@ def _append_thinned(walk: Record, index: Record, size: int, items: int, count: i
         while place:
             places[kept], thinned[kept] = place, int32s(index.entries)[place - 1] & (-1 << SLOT_SHIFT | FIRST)
             kept, place = kept + 1, int32s(index.next)[place]
-    sort_pairs(walk.arena.top, target, kept)
+    sort_pairs(places, thinned, kept)
     thinned[0] |= STARTS_HISTORY | STARTS_GROUP
     for i in range(1, kept):
         if int32s(index.event)[places[i]] != int32s(index.event)[places[i - 1]]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parspade.indexing.buckets import relabelled
 from parspade.indexing.numbering import names_in_order, number_items
+from parspade.indexing.sorting import relabelled
 from parspade.model.settings import Threshold
 from parspade.model.tree import Tree, seed_tree
 from parspade.queries.customers.matcher import read_places, time_limits

@@ -119,7 +119,7 @@ class Matcher:
         from parspade.kernels.answer import first_occurrences
 
         if self.view.groups:
-            from parspade.indexing.buckets import relabelled
+            from parspade.indexing.sorting import relabelled
 
             histories = relabelled(histories, self._stored, self._viewed)
         customer, item = histories.owners(), histories.item
