@@ -65,7 +65,8 @@ def scaling(
     if output:
         prepare_folder(output, overwrite, files)
     timings = sweep(workload, points, repeats, output)
-    costs = measure_costs(output or Path(tempfile.gettempdir()))
+    store_bytes = next(iter(timings["mine"].values()))[0].written["index"]
+    costs = measure_costs(output or Path(tempfile.gettempdir()), store_bytes)
     summary = Summary(machine.hardware(), machine.versions(), repeats, rows_of(timings, costs), costs)
     # The table last: a closed pipe must not cost the files. And in any case: nor a full disk the table.
     try:

@@ -127,7 +127,10 @@ class Buckets:
     def _supplies(self, begin: np.ndarray, end: np.ndarray, item: np.ndarray) -> Supplies:
         if "pairs" not in self._known.arrays:
             batches, codes = np.unique(self._batches, return_inverse=True)
-            return Supplies.single(batches << BATCH_SHIFT, codes.astype(np.int32).repeat(end - begin))
+            # Unlike `repeat`, this frees the GIL.
+            return Supplies.single(
+                batches << BATCH_SHIFT, self._column("zeros").joined(begin, end, np.int32, codes)
+            )
         name = self._column("name").joined(begin, end, np.int32)
         pairs = self._known["pairs"].searchsorted(item.astype(np.int64) << 32 | name)
         used, codes = np.flatnonzero(np.bincount(pairs)), np.empty(len(self._known["pairs"]), np.int32)

@@ -7,7 +7,8 @@ import xxhash
 from parspade.errors import StoreError
 from parspade.runtime.run import Run
 from parspade.store.idlists import Idlists
-from parspade.store.lattice_file import read_lattice, write_lattice
+from parspade.store.lattice_draft import write_lattice
+from parspade.store.lattice_file import read_lattice
 from parspade.store.ledger import Ledger
 from parspade.store.snapshot import Snapshot
 from parspade.store.writer import StoreWriter

@@ -3,6 +3,7 @@
 import logging
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, 
         if name:
             save_start(writer, name, start, run)
         receipts.clear()
-    mined = _search(start, request, writer, run, workspace)
+    mined = _search(start, request, writer, run, workspace, keep)
     if not keep:
         return mined
     with run.stage("write"):
@@ -128,11 +129,12 @@ def _index(
 
 
 def _search(
-    start: Snapshot, request: MineRequest, writer: StoreWriter, run: Run, workspace: Workspace
+    start: Snapshot, request: MineRequest, writer: StoreWriter, run: Run, workspace: Workspace, keep: bool
 ) -> Snapshot:
     idlists, manifest, report = start.idlists("Mining"), start.manifest, run.report
     give_hints(start.tree, request.threshold, manifest.customers, manifest.input_options)
-    context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock)
+    ahead = partial(writer.draft.ahead, start.catalog, manifest) if keep and not request.top else None
+    context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock, ahead)
     try:
         tree = (
             grow_top(context, idlists, start.tree, request.top)

@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+_REUSED_BYTES = 31 << 20
+
 
 class _NoPandas:
     """Arrow imports pandas if it is installed, which takes longer than many a mine."""
@@ -22,3 +24,5 @@ def keep_lean() -> None:
     # Nearly all objects are made by imports and stay, so collecting often, or at exit, is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # glibc reuses only arrays up to the size of one that it has freed, and fresh pages are slow.
+    bytes(_REUSED_BYTES)

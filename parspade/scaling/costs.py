@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from parspade.model.reports import Report
+from parspade.runtime.bundle import start_flushing
 from parspade.runtime.pool import LocalPool, Pool
 from parspade.runtime.runner import Listed, Runner
 
 _TASKS = 300
-_DISK_BYTES = 128 << 20
+_LEAST_DISK_BYTES, _MOST_DISK_BYTES, _WRITTEN_BYTES = 128 << 20, 1 << 30, 4 << 20
 
 
 class Costs(NamedTuple):
@@ -23,14 +24,15 @@ class Costs(NamedTuple):
     disk_bytes_per_second: float
 
 
-def measure_costs(folder: Path) -> Costs:
+def measure_costs(folder: Path, store_bytes: int) -> Costs:
     """`folder` is on the disk that the stores go to."""
     start = time.perf_counter()
     pool = LocalPool(1, "parspade.search.worker")
     try:
         pool.submit(os.getpid).result()
+        worker_start = time.perf_counter() - start
         return Costs(
-            time.perf_counter() - start, _handing_out(None, 2), _handing_out(pool, 1), _disk_speed(folder)
+            worker_start, _handing_out(None, 2), _handing_out(pool, 1), _disk_speed(folder, store_bytes)
         )
     finally:
         pool.stop()
@@ -45,10 +47,14 @@ def _handing_out(pool: Pool | None, cores: int) -> float:
     return (time.process_time() - start) / _TASKS
 
 
-def _disk_speed(folder: Path) -> float:
-    data = os.urandom(_DISK_BYTES // 32)  # a file system may compress
+def _disk_speed(folder: Path, store_bytes: int) -> float:
+    """With a file of the store's size, as a disk's own cache takes a smaller one at once."""
+    size = min(max(store_bytes, _LEAST_DISK_BYTES), _MOST_DISK_BYTES)
+    data = os.urandom(_WRITTEN_BYTES)  # a file system may compress
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         start = time.perf_counter()
-        written = sum(file.write(data) for _ in range(32))
+        for offset in range(0, size, len(data)):
+            file.write(data)
+            start_flushing(file.fileno(), offset, len(data))
         os.fsync(file.fileno())
-        return written / (time.perf_counter() - start)
+        return file.tell() / (time.perf_counter() - start)

@@ -58,7 +58,7 @@ def run_trial(trial: Trial) -> Timing:
         seconds={START: start} | outcome.seconds | {"total": total},
         tasks=[task._replace(start=task.start + start, end=task.end + start) for task in outcome.tasks],
         checksum=_checksum(tree),
-        written={"index": sum(new.values()), "write": new[trial.store / LATTICE_NAME]},
+        written={"index": sum(new.values()), "merge": new[trial.store / LATTICE_NAME]},
         peak_bytes=peak_bytes,
     )
 

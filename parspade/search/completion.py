@@ -57,5 +57,6 @@ def grow(
             raise TooManyPatterns(limit, tree.min_count, context.constraints)
         del search, shared
     with run.report.phase("merge"):
-        tree = growth.merged(run, workspace)
-        return without_dead_ends(tree) if closed else tree
+        if closed:
+            return without_dead_ends(growth.merged(run, workspace))
+        return growth.merged(run, workspace, context.ahead)

@@ -1,9 +1,11 @@
 """Merging the parts that tasks return into one Tree."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +28,9 @@ from parspade.runtime.workspace import Workspace
 from parspade.search.worker import Part
 
 _LEAST_TASK_NODES, _MOST_TASK_NODES = 1 << 15, 1 << 18
+
+# Given a tree and how many of its nodes are in place, tasks that write some of those to the store.
+WriteAhead = Callable[[Tree, int], list[Callable[[], object]]]
 
 
 class Finding(NamedTuple):
@@ -66,13 +71,15 @@ class Growth:
             column[patches[changed, KEY]] = values[changed]
         return replace(self.tree, support=support, ceiling=ceiling)
 
-    def merged(self, run: Run, workspace: Workspace) -> Tree:
+    def merged(self, run: Run, workspace: Workspace, ahead: WriteAhead | None = None) -> Tree:
         """All nodes in a Tree's order. That is breadth first, and tasks share each level."""
         tree = self.tree
         if self.size == len(tree):
             return self.patched()
         # The nodes are read where they lie, so these arrays must live to the end.
-        tasks = [partial(_mapped, self.found[first : first + 32]) for first in range(0, len(self.found), 32)]
+        tasks: list[Any] = [
+            partial(_mapped, self.found[first : first + 32]) for first in range(0, len(self.found), 32)
+        ]
         nodes = [each for some in run.map("merge", tasks, portable=False) for each in some]
         firsts = len(tree) + offsets_of(np.array([each.size for each in self.found], np.int64))[:-1]
         parts = np.column_stack([[each.ctypes.data for each in nodes], firsts])
@@ -94,21 +101,22 @@ class Growth:
             sizes = below[:, 2] + below[:, 5]
             return [_Classes(below[cut], int(sizes[cut].sum())) for cut in chunks(sizes, _LEAST_TASK_NODES)]
 
-        level, target = (
-            [_Classes(np.array([[ROOT, 0, len(tree.labels), 0, 0, 0]], np.int32), len(tree.labels))],
-            0,
-        )
+        level = [_Classes(np.array([[ROOT, 0, len(tree.labels), 0, 0, 0]], np.int32), len(tree.labels))]
+        whole, target = tree.with_columns(columns), 0
         while level:
             sizes = np.array([each.members for each in level])
             size = int(np.clip(sizes.sum() // (4 * run.width), _LEAST_TASK_NODES, _MOST_TASK_NODES))
             starts = (target + offsets_of(sizes)).tolist()
             shares = [partial(place, level[cut], starts[cut.start]) for cut in chunks(sizes, size)]
-            level, target = (
-                [each for some in run.map("merge", shares, portable=False) for each in some],
-                starts[-1],
-            )
+            writes = ahead(whole, target) if ahead else []
+            # In turns, as writes to one file wait for each other.
+            tasks = [task for pair in zip_longest(writes, shares) for task in pair if task]
+            level = [each for some in run.map("merge", tasks, portable=False) if some for each in some]
+            target = starts[-1]
+        for column in columns.values() if ahead else ():
+            column.flags.writeable = False
         self.found.clear()
-        return tree.with_columns(columns)
+        return whole
 
     def _patches(self) -> np.ndarray:
         return np.concatenate([np.empty((0, NODE_FIELDS), np.int32), *(each.patches for each in self.found)])

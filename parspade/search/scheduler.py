@@ -16,6 +16,7 @@ from parspade.runtime.pool import Pool
 from parspade.runtime.run import Run
 from parspade.runtime.runner import Ticket
 from parspade.runtime.workspace import Workspace
+from parspade.search.merge import WriteAhead
 from parspade.search.plan import Plan
 from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, share, walk_rules
 from parspade.store.idlists import Idlists
@@ -33,6 +34,7 @@ class Context:
     folder: Path  # for files that workers must see
     constraints: Constraints
     clock: Clock
+    ahead: WriteAhead | None = None  # if the one tree that is grown will be committed
 
 
 class Search:

@@ -3,11 +3,10 @@
 import base64
 import io
 import json
-import os
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +16,9 @@ from parspade.errors import DamagedStoreError, NewerStoreError
 from parspade.model.arrays import optional_texts_of, to_arrow, to_numpy
 from parspade.model.layouts import COLUMNS
 from parspade.model.tree import Tree
-from parspade.runtime.bundle import map_file, start_flushing
+from parspade.runtime.bundle import map_file
 from parspade.store.manifest import FORMAT_VERSION, Manifest
 from parspade.store.sharing import is_shared
-
-if TYPE_CHECKING:
-    from parspade.runtime.run import Run
 
 LATTICE_NAME = "lattice.arrow"
 
@@ -56,7 +52,19 @@ class Catalog:
         return None if listed is None else optional_texts_of(listed)
 
 
-def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest, run: "Run") -> None:
+class Stretch(NamedTuple):
+    offset: int
+    parts: list[memoryview]
+
+    def digest(self) -> bytes:
+        state = xxhash.xxh3_64()
+        for part in self.parts:
+            state.update(part)
+        return state.digest()
+
+
+def stretches_of(tree: Tree, catalog: Catalog, manifest: Manifest, manifest_size: int) -> list[Stretch]:
+    """The file, with zeros for its checksum. Spaces pad the manifest, so that the columns stay put."""
     columns = {name: to_arrow(column) for name, column in tree.columns.items()}
     columns["item"] = pa.DictionaryArray.from_arrays(columns["item"], tree.labels, safe=False)
     metadata = {
@@ -64,7 +72,7 @@ def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest, 
         "parspade.checksum": _CHECKSUM_MARK + b"0" * _CHECKSUM_DIGITS,
         "parspade.min_count": str(tree.min_count),
         "parspade.generation": manifest.generation,
-        "parspade.manifest": manifest.to_json(),
+        "parspade.manifest": manifest.to_json().ljust(manifest_size),
         "parspade.item_ids": catalog.encoded_ids,
         "parspade.item_names": catalog.encoded_names,
     }
@@ -74,24 +82,14 @@ def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest, 
     )
     with pa.ipc.new_file(recorder, batch.schema) as writer:
         writer.write_batch(batch)
-    try:
-        with path.open("wb") as file:
-            tasks = [
-                partial(_write_stretch, file.fileno(), number, parts)
-                for number, parts in enumerate(recorder.stretches)
-            ]
-            checksum = xxhash.xxh3_64_hexdigest(b"".join(run.map("write", tasks, portable=False)))
-            for place in _checksum_places(map_file(path)):
-                os.pwrite(file.fileno(), checksum.encode(), place)
-    except OSError as error:
-        raise OSError(error.errno, f"can't be written ({error.strerror or error})", str(path)) from error
+    return recorder.stretches
 
 
 class _Recorder(io.RawIOBase):
     """Takes what Arrow would write, without copying it."""
 
     def __init__(self) -> None:
-        self.stretches: list[list[memoryview]] = []
+        self.stretches: list[Stretch] = []
         self._room = 0
 
     def writable(self) -> bool:
@@ -101,21 +99,11 @@ class _Recorder(io.RawIOBase):
         rest = memoryview(data).cast("B")
         while len(rest):
             if not self._room:
-                self.stretches.append([])
+                self.stretches.append(Stretch(len(self.stretches) * _CHECKED_BYTES, []))
                 self._room = _CHECKED_BYTES
-            self.stretches[-1].append(part := rest[: self._room])
+            self.stretches[-1].parts.append(part := rest[: self._room])
             rest, self._room = rest[len(part) :], self._room - len(part)
         return len(data)
-
-
-def _write_stretch(descriptor: int, number: int, parts: list[memoryview]) -> bytes:
-    digest, offset = _hash(parts), number * _CHECKED_BYTES
-    for part in parts:
-        while len(part):
-            written = os.pwrite(descriptor, part, offset)
-            part, offset = part[written:], offset + written
-    start_flushing(descriptor, number * _CHECKED_BYTES, _CHECKED_BYTES)
-    return digest
 
 
 def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
@@ -131,7 +119,7 @@ def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
                 f"{path} has format version {version}, and this parspade reads up to {FORMAT_VERSION}. "
                 "Upgrade to a newer parspade."
             )
-        checksum = _checksum(content, places := _checksum_places(content), version)
+        checksum = _checksum(content, places := checksum_places(content), version)
     except (pa.ArrowException, OSError, KeyError, ValueError) as error:
         raise DamagedStoreError(f"{path} is damaged, truncated, or not a parspade lattice file.") from error
     if any(content[place : place + _CHECKSUM_DIGITS].to_pybytes() != checksum for place in places):
@@ -156,7 +144,7 @@ def read_generation(path: Path) -> str | None:
         return None
 
 
-def _checksum_places(content: pa.Buffer) -> tuple[int, int]:
+def checksum_places(content: pa.Buffer) -> tuple[int, int]:
     """Of its two copies: the footer repeats the schema."""
     view = memoryview(content).cast("B")
     head = bytes(view[: 16 + int.from_bytes(view[12:16], "little")])
@@ -169,14 +157,7 @@ def _checksum(content: pa.Buffer, places: tuple[int, int], version: int) -> byte
     view, (first, second) = memoryview(content).cast("B"), places
     parts = [view[:first], view[first + _CHECKSUM_DIGITS : second], view[second + _CHECKSUM_DIGITS :]]
     if version == 1:
-        return _hash(parts).hex().encode()
+        return Stretch(0, parts).digest().hex().encode()
     recorder, zeros = _Recorder(), b"0" * _CHECKSUM_DIGITS
     recorder.writelines([parts[0], zeros, parts[1], zeros, parts[2]])
-    return xxhash.xxh3_64_hexdigest(b"".join(map(_hash, recorder.stretches))).encode()
-
-
-def _hash(parts: list[memoryview]) -> bytes:
-    state = xxhash.xxh3_64()
-    for part in parts:
-        state.update(part)
-    return state.digest()
+    return xxhash.xxh3_64_hexdigest(b"".join(map(Stretch.digest, recorder.stretches))).encode()

@@ -3,12 +3,12 @@
 import logging
 import os
 import re
-import secrets
 import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,7 +17,8 @@ from parspade.model.tree import Tree
 from parspade.runtime.bundle import sync
 from parspade.runtime.run import Run
 from parspade.store.commits import publishing
-from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice, write_lattice
+from parspade.store.lattice_draft import LatticeDraft
+from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice
 from parspade.store.lock import LOCK_NAME, WriterLock
 from parspade.store.manifest import FORMAT_VERSION, LedgerEntry, Manifest
 from parspade.store.sharing import is_shared
@@ -37,6 +38,11 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def _remove(file: Path) -> None:
+    with suppress(OSError):
+        file.unlink()
+
+
 class StoreWriter:
     """Holds the store's lock. On leaving, it removes what it wrote unless that was committed or is kept.
 
@@ -48,6 +54,7 @@ class StoreWriter:
         self._beside = self.target.parent / f".{self.target.name}.{WORK_NAME}"
         self.home = self.target if self.target.exists() else self._beside
         self.blocks_folder, self.work_folder = self.home / IDLISTS_NAME, self.home / WORK_NAME
+        self.draft = LatticeDraft(self.work_folder / LATTICE_NAME)
         self.keep_unfinished = False  # for a run that can be resumed
         self._may_replace, self._begun = may_replace, False
         self._lock = WriterLock(self.home)
@@ -96,7 +103,10 @@ class StoreWriter:
     def __exit__(self, *_: object) -> None:
         self._syncer.shutdown(cancel_futures=True)
         try:
+            with suppress(OSError):  # the run has failed already
+                self.draft.close()
             if self.keep_unfinished:
+                self.draft.path.unlink(missing_ok=True)
                 log.warning("The work so far is kept. Run the same command again to resume it.")
             # A run that fails before it begins, say on a cluster's address, leaves an earlier one's work.
             elif self._lock.is_held() and (self._begun or not self.work_folder.exists()):
@@ -159,15 +169,15 @@ class StoreWriter:
     def commit(self, tree: Tree, catalog: Catalog, manifest: Manifest, run: Run) -> Snapshot:
         manifest = replace(
             manifest,
-            generation=secrets.token_hex(8),
+            generation=self.draft.generation,
             updated=now(),
             written_by=VERSION,
             format_version=FORMAT_VERSION,
         )
-        draft, file = self.work_folder / LATTICE_NAME, self.home / LATTICE_NAME
+        draft, file = self.draft.path, self.home / LATTICE_NAME
         self._check_alone(manifest)
         self._syncs.append(self._syncer.submit(sync, self.blocks_folder))
-        write_lattice(draft, tree, catalog, manifest, run)
+        self.draft.finish(tree, catalog, manifest, run)
         with run.report.waiting_for_disk():
             sync(draft)
             for syncing in self._syncs:
@@ -178,6 +188,10 @@ class StoreWriter:
         self._generation, self._committed = manifest.generation, manifest.files
         self.keep_unfinished = False
         sync(self.home)
+        # Freeing the search's files takes a second for every few gigabytes.
+        run.map(
+            "write", [partial(_remove, path) for path in self.work_folder.glob("*.arrow")], portable=False
+        )
         if self.home != self.target:
             self.clear()
             try:

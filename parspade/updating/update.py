@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -118,7 +119,9 @@ def _update(
         idlists = compact(idlists, writer, run.tuning.block_entries, applied.purge)
     if not erases:
         writer.spare_readers()
-    context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock)
+    manifest = replace(manifest, customers=report.customers, blocks=[block.entry for block in idlists.blocks])
+    ahead = partial(writer.draft.ahead, catalog, manifest)
+    context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock, ahead)
     gained = phase_one(context, tree, applied, idlists) if not remine or request.record_moves else tree
     if remine:
         new = mine_afresh(context, idlists, tree, applied, report)
@@ -129,8 +132,7 @@ def _update(
     report.patterns = int(np.count_nonzero(new.patterns()))
     report.added = report.patterns - manifest.patterns + report.dropped - report.promoted
     with run.stage("write"):
-        blocks = [block.entry for block in idlists.blocks]
-        manifest = replace(manifest, customers=report.customers, patterns=report.patterns, blocks=blocks)
+        manifest = replace(manifest, patterns=report.patterns)
         return writer.commit(*without_unused_items(new, catalog), manifest, run)
 
 

@@ -15,7 +15,7 @@ from parspade.errors import DamagedStoreError, InputError, NewerStoreError, Stor
 from parspade.model.reports import Report
 from parspade.runtime.run import Run, RunOptions
 from parspade.store import writer
-from parspade.store.lattice_file import write_lattice
+from parspade.store.lattice_draft import write_lattice
 from parspade.store.manifest import FORMAT_VERSION
 
 

@@ -22,7 +22,7 @@ from parspade.reading import file_digests, recognising
 from parspade.reading.columns.encoder import Encoder
 from parspade.reading.files import File
 from parspade.runtime.run import Run, RunOptions
-from parspade.store.lattice_file import write_lattice
+from parspade.store.lattice_draft import write_lattice
 from parspade.store.provenance import ledger_invariants
 
 
