@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from parspade.errors import InputError, LimitError, UsageError
 from parspade.indexing.first_blocks import index_log
 from parspade.mining.checkpoint import fingerprint, load_start, save_start
@@ -145,7 +143,7 @@ def _search(
         writer.keep_unfinished = False
         raise
     report.customers, report.min_count = manifest.customers, tree.min_count
-    report.patterns = int(np.count_nonzero(tree.patterns()))
+    report.patterns = tree.count_patterns()
     threshold = request.threshold or Threshold(tree.min_count)
     return replace(
         start, tree=tree, manifest=replace(manifest, threshold=threshold, patterns=report.patterns)

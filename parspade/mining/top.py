@@ -41,7 +41,7 @@ def grow_top(context: Context, idlists: Idlists, seed: Tree, count: int) -> Tree
         tree = (
             without_dead_ends(tree) if constraints.closed else pruned(tree, floor, not constraints.timed)[0]
         )
-    if np.count_nonzero(tree.patterns()) > limit:
+    if tree.count_patterns() > limit:
         raise TooManyPatterns(limit, lowest, constraints)
     return tree
 

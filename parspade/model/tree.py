@@ -11,6 +11,7 @@ from parspade.model.arrays import look_up
 from parspade.model.layouts import CLOSED, COLUMNS, OPEN
 
 ROOT = -1
+_PIECE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,13 @@ class Tree:
         if self.closed:
             mask &= self.ceiling == CLOSED
         return mask
+
+    def count_patterns(self) -> int:
+        """Piece by piece, as a mask of a large tree would cost more than the count."""
+        if self.closed:
+            return int(np.count_nonzero(self.patterns()))
+        pieces = (self.support[at : at + _PIECE] for at in range(self.first_root, len(self), _PIECE))
+        return sum(int(np.count_nonzero(piece >= self.min_count)) for piece in pieces)
 
     @cached_property
     def keys(self) -> np.ndarray:

@@ -1,7 +1,11 @@
 """Named numeric arrays in one Arrow IPC file: a single row, with a list column for each array."""
 
+import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,15 +22,46 @@ def write_bundle(path: Path, arrays: dict[str, np.ndarray]) -> None:
         columns.append(
             pa.Array.from_buffers(pa.large_list(values.type), 1, [None, offsets], children=[values])
         )
-    write_batch(path, pa.RecordBatch.from_arrays(columns, names=list(arrays)))
-
-
-def write_batch(path: Path, batch: pa.RecordBatch) -> None:
-    try:
-        with pa.OSFile(os.fsencode(path), "wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
-            writer.write_batch(batch)
+    with naming_in_errors(path), path.open("wb", buffering=0) as file:
+        write_parts(file.fileno(), file_parts(pa.RecordBatch.from_arrays(columns, names=list(arrays))), 0)
         if is_remote():  # no other machine can flush this one's cache
-            sync(path)
+            os.fsync(file.fileno())
+
+
+class _Recorder(io.RawIOBase):
+    def __init__(self) -> None:
+        self.parts: list[memoryview] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.parts.append(memoryview(data).cast("B"))
+        return len(data)
+
+
+def file_parts(batch: pa.RecordBatch) -> list[memoryview]:
+    """The bytes of an IPC file, with the columns where they lie."""
+    with pa.ipc.new_file(recorder := _Recorder(), batch.schema) as writer:
+        writer.write_batch(batch)
+    return recorder.parts
+
+
+def write_parts(descriptor: int, parts: list[memoryview], offset: int) -> None:
+    """In one call. Linux then caches the file in huge pages, which makes scattered reads of it quicker."""
+    parts = list(parts)
+    while parts:
+        written = os.pwritev(descriptor, parts, offset)
+        offset += written
+        while parts and written >= len(parts[0]):
+            written -= len(parts.pop(0))
+        parts[:1] = [part[written:] for part in parts[:1]]
+
+
+@contextmanager
+def naming_in_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise OSError(error.errno, f"can't be written ({error.strerror or error})", str(path)) from error
 

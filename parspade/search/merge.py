@@ -47,7 +47,7 @@ class Growth:
 
     def __init__(self, tree: Tree) -> None:
         self.tree, self.size = tree, len(tree)
-        self.patterns = int(np.count_nonzero(tree.frequent()))
+        self.patterns = tree.count_patterns()
         self.found: list[Finding] = []
 
     def add(self, part: Part) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 import xxhash
 
 from parspade.model.tree import Tree
-from parspade.runtime.bundle import map_file, start_flushing
+from parspade.runtime.bundle import map_file, naming_in_errors, start_flushing, write_parts
 from parspade.runtime.run import Run
 from parspade.store.lattice_file import Catalog, Stretch, checksum_places, stretches_of
 from parspade.store.manifest import Manifest
@@ -52,8 +52,10 @@ class LatticeDraft:
         tasks = [partial(self._write, self._file, each) for each in stretches if not self._has(each)]
         run.map("write", tasks, portable=False)
         checksum = xxhash.xxh3_64_hexdigest(b"".join(self._written[each.offset][1] for each in stretches))
-        with self._named_in_errors(), closing(self):
-            self._file.truncate(stretches[-1].offset + sum(map(len, stretches[-1].parts)))
+        with naming_in_errors(self.path), closing(self):
+            size = stretches[-1].offset + stretches[-1].size
+            if self.path.stat().st_size > size:  # truncating waits for the disk, even if nothing is cut
+                self._file.truncate(size)
             for place in checksum_places(map_file(self.path)):
                 os.pwrite(self._file.fileno(), checksum.encode(), place)
 
@@ -70,23 +72,10 @@ class LatticeDraft:
         return stretch.offset in self._written and _spans(self._written[stretch.offset][0]) == _spans(stretch)
 
     def _write(self, file: BinaryIO, stretch: Stretch) -> None:
-        digest, offset = stretch.digest(), stretch.offset
-        with self._named_in_errors():
-            for part in stretch.parts:
-                while len(part):
-                    written = os.pwrite(file.fileno(), part, offset)
-                    part, offset = part[written:], offset + written
-            start_flushing(file.fileno(), stretch.offset, offset - stretch.offset)
-        self._written[stretch.offset] = stretch, digest
-
-    @contextmanager
-    def _named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise OSError(
-                error.errno, f"can't be written ({error.strerror or error})", str(self.path)
-            ) from error
+        with naming_in_errors(self.path):
+            write_parts(file.fileno(), stretch.parts, stretch.offset)
+            start_flushing(file.fileno(), stretch.offset, stretch.size)
+        self._written[stretch.offset] = stretch, stretch.digest()
 
 
 def write_lattice(path: Path, tree: Tree, catalog: Catalog, manifest: Manifest, run: Run) -> None:

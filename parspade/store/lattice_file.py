@@ -1,12 +1,11 @@
 """lattice.arrow: the nodes as one Arrow record batch, with the manifest and a checksum in its schema."""
 
 import base64
-import io
 import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from parspade.errors import DamagedStoreError, NewerStoreError
 from parspade.model.arrays import optional_texts_of, to_arrow, to_numpy
 from parspade.model.layouts import COLUMNS
 from parspade.model.tree import Tree
-from parspade.runtime.bundle import map_file
+from parspade.runtime.bundle import file_parts, map_file
 from parspade.store.manifest import FORMAT_VERSION, Manifest
 from parspade.store.sharing import is_shared
 
@@ -56,6 +55,10 @@ class Stretch(NamedTuple):
     offset: int
     parts: list[memoryview]
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.parts))
+
     def digest(self) -> bytes:
         state = xxhash.xxh3_64()
         for part in self.parts:
@@ -76,34 +79,21 @@ def stretches_of(tree: Tree, catalog: Catalog, manifest: Manifest, manifest_size
         "parspade.item_ids": catalog.encoded_ids,
         "parspade.item_names": catalog.encoded_names,
     }
-    batch, recorder = (
-        pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns), metadata=metadata),
-        _Recorder(),
+    return _cut(
+        file_parts(pa.RecordBatch.from_arrays(list(columns.values()), list(columns), metadata=metadata))
     )
-    with pa.ipc.new_file(recorder, batch.schema) as writer:
-        writer.write_batch(batch)
-    return recorder.stretches
 
 
-class _Recorder(io.RawIOBase):
-    """Takes what Arrow would write, without copying it."""
-
-    def __init__(self) -> None:
-        self.stretches: list[Stretch] = []
-        self._room = 0
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data).cast("B")
+def _cut(parts: list[memoryview]) -> list[Stretch]:
+    stretches, room = list[Stretch](), 0
+    for rest in parts:
         while len(rest):
-            if not self._room:
-                self.stretches.append(Stretch(len(self.stretches) * _CHECKED_BYTES, []))
-                self._room = _CHECKED_BYTES
-            self.stretches[-1].parts.append(part := rest[: self._room])
-            rest, self._room = rest[len(part) :], self._room - len(part)
-        return len(data)
+            if not room:
+                stretches.append(Stretch(len(stretches) * _CHECKED_BYTES, []))
+                room = _CHECKED_BYTES
+            stretches[-1].parts.append(part := rest[:room])
+            rest, room = rest[len(part) :], room - len(part)
+    return stretches
 
 
 def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
@@ -158,6 +148,6 @@ def _checksum(content: pa.Buffer, places: tuple[int, int], version: int) -> byte
     parts = [view[:first], view[first + _CHECKSUM_DIGITS : second], view[second + _CHECKSUM_DIGITS :]]
     if version == 1:
         return Stretch(0, parts).digest().hex().encode()
-    recorder, zeros = _Recorder(), b"0" * _CHECKSUM_DIGITS
-    recorder.writelines([parts[0], zeros, parts[1], zeros, parts[2]])
-    return xxhash.xxh3_64_hexdigest(b"".join(map(Stretch.digest, recorder.stretches))).encode()
+    zeros = memoryview(b"0" * _CHECKSUM_DIGITS)
+    stretches = _cut([parts[0], zeros, parts[1], zeros, parts[2]])
+    return xxhash.xxh3_64_hexdigest(b"".join(map(Stretch.digest, stretches))).encode()

@@ -129,7 +129,7 @@ def _update(
         new = phase_two(context, idlists, tree, gained, report.min_count, report)
     if request.record_moves and not is_retry:
         request.record_moves(*find_moves(context, tree, gained, new, applied, idlists, catalog.names))
-    report.patterns = int(np.count_nonzero(new.patterns()))
+    report.patterns = new.count_patterns()
     report.added = report.patterns - manifest.patterns + report.dropped - report.promoted
     with run.stage("write"):
         manifest = replace(manifest, patterns=report.patterns)
