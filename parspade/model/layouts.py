@@ -72,6 +72,7 @@ BLOCK = _record(
     idlist_start=ADDRESS,
     idlist_checks=ADDRESS,
     idlists=ADDRESS,
+    checked=ADDRESS,  # a byte per idlist, set once its checksum has held
     replaced=ADDRESS,  # a byte per history, set if a later block has the customer
     number=np.int64,
     item_count=np.int64,
@@ -165,6 +166,14 @@ TASK = _record(
     budget=np.int64,  # in units of work, roughly nanoseconds
     work=np.int64,
 )
+# The stored nodes: the columns of a Tree, and a byte of flags for each.
+TREE = _record(
+    **dict.fromkeys(COLUMNS, ADDRESS),
+    flags=ADDRESS,
+    node_total=np.int64,
+    own_guide=ADDRESS,  # room for a guide to one parent class
+    listed=np.int64,  # how much of that is used
+)
 DATA = _record(
     blocks=ADDRESS,
     block_count=np.int64,
@@ -222,7 +231,7 @@ OUTPUT = _record(
     damaged_block=np.int64,
 )
 WALK = _record(
-    rules=RULES, task=TASK, data=DATA, scratch=SCRATCH, arena=ARENA, closure=CLOSURE, output=OUTPUT
+    rules=RULES, task=TASK, tree=TREE, data=DATA, scratch=SCRATCH, arena=ARENA, closure=CLOSURE, output=OUTPUT
 )
 
 # Reading

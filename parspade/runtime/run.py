@@ -174,6 +174,10 @@ class Run:
         if self.options.progress:
             self.options.progress(phase, done, patterns)
 
+    def stop_showing(self) -> None:
+        """A caller's progress function may raise, which must not make a commit look failed."""
+        self._shown = ""
+
     def _share_memory(self, wanted: int) -> tuple[int, int]:
         """The workers that fit in the limit, and the bytes left for data."""
         given = self.options.memory_limit

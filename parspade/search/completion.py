@@ -40,7 +40,7 @@ def grow(
             growth = Growth(tree)
         if closed:
             growth.patterns = int(np.count_nonzero(tree.ceiling == CLOSED))
-        shared = guide_to(tree, workspace)
+        shared = guide_to(tree)
         roots, histories = mark_work(shared, tree, np.flatnonzero(uncounted(tree)), fresh, meeting)
         search = Search(context, idlists, shared, tree.min_count, floor)
         can_dive = not (closed or context.constraints.limits)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from parspade.kernels.arrange import fill_guide, link_guide
-from parspade.model.layouts import FRESH, GUIDE, MEETS_FRESH_ITEMS, ON_PATH, UNCOUNTED
+from parspade.kernels.arrange import link_guide
+from parspade.model.layouts import FRESH, MEETS_FRESH_ITEMS, ON_PATH, UNCOUNTED
 from parspade.model.tree import Tree
-from parspade.runtime.workspace import Workspace
 
 _NO_SHARES = np.empty(0, np.float32)
 
@@ -15,14 +14,11 @@ def uncounted(tree: Tree) -> np.ndarray:
     return tree.frequent() & (tree.ceiling >= tree.min_count)
 
 
-def guide_to(tree: Tree, workspace: Workspace) -> dict[str, np.ndarray]:
+def guide_to(tree: Tree) -> dict[str, np.ndarray]:
     """The arrays that all tasks share, with no work marked in them."""
-    guide, items = workspace.array(len(tree), GUIDE), len(tree.labels)
-    fill_guide(*tree.columns.values(), guide.ctypes.data)
-    return {
-        "guide": guide.view(np.int32),
-        "item_support": np.ascontiguousarray(tree.support[:items]),
-        "item_flags": np.zeros(items, np.uint8),
+    return tree.columns | {
+        "flags": np.zeros(len(tree), np.uint8),
+        "item_flags": np.zeros(len(tree.labels), np.uint8),
     }
 
 
@@ -38,8 +34,8 @@ def mark_work(
     `fresh` lists the nodes that their siblings must be joined with, and `meeting` the parent
     classes that must be joined with the fresh items.
     """
-    guide, items = shared["guide"].view(GUIDE), len(tree.labels)
-    flags, histories, support = guide["flags"], np.zeros(items), tree.support[nodes].astype(float)
+    flags, items = shared["flags"], len(tree.labels)
+    histories, support = np.zeros(items), tree.support[nodes].astype(float)
     flags[nodes] = UNCOUNTED
     if fresh is not None:
         flags[fresh[fresh >= items]] |= FRESH
@@ -51,7 +47,7 @@ def mark_work(
         np.add.at(histories, nodes[arrived], support[arrived])
         nodes, support = tree.parent[nodes[~arrived]], support[~arrived]
         flags[nodes] |= ON_PATH
-    roots = roots_with_work(guide[:items])
+    roots = np.flatnonzero(flags[:items])
     return roots, np.minimum(histories, tree.support[:items])[roots]
 
 

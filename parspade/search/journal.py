@@ -1,6 +1,7 @@
 """Finished tasks on disk: their nodes leave memory, and a mine that is started again continues from them."""
 
 import time
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,18 +26,16 @@ class Journal:
     """
 
     def __init__(self, folder: Path, growth: Growth, pause: float) -> None:
-        self._folder, self._growth, self._pause, tree = folder, growth, pause, growth.tree
-        state = xxhash.xxh3_64(b"%d" % tree.min_count)
-        for column in tree.columns.values():
-            state.update(column.data)
-        self._prefix = f"part-{state.hexdigest()}"
+        self._folder, self._growth, self._pause = folder, growth, pause
         self._files = self._saved_tasks = 0
         self._saved_size = growth.size
         self._began = self._saved_at = time.monotonic()
 
     def replay(self) -> bool:
         """Add the tasks that an earlier run saved for the same tree, and say whether there were any."""
-        files = sorted(self._folder.glob(f"{self._prefix}-*.arrow"))
+        files = sorted(
+            path for path in self._folder.glob("part-*.arrow") if path.name.startswith(self._prefix)
+        )
         for path in files:
             arrays = read_sealed(path) if path.name.startswith(f"{self._next_name()}-") else None
             tasks = self._tasks_in(arrays) if arrays else []
@@ -69,6 +68,13 @@ class Journal:
             write_sealed(self._folder, self._next_name(), arrays)[1]
         )
         self._mark_saved()
+
+    @cached_property
+    def _prefix(self) -> str:
+        state = xxhash.xxh3_64(b"%d" % self._growth.tree.min_count)
+        for column in self._growth.tree.columns.values():
+            state.update(column.data)
+        return f"part-{state.hexdigest()}"
 
     def _tasks_in(self, arrays: dict[str, np.ndarray]) -> list[Finding]:
         sizes, patch_counts, patterns = arrays["tasks"].reshape(-1, 3).T

@@ -92,7 +92,7 @@ def _count_sample(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The walk's patches, and the notable candidates' classes and fields."""
     last_hash = np.uint64(int(context.run.tuning.sample_share * 2**64))
-    shared = guide_to(tree, context.workspace)
+    shared = guide_to(tree)
     shared["sample"] = np.array([block["id_hashes"].searchsorted(last_hash) for block in idlists.blocks])
     roots, histories = mark_work(shared, tree, nodes, None if context.constraints.timed else nodes)
     search = Search(context, idlists, shared, tree.min_count, notable)

@@ -59,7 +59,7 @@ class Job:
     minus_blocks: int  # how many of the last blocks count against a support
     decimals: int
     workspace: tuple[Path, int, bool]  # a worker's scratch folder, memory, and whether that folder is memory
-    shared_file: Path = field(default_factory=Path)  # the guide, the items' arrays and the blocks
+    shared_file: Path = field(default_factory=Path)  # the tree, its flags and the blocks
 
 
 def walk_rules(
@@ -98,9 +98,9 @@ class Walker:
         self._allocate()
 
     def run(self, task: Task) -> Part:
-        guide = self._shared["guide"] if task.guide is None else task.guide
         roots = np.ascontiguousarray(task.roots, np.int32)
         while True:
+            guide = self._arrays["own_guide"] if task.guide is None else task.guide
             output = self._walk["output"][0]
             self._walk["task"] = guide.ctypes.data, task.deepest, task.budget, 0
             output["node_count"] = output["patch_count"] = output["deferred_count"] = output["patterns"] = 0
@@ -140,6 +140,7 @@ class Walker:
         values |= {"end": values["top"] + (self._arena_bytes & -8), "top": values["top"] + PADDING}
         values |= {"width": width, "capacity": self._capacity, "block_count": len(self._blocks)}
         values |= {"fresh_count": len(self._arrays["fresh_items"]), "sampling": "sample" in self._shared}
+        values["node_total"] = len(self._shared["flags"])
         self._walk = np.zeros(1, layouts.WALK)
         if self.job.rules["closed"]:
             values["item_fits"] = item_fits.load()
@@ -152,14 +153,16 @@ class Walker:
         idlists, shared = self._idlists, self._shared
         most_customers = max((block.entry.customers for block in idlists.blocks), default=0)
         rules, candidate_ids = self.job.rules, np.zeros(width, np.int64)
-        frequent = shared["item_support"] >= rules["min_count"]
+        frequent = shared["support"][: len(idlists.item_ids)] >= rules["min_count"]
         candidate_ids[idlists.item_ids[frequent | bool(rules["timed"])]] = -1
         return {
             "candidate_ids": candidate_ids,
             "blocks": self._blocks,
             "id_of_item": idlists.item_ids,
             "item_of_id": idlists.item_of_id,
-            "item_support": shared["item_support"],
+            "item_support": shared["support"],
+            **{name: shared[name] for name in (*layouts.COLUMNS, "flags")},
+            "own_guide": np.empty(len(shared["flags"]), layouts.GUIDE),  # mostly never touched
             "item_flags": shared["item_flags"],
             "fresh_items": np.flatnonzero(shared["item_flags"] & layouts.FRESH).astype(np.int32),
             **{name: np.zeros(2 * width, np.int64) for name in ("tallies", "stamps", "cursors")},

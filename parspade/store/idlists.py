@@ -39,6 +39,7 @@ class Idlists:
 
     def __init__(self, blocks: list[Block], item_ids: np.ndarray, decimals: int) -> None:
         self.blocks, self.item_ids, self.decimals = blocks, item_ids, decimals
+        self._checked = np.zeros(sum(block.entry.layout["items"][1] for block in blocks), np.uint8)
         self.stepped = any(block.entry.stepped for block in blocks)
         self.item_of_id = np.full(item_ids.max(initial=-1) + 1, -1, np.int32)
         self.item_of_id[item_ids] = np.arange(len(item_ids))
@@ -82,6 +83,7 @@ class Idlists:
             records[name] = [block.address(name) for block in self.blocks]
         for count, name in (("item_count", "items"), ("entry_count", "entries"), ("event_count", "times")):
             records[count] = [block.entry.layout[name][1] for block in self.blocks]
+        records["checked"] = self._checked.ctypes.data + offsets_of(records["item_count"])[:-1]
         records["histories"] = [block.address("rows") for block in self.blocks]
         records["number"] = np.arange(len(records))
         records["replaced"] = [mask.ctypes.data for mask in self.replaced]

@@ -38,9 +38,10 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _remove(file: Path) -> None:
-    with suppress(OSError):
-        file.unlink()
+def _remove(files: list[Path]) -> None:
+    for file in files:
+        with suppress(OSError):
+            file.unlink()
 
 
 class StoreWriter:
@@ -183,15 +184,16 @@ class StoreWriter:
             for syncing in self._syncs:
                 syncing.result()
         self._check_alone(manifest)
+        run.stop_showing()
         with publishing() if self.home == self.target else nullcontext():
             draft.replace(file)
         self._generation, self._committed = manifest.generation, manifest.files
         self.keep_unfinished = False
         sync(self.home)
         # Freeing the search's files takes a second for every few gigabytes.
-        run.map(
-            "write", [partial(_remove, path) for path in self.work_folder.glob("*.arrow")], portable=False
-        )
+        files = list(self.work_folder.glob("*.arrow"))
+        shares = [partial(_remove, files[first :: run.width]) for first in range(min(run.width, len(files)))]
+        run.map("write", shares, portable=False)
         if self.home != self.target:
             self.clear()
             try:

@@ -26,7 +26,7 @@ def phase_one(context: Context, tree: Tree, applied: Applied, like: Idlists, pha
         items, histories, growth = len(tree.labels), sides.supports(), Growth(tree)
         roots = np.flatnonzero(tree.frequent()[:items] & (histories > 0))
         if len(roots):
-            shared = guide_to(tree, context.workspace)
+            shared = guide_to(tree)
             search = Search(context, sides, shared, tree.min_count, 1, minus_blocks=len(applied.old_sides))
             for part in search.parts(phase, roots, histories[roots]):
                 growth.add(part)

@@ -42,9 +42,7 @@ def guard_everything(side):
     buffers, run, call = worker.Walker._buffers, worker.Walker.run, Kernel.__call__
 
     def guarded_run(self, task):
-        return run(
-            self, task._replace(guide=guard(self._shared["guide"] if task.guide is None else task.guide))
-        )
+        return run(self, task if task.guide is None else task._replace(guide=guard(task.guide)))
 
     def guarded_address(self, name):
         copies = vars(self).setdefault("copies", {})

@@ -130,27 +130,6 @@ def place_classes(
     return listed
 
 
-@kernel(*map(reads, _COLUMN_TYPES), int64)
-def fill_guide(
-    parent: np.ndarray,
-    item: np.ndarray,
-    same_event: np.ndarray,
-    support: np.ndarray,
-    ceiling: np.ndarray,
-    guide: int,
-) -> None:
-    """Make a linked guide of a Tree's columns, without flags."""
-    first, previous = 0, -1
-    for index in range(len(parent)):
-        node, above = guide_at(guide, index), parent[index]
-        node.parent, node.key, node.node = above, same_event[index] << JOIN_SHIFT | item[index], index
-        node.support, node.ceiling = support[index], ceiling[index]
-        node.flags = node.first_child = node.children = 0
-        first, previous = max(first, index * (above != previous)), above
-        if above >= 0:
-            guide_at(guide, above).first_child, guide_at(guide, above).children = first, index + 1 - first
-
-
 @kernel(int64, int64, writes(float32))
 def link_guide(guide: int, count: int, shares: np.ndarray) -> None:
     """Fill in each node's children and the ON_PATH flags, from its parent and the UNCOUNTED flags.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parspade.kernels.common.pointers import int32s, int64s, uint32s
+from parspade.kernels.common.pointers import int32s, int64s, uint8s, uint32s
 from parspade.kernels.common.records import Record
 from parspade.kernels.common.vectors import mixed_sum
 from parspade.kernels.declarations import inline, step
@@ -61,6 +61,8 @@ def find_idlist(block: Record, item_id: int) -> tuple[int, int]:
         return 0, 0
     start = int64s(block.idlist_start)[low]
     address, count = block.idlists + 4 * start, int64s(block.idlist_start)[low + 1] - start
-    if not block.trusted and checksum(address, count, item_id) != uint32s(block.idlist_checks)[low]:
-        return 0, -1
+    if not (block.trusted or uint8s(block.checked)[low]):
+        if checksum(address, count, item_id) != uint32s(block.idlist_checks)[low]:
+            return 0, -1
+        uint8s(block.checked)[low] = 1
     return address, count

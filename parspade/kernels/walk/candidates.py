@@ -7,7 +7,7 @@ order, and return the largest tally among the others.
 import numpy as np
 
 from parspade.kernels.common.pointers import int32s, int64s, uint8s, zero
-from parspade.kernels.common.records import MEMBER_BYTES, Record, has_room, member_at
+from parspade.kernels.common.records import MEMBER_BYTES, Record, guide_at, has_room, member_at
 from parspade.kernels.common.sorting import sort_pairs
 from parspade.kernels.declarations import inline, step
 from parspade.kernels.walk.dense import TALLY_BYTES, table_at, tally_place
@@ -19,12 +19,15 @@ from parspade.model.layouts import (
     MEETS_FRESH_ITEMS,
     MINUS_SHIFT,
     PAIRS,
+    PLUS_MASK,
     SLOT_SHIFT,
     SPARSE,
+    UNCOUNTED,
 )
 
 # Tallies by item id are scanned only in the chunks that were touched.
 CHUNK_SHIFT = 4
+_NEVER = 2**63 - 1  # a floor that no tally reaches
 
 
 @inline
@@ -93,6 +96,19 @@ def touch_cells(walk: Record, child: Record) -> None:
             touched[cells[i] >> SLOT_SHIFT + CHUNK_SHIFT] = 1
 
 
+@inline
+def _collect_stored(walk: Record, member: Record, child: Record) -> None:
+    known, tallies = guide_at(walk.task.guide, member.guide), int64s(walk.scratch.tallies)
+    for index in range(known.first_child, known.first_child + known.children):
+        key = guide_at(walk.task.guide, index).key
+        slot = int32s(walk.data.id_of_item)[key & ITEM_MASK]
+        cell = (key >> JOIN_SHIFT) * walk.scratch.width + slot
+        if tallies[cell] & int64s(walk.data.candidate_ids)[slot]:
+            member_at(child.members, child.count).size = int64s(walk.scratch.cursors)[cell]
+            _append(child, key, slot, 0, tallies[cell])
+            tallies[cell] = 0
+
+
 @step
 def collect_items(walk: Record, member: Record, child: Record, floor: int) -> int:
     """Candidates tallied by item id: all items under time constraints, else the frequent ones."""
@@ -107,6 +123,12 @@ def collect_items(walk: Record, member: Record, child: Record, floor: int) -> in
     end = walk.arena.end
     keys, cells, chunks = int64s(end - 16 * width), int32s(end - 24 * width), int32s(end - 32 * width)
     chunk_count = count = rest = 0
+    child.members = walk.arena.top
+    # A class that can gain no member needs only its stored ones listed, which are far fewer.
+    is_settled = member.guide >= 0 and not member.flags & (UNCOUNTED | MEETS_FRESH_ITEMS)
+    if is_settled:
+        _collect_stored(walk, member, child)
+        floor = _NEVER
     # With many items and few cells, the cells lead to the touched chunks sooner than a scan does.
     eights = 2 * width >> CHUNK_SHIFT + 3
     if child.layout == SPARSE and child.cells_end - child.cells < eights:
@@ -133,14 +155,14 @@ def collect_items(walk: Record, member: Record, child: Record, floor: int) -> in
                 tally = tallies[first + j] & candidates[j]
                 cells[count] = first + j
                 count += tally >= floor
-                rest = max(rest, tally * (tally < floor))
+                rest = max(rest, ((tally & PLUS_MASK) - (tally >> MINUS_SHIFT)) * (tally < floor))
 
     for i in range(count):
         join = int(cells[i] >= width)
         keys[i] = join << JOIN_SHIFT | int32s(walk.data.item_of_id)[cells[i] - join * width]
     # Ids follow the items' order until updates bring new ones.
     sort_pairs(keys, cells, count)
-    child.members, fresh = walk.arena.top, FRESH if member.flags & MEETS_FRESH_ITEMS else 0
+    fresh = FRESH if member.flags & MEETS_FRESH_ITEMS else 0
     for i in range(count):
         key, cell, flags = keys[i], cells[i], uint8s(walk.data.item_flags)[keys[i] & ITEM_MASK]
         member_at(child.members, i).size = sizes[cell]
@@ -148,5 +170,5 @@ def collect_items(walk: Record, member: Record, child: Record, floor: int) -> in
     for i in range(chunk_count):
         zero(walk.scratch.tallies + (8 * chunks[i] << CHUNK_SHIFT), 8 << CHUNK_SHIFT)
         zero(walk.scratch.cursors + (8 * chunks[i] << CHUNK_SHIFT), 8 << CHUNK_SHIFT)
-    walk.task.work += 10 * count + 16 * chunk_count + eights
-    return rest
+    walk.task.work += 10 * child.count + 16 * chunk_count + eights
+    return 0 if is_settled and not walk.rules.gains else rest

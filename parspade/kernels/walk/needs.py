@@ -11,6 +11,7 @@ from parspade.kernels.common.block_access import find_idlist, history_span
 from parspade.kernels.common.pointers import int32s, prefetch, record_reader, uint8s, uint32s
 from parspade.kernels.common.records import Record, block_at, guide_at, has_room, take
 from parspade.kernels.declarations import inline, step
+from parspade.kernels.walk.stored import list_children
 from parspade.model.layouts import (
     ADDRESS,
     DAMAGED,
@@ -71,6 +72,7 @@ def list_needs(walk: Record, root: int) -> int:
             needs[count] = ~node.support
             count += 1
         elif node.flags & ON_PATH:
+            list_children(walk, index)
             index = node.first_child
             continue
         # On to the next sibling, of this node or of an ancestor.

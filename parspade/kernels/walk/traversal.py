@@ -37,6 +37,7 @@ from parspade.kernels.walk.needs import (
 from parspade.kernels.walk.pairs import count_pairs, index_pairs, pairs_suit
 from parspade.kernels.walk.recording import defer, settle
 from parspade.kernels.walk.sparse import count_cells, gather_item, gather_member, index_sparse, project
+from parspade.kernels.walk.stored import guide_root, list_children
 from parspade.kernels.walk.thinning import thin_long_histories
 from parspade.kernels.walk.timed import (
     EVENT_BYTES,
@@ -221,7 +222,7 @@ def _walk_parent_class(walk: Record, root: int) -> None:
         return
     began, approach, grown = walk.task.work, 0, False
     frame = _push(walk, 0, TIMED if walk.rules.timed else SPARSE)
-    _open_parent_class(walk, frame, root)
+    _open_parent_class(walk, frame, guide_root(walk, root))
     arena_end = walk.arena.end
     while walk.output.status == FINE:
         if frame.cursor == frame.count:
@@ -235,6 +236,8 @@ def _walk_parent_class(walk: Record, root: int) -> None:
         frame.cursor += 1
         if not (member.flags & (UNCOUNTED | ON_PATH | MEETS_FRESH_ITEMS) or frame.flags & FRESH):
             continue
+        if member.guide >= 0:
+            list_children(walk, member.guide)
         blank = _is_blank(walk, member)
         spent = (
             walk.task.work > walk.task.budget

@@ -168,7 +168,7 @@ def _supports(context: Context, idlists: Idlists, tree: Tree) -> np.ndarray:
         limits = replace(limits, min_gap="0")
     context = replace(context, constraints=limits)
     roots = np.flatnonzero(tree.frequent()[:items] & (holders > 0))
-    search = Search(context, idlists, guide_to(tree, context.workspace), tree.min_count, 1, minus_blocks=0)
+    search = Search(context, idlists, guide_to(tree), tree.min_count, 1, minus_blocks=0)
     for part in search.parts("count", roots, holders[roots]):
         growth.add(part)
     supports = growth.patched().support - tree.support
