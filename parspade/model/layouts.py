@@ -201,6 +201,7 @@ INDEX_CHAINS = 1024
 ARENA = _record(
     top=ADDRESS,
     end=ADDRESS,  # it comes down as the members' starts (TIMED) or indexes (SPARSE) are put there
+    peak=ADDRESS,  # about the highest top of a task
     events=ADDRESS,  # TIMED: the events of the parent class's customers
     first_minus_event=np.int64,
 )

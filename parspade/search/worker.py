@@ -93,7 +93,8 @@ class Walker:
         self._blocks = idlists.records.copy()
         self._blocks["shift"][len(self._blocks) - job.minus_blocks :] = layouts.MINUS_SHIFT
         self._blocks["sampled"] = shared.get("sample", 0)
-        self._arena_bytes = min(_FIRST_ARENA_BYTES, workspace.memory // 3)
+        self._private_bytes = workspace.memory // 2 - PADDING  # a larger arena is a scratch file
+        self._arena_bytes = min(_FIRST_ARENA_BYTES, self._private_bytes)
         self._capacity = _FIRST_CAPACITY
         self._allocate()
 
@@ -101,7 +102,7 @@ class Walker:
         roots = np.ascontiguousarray(task.roots, np.int32)
         while True:
             guide = self._arrays["own_guide"] if task.guide is None else task.guide
-            output = self._walk["output"][0]
+            output, self._walk["arena"]["peak"] = self._walk["output"][0], 0
             self._walk["task"] = guide.ctypes.data, task.deepest, task.budget, 0
             output["node_count"] = output["patch_count"] = output["deferred_count"] = output["patterns"] = 0
             begun = walk_classes(self._walk.ctypes.data, roots.ctypes.data, len(roots))
@@ -110,7 +111,8 @@ class Walker:
             if output["status"] == layouts.DAMAGED:
                 raise self._idlists.blocks[output["damaged_block"]].damaged()
             if output["status"] == layouts.ARENA_FULL:
-                self._arena_bytes *= 3
+                fits = self._arena_bytes < self._private_bytes
+                self._arena_bytes = min(3 * self._arena_bytes, self._private_bytes if fits else NO_LIMIT)
             else:
                 self._capacity *= 3
             self._allocate()
@@ -120,7 +122,7 @@ class Walker:
         size, patched = int(output["node_count"]), layouts.NODE_FIELDS * output["patch_count"]
         nodes = self._arrays["nodes"][: layouts.NODE_FIELDS * size]
         spill = size >= task.spill_nodes
-        return Part(
+        part = Part(
             nodes=write_sealed(self.job.shared_file.parent, NODES_NAME, {"nodes": nodes})[0]
             if spill
             else nodes.copy(),
@@ -130,6 +132,12 @@ class Walker:
             patterns=int(output["patterns"]),
             roots_begun=begun,
         )
+        # The largest classes come first. The others shouldn't be left with their scratch file.
+        arena = self._walk["arena"][0]
+        if self._arena_bytes > self._private_bytes > 1.25 * (arena["peak"] - arena["top"]):
+            self._arena_bytes = self._private_bytes
+            self._allocate()
+        return part
 
     def _allocate(self) -> None:
         self._arrays: dict[str, np.ndarray] = {}  # frees the old arena first

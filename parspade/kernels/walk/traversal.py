@@ -252,6 +252,7 @@ def _walk_parent_class(walk: Record, root: int) -> None:
             before = began if frame.parent == 0 else walk.task.work
             child = _push(walk, frame.address, frame.layout)
             _expand(walk, frame, member, child)
+            walk.arena.peak = max(walk.arena.peak, walk.arena.top + arena_end - walk.arena.end)
             if blank and frame.parent:
                 grown = not walk.rules.sampling  # which defers nothing
             else:
