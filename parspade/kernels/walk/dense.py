@@ -7,7 +7,7 @@ is then one position per history, and adding up those words' bits counts all of 
 
 import numpy as np
 
-from parspade.kernels.common.pointers import int32s, int64s, record_reader, uint8s, zero
+from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader, uint8s, zero
 from parspade.kernels.common.records import Record, has_room, histories_in, take
 from parspade.kernels.common.vectors import equal_bytes, highest_bit
 from parspade.kernels.declarations import inline, step
@@ -26,11 +26,13 @@ from parspade.model.layouts import (
 MAX_SYMBOLS = 64
 
 TALLY_BYTES = 576
+_AHEAD, _CACHED_ENTRIES = 12, 200_000
 
 # After the tallies, arrays with an element per entry. The last four exist only if a group has several.
 TABLE = np.dtype(
     [
         ("tallies", ADDRESS),  # of the latest member: two times TALLY_BYTES, for the two joins
+        ("is_large", np.int64),  # so that its entries must be asked for ahead
         ("symbols", ADDRESS),  # uint8
         ("before", ADDRESS),  # int64: the `x -> suffix` symbols in earlier groups of the history
         ("beside", ADDRESS),  # int64: the symbols of its group
@@ -85,7 +87,7 @@ def index_dense(walk: Record, child: Record, size: int, most_histories: int) -> 
         return
     child.table, child.event_bits = take(walk, TABLE_BYTES), 0
     table = table_at(child.table, 0)
-    table.tallies = take(walk, 2 * TALLY_BYTES)
+    table.tallies, table.is_large = take(walk, 2 * TALLY_BYTES), size > _CACHED_ENTRIES
     table.symbols, table.before = take(walk, size), take(walk, 8 * size)
     _take_histories(walk, child, most_histories)
     entries, symbols, before = int32s(child.cells), uint8s(table.symbols), int64s(table.before)
@@ -117,6 +119,15 @@ def _latest_before(symbols: int, stop: int, symbol: int) -> int:
             return stop + highest_bit(found)
 
 
+@inline
+def _prefetch_before(table: Record, position: int, links: int, bitsets: int) -> None:
+    prefetch(table.symbols + position - 64)
+    prefetch(table.symbols + position)
+    prefetch(links + 4 * position)
+    prefetch(table.before + 8 * position - 16)
+    prefetch(bitsets + 8 * position - 16)
+
+
 @step
 def _advance_in_baskets(child: Record, symbol: int, joined: bool) -> None:
     """Move each position to the latest group that holds the whole first event, and see what joins it."""
@@ -128,7 +139,10 @@ def _advance_in_baskets(child: Record, symbol: int, joined: bool) -> None:
         int64s(child.before),
         int64s(child.beside),
     )
+    asked_until = child.histories - _AHEAD if table.is_large else 0
     for history in range(0 if joined else child.histories):
+        if history < asked_until:
+            _prefetch_before(table, positions[history + _AHEAD], table.group, table.ever_beside)
         position = _latest_before(symbols, group[positions[history]], symbol)
         positions[history], history_before[history], history_beside[history] = (
             position,
@@ -136,6 +150,8 @@ def _advance_in_baskets(child: Record, symbol: int, joined: bool) -> None:
             ever_beside[position],
         )
     for history in range(child.histories if joined else 0):
+        if history < asked_until:
+            _prefetch_before(table, positions[history + _AHEAD], table.earlier, table.beside)
         position = _latest_before(symbols, positions[history], symbol)
         while beside[position] & wanted != wanted:
             position = earlier[position]
