@@ -12,7 +12,6 @@ import pyarrow as pa
 import xxhash
 
 from parspade.model.arrays import offsets_of, to_arrow, to_numpy
-from parspade.runtime.tasks import is_remote
 
 
 def write_bundle(path: Path, arrays: dict[str, np.ndarray]) -> None:
@@ -24,8 +23,6 @@ def write_bundle(path: Path, arrays: dict[str, np.ndarray]) -> None:
         )
     with naming_in_errors(path), path.open("wb", buffering=0) as file:
         write_parts(file.fileno(), file_parts(pa.RecordBatch.from_arrays(columns, names=list(arrays))), 0)
-        if is_remote():  # no other machine can flush this one's cache
-            os.fsync(file.fileno())
 
 
 class _Recorder(io.RawIOBase):

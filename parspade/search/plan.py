@@ -27,7 +27,9 @@ class Planned:
 
 
 class Plan:
-    def __init__(self, roots: np.ndarray, costs: np.ndarray, item_count: int, tuning: Tuning) -> None:
+    def __init__(
+        self, roots: np.ndarray, costs: np.ndarray, item_count: int, tuning: Tuning, stretch: int = 1
+    ) -> None:
         # Among equals, later items go first: more items can join them in an event.
         order = np.argsort(costs, kind="stable")[::-1]
         self._roots = roots[order].astype(np.int32)
@@ -36,6 +38,7 @@ class Plan:
         self._unbatched = float(self._weights.sum())
         self._queue: deque[Planned] = deque()
         self._tuning, self._seconds, self._nodes = tuning, 0.0, 0
+        self._short, self._long = stretch * tuning.short_task, stretch * tuning.long_task
         self.done = 0.0
 
     def __bool__(self) -> bool:
@@ -51,15 +54,13 @@ class Plan:
             count = max(1, int(weights.searchsorted(wanted, "right")))
             planned = Planned(Task(self._roots[:count]), float(weights[count - 1]))
             self._roots, self._unbatched = self._roots[count:], self._unbatched - planned.weight
-        budget = self._tuning.long_task
+        budget = self._long
         if short or (workers > 1 and self._waiting() < workers):
-            budget = self._tuning.short_task
+            budget = self._short
         elif workers > 1:
             # Long tasks cost less to hand out, but none should outlast a worker's share of what is left.
             left = self._seconds * (1 - self.done) / max(self.done, 0.01)
-            budget = int(
-                np.clip(min(left, self._seconds) * 1e9 / (4 * workers), self._tuning.short_task, budget)
-            )
+            budget = int(np.clip(min(left, self._seconds) * 1e9 / (4 * workers), self._short, budget))
         # A short search in one process is better off with its nodes in memory.
         spills = apart or self._seconds >= self._tuning.checkpoint_seconds
         spill_nodes = self._spill_nodes(workers) if spills else NO_LIMIT

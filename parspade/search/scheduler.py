@@ -82,15 +82,10 @@ class Search:
         if len(roots) == 0:
             return
         run = self._context.run
-        plan = Plan(
-            roots, histories.astype(np.float64) ** 1.5 + 1, len(self._shared["item_flags"]), run.tuning
-        )
-        self._plan, self._began, self._histories, self._running = (
-            plan,
-            time.monotonic(),
-            int(histories.sum()),
-            0,
-        )
+        costs, items = histories.astype(np.float64) ** 1.5 + 1, len(self._shared["item_flags"])
+        stretch = run.tuning.cluster_stretch if run.on_cluster else 1
+        self._plan = plan = Plan(roots, costs, items, run.tuning, stretch)
+        self._began, self._histories, self._running = time.monotonic(), int(histories.sum()), 0
         with closing(run.runner.run(phase, self, run.workers)) as tickets:
             for ticket in tickets:
                 if ticket.error:

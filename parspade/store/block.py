@@ -16,7 +16,8 @@ from parspade.model.batch_record import UNKNOWN_BATCH
 from parspade.model.fingerprints import mixed
 from parspade.model.histories import Histories
 from parspade.model.layouts import ENTRY_PADDING, MAX_HISTORIES
-from parspade.runtime.bundle import map_file, read_bundle, write_bundle
+from parspade.runtime.bundle import map_file, read_bundle, sync, write_bundle
+from parspade.runtime.tasks import is_remote
 from parspade.store.manifest import BlockEntry
 from parspade.store.sharing import GONE
 from parspade.store.supplies import BATCH_SHIFT, Supplies
@@ -194,6 +195,8 @@ def write_block(
     arrays["id_bytes"], arrays["id_start"] = text_buffers(histories.customers)
     path = folder / f"{serial:06d}-{secrets.token_hex(4)}.arrow"
     write_bundle(path, {name: arrays[name] for name in ARRAYS})
+    if supplies and is_remote():  # the commit can't flush another machine's cache
+        sync(path)
     content = map_file(path)
     hashes, times = arrays["id_hashes"], arrays["times"]
     entry = BlockEntry(

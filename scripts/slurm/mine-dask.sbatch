@@ -49,6 +49,8 @@ for role in SCHEDULER WORKER CLIENT; do
 done
 # Dask opens an HTTP port even with no dashboard. Leave it without pages, and on loopback.
 export DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES='[]' DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'
+# Dask's profiler and clock wake every process up to a hundred times a second.
+export DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED=False DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL=1s
 export DASK_LOGGING__DISTRIBUTED=warning DASK_TEMPORARY_DIRECTORY=$private
 common=(--protocol tls --scheduler-file "$private/scheduler.json" --no-dashboard --dashboard-address 127.0.0.1:0)
 
