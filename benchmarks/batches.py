@@ -6,14 +6,16 @@ import statistics
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from updates import mined, timed_update
 from workbench import ms, quest, remine_seconds, run_sections, seconds, show
 
 import parspade
+from parspade.indexing.buckets import Buckets
 from parspade.reading import recognising
-from parspade.store.supplies import Supplies
+from parspade.store.supplies import BATCH_SHIFT, Supplies
 from parspade.store.writer import StoreWriter
 
 SUPPLY_ARRAYS = {"set_start": 8, "suppliers": 8, "supplies": 1, "supply_checks": 8}  # with bytes each
@@ -60,13 +62,8 @@ def overhead(work: Path, options: argparse.Namespace, thousands: int = 1000) -> 
     del table
     rows = []
     for name, source in (("one file", whole), ("10 files, which share their customers", parts)):
-        with (
-            mock.patch.object(recognising.Recogniser, "_digest"),
-            mock.patch.object(StoreWriter, "add_ledger", return_value=None),
-            mock.patch("parspade.indexing.buckets.Supplies.of_batch", _one_batch),
-        ):
-            bare = remine_seconds(source, "0.25%", work, options.repeats)
-        took = remine_seconds(source, "0.25%", work, options.repeats)
+        pairs = [_bare_and_traced(source, work) for _ in range(options.repeats)]
+        took, added = min(traced for _, traced in pairs), statistics.median(b / a - 1 for a, b in pairs)
         store, manifest = work / "remined", parspade.open(work / "remined").snapshot.manifest
         size = sum(file.stat().st_size for file in store.rglob("*.arrow"))
         records = sum(file.stat().st_size for file in store.rglob("ledger-*")) + sum(
@@ -80,14 +77,25 @@ def overhead(work: Path, options: argparse.Namespace, thousands: int = 1000) -> 
                 f"{size / 1e6:,.0f} MB",
                 f"{records / (size - records):.1%}",
                 ms(took),
-                f"{took / bare - 1:.1%}",
+                f"{added:.1%}",
             ]
         )
     show([f"C{thousands}.T10", "store", "added by records", "mine", "added by records"], rows)
 
 
-def _one_batch(_: int, rows: int, of_batch=Supplies.of_batch) -> Supplies:
-    return of_batch(1, rows)
+def _bare_and_traced(source: object, work: Path) -> tuple[float, float]:
+    """One right after the other, as the difference is smaller than a machine's drift."""
+    with (
+        mock.patch.object(recognising.Recogniser, "_digest"),
+        mock.patch.object(StoreWriter, "add_ledger", return_value=None),
+        mock.patch.object(Buckets, "_supplies", _one_batch),
+    ):
+        bare = remine_seconds(source, "0.25%", work, 1)
+    return bare, remine_seconds(source, "0.25%", work, 1)
+
+
+def _one_batch(*arguments: np.ndarray) -> Supplies:
+    return Supplies.single(np.array([1 << BATCH_SHIFT]), np.zeros(len(arguments[-1]), np.int32))
 
 
 if __name__ == "__main__":

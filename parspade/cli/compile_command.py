@@ -5,13 +5,14 @@ import logging
 import click
 
 from parspade.cli.progress import ProgressDisplay
+from parspade.cli.run_flags import jobs_option
 from parspade.errors import ParspadeError
 
 log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.option("-j", "--jobs", "n_jobs", type=int, default=-1, metavar="N", help="Cores. Default: all.")
+@jobs_option
 def compile(n_jobs: int) -> None:
     """Compile all kernels now, so that no later run has to.
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 import parspade
+from parspade.cli.run_flags import jobs_option
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A file of customer and cohort, for contrasts and funnels.",
 )
-@click.option("-j", "--jobs", "n_jobs", type=int, default=-1, metavar="N", help="Cores for those two.")
+@jobs_option
 def explore(store: Path, port: int, cohorts: Path | None, n_jobs: int) -> None:
     """Explore a store's patterns, rules, contrasts and funnels in the browser.
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from parspade.cli.run_flags import jobs_option
+
 log = logging.getLogger(__name__)
 
 _COLUMNS = ("customer", "time", "item", "item_name")
@@ -77,7 +79,7 @@ def _shown(value: object) -> str:
 @click.command()
 @click.argument("store", type=click.Path(path_type=Path))
 @click.option("--recount", is_flag=True, help="Also mine the idlists afresh, and compare.")
-@click.option("-j", "--jobs", "n_jobs", type=int, default=-1, metavar="N", help="Cores for --recount.")
+@jobs_option
 def verify(store: Path, recount: bool, n_jobs: int) -> None:
     """Check a store's checksums and invariants."""
     from parspade.mining.verify import verify_store

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.indexing.sorting import Delivery, Runs, sort_rows, sort_supplied
-from parspade.model.arrays import joined, offsets_of
+from parspade.model.arrays import distinct, joined, offsets_of
 from parspade.model.fingerprints import run_sums, tuple_hashes
 from parspade.model.histories import Histories
 from parspade.store.supplies import BATCH_SHIFT, Supplies
@@ -53,7 +53,7 @@ def steps_of(customers: pa.LargeStringArray, deliveries: Sequence[Delivery]) -> 
     number = (opens_series | (np.diff(joined(step, np.int64)[row], prepend=-1) != 0)).cumsum(
         dtype=np.int32
     ) - 1
-    known = np.unique(joined([each.supplies.suppliers for each in deliveries], np.int64))
+    known = distinct(joined([each.supplies.suppliers for each in deliveries], np.int64))
     return Steps(
         ordered._replace(item=joined(item, np.int32)[row], step=number),
         Supplies.single(known, known.searchsorted(supplier).astype(np.int32)),

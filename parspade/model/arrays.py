@@ -61,6 +61,12 @@ def compacted(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """`np.unique`, which is several times slower when it hashes, and imports numpy.ma."""
+    keys = np.sort(keys)
+    return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
+
+
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.read import digest_rows, group_rows
-from parspade.model.arrays import compacted, owners, text_array, text_buffers, to_arrow
+from parspade.model.arrays import compacted, distinct, owners, text_array, text_buffers, to_arrow
 from parspade.reading.columns.cleaning import LabelFacts
 from parspade.reading.times.decimals import Ticks
 from parspade.runtime.bundle import Parcel
@@ -23,6 +23,7 @@ from parspade.runtime.workspace import Workspace
 
 PREFIX_BITS = 16
 _ODD_CONSTANT = 0x9E3779B97F4A7C15
+_NO_SUMS = np.empty(0, np.uint64)
 
 
 def prefixes_of(hashes: np.ndarray) -> np.ndarray:
@@ -129,7 +130,7 @@ class Chunk:
                 {} if isinstance(decimals, int) else {f"decimals {name}": decimals}
             )
         if "name" in codes:
-            name_pairs = np.unique(codes["item"].astype(np.int64) << 32 | codes["name"])
+            name_pairs = distinct(codes["item"].astype(np.int64) << 32 | codes["name"])
         return replace(
             self,
             parcel=workspace.parcel("chunk", arrays | codes),
@@ -141,8 +142,18 @@ class Chunk:
             name_pairs=name_pairs,
         )
 
-    def digest_of(self, rows: Rows, times: np.ndarray, hashes: np.ndarray) -> int:
-        return digest_rows(rows.customer, times, rows.codes["item"], hashes, hash_labels(self.labels["item"]))
+    def digest_of(
+        self, rows: Rows, times: np.ndarray, hashes: np.ndarray, sums: np.ndarray = _NO_SUMS
+    ) -> int:
+        return digest_rows(
+            rows.customer, times, rows.codes["item"], hashes, hash_labels(self.labels["item"]), sums
+        )
+
+    def sequence_digests(self, first_sequence: int) -> np.ndarray:
+        """What each of its sequences adds to its batch's digest."""
+        rows, sums = self.rows(), np.zeros(self.sequences, np.uint64)
+        self.digest_of(rows, next(iter(rows.readings.values())).values, rows.hashes(first_sequence), sums)
+        return sums
 
 
 def _grouped(

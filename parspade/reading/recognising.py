@@ -1,22 +1,29 @@
 """Telling how each input stands to the batches that a store has had: the same, grown, corrected or new."""
 
+import logging
 import os
 import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
+
+import numpy as np
 
 from parspade.errors import InputError, UsageError
 from parspade.model.batch_record import BatchRecord, last_of_name, salted
 from parspade.model.remembered import Remembered
+from parspade.reading.chunks import Chunk
 from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.file_digests import digest_files
 from parspade.reading.files import File, FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.sources import Batch
 from parspade.runtime.run import Run
+
+log = logging.getLogger(__name__)
 
 # With other values of these, the same bytes are another batch.
 _COLUMN_OPTIONS = ("customer", "time", "item", "sequence")
@@ -109,8 +116,27 @@ class Recogniser:
                 self._marked[batch.digest or ""].append(record)
             elif batch.digest or not is_new:
                 batch.record = self._record(arrival, remembered)
+                if is_new and self._skips and (known := self._inherited_sequences(batch)):
+                    batch.record.inherited, batch.record.sequences = True, [[0, known]]
+                    log.warning(
+                        "The first %s sequences of %s were applied before, so only the rest are added. "
+                        "To add them all, give --reapply.",
+                        f"{known:,}",
+                        batch.name,
+                    )
                 self.arrivals.append(arrival)
         return [each.batch for each in self.arrivals]
+
+    def _inherited_sequences(self, batch: Batch) -> int:
+        """How many of its first sequences were an input in format 1, which kept no names to know it by."""
+        if not (self._inherited and batch.sequences):
+            return 0
+        firsts = accumulate((chunk.sequences for chunk in batch.chunks), initial=0)
+        digests = np.concatenate(list(map(Chunk.sequence_digests, batch.chunks, firsts))).cumsum()
+        known = np.flatnonzero(
+            np.isin(digests, np.array([int(each, 16) for each in self._inherited], np.uint64))
+        )
+        return int(known[-1]) + 1 if len(known) else 0
 
     def _meet(self, batch: Batch) -> Arrival:
         arrival, file = Arrival(batch), batch.content

@@ -17,6 +17,7 @@ from parspade.search.worker import NO_LIMIT, Part, Task
 
 _BATCHES_PER_WORKER = 3
 _MOST_PIECES = 8
+_LEAST_BATCH = 0.1  # of a short task
 
 
 @dataclass(eq=False, repr=False)
@@ -50,6 +51,8 @@ class Plan:
             planned = self._queue.popleft()
         else:
             wanted = self._unbatched / (_BATCHES_PER_WORKER * workers) if workers > 1 else np.inf
+            if self._seconds:  # handing out a smaller batch would cost more than it evens out
+                wanted = max(wanted, self.done / self._seconds * self._short / 1e9 * _LEAST_BATCH)
             weights = self._weights[self._roots].cumsum()
             count = max(1, int(weights.searchsorted(wanted, "right")))
             planned = Planned(Task(self._roots[:count]), float(weights[count - 1]))

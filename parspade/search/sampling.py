@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from parspade.model.arrays import offsets_of, owners, ranges
+from parspade.model.arrays import look_up, offsets_of, owners, ranges
 from parspade.model.layouts import (
     CEILING,
     CHILDREN,
@@ -55,8 +55,8 @@ def bounded_by_sample(
     places = nodes.searchsorted(own[:, KEY])
     unread[places] -= own[:, SUPPORT]
     worst[places] = own[:, CEILING]
-    is_own = np.isin(classes, nodes)
-    np.maximum.at(worst, nodes.searchsorted(classes[is_own]), candidates[is_own, SUPPORT])
+    is_own = (places := look_up(nodes, classes)) >= 0
+    np.maximum.at(worst, places[is_own], candidates[is_own, SUPPORT])
     settled = unread + worst <= highest
 
     ceiling = tree.ceiling.copy()

@@ -22,7 +22,7 @@ from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, share
 from parspade.store.idlists import Idlists
 
 # A search is shared at once if it is to read this many.
-_WORTH_SHARING_HISTORIES = 300_000
+_WORTH_SHARING_HISTORIES = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)

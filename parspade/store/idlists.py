@@ -16,7 +16,7 @@ from parspade.kernels.index import (
     find_histories,
     measure_histories,
 )
-from parspade.model.arrays import look_up, offsets_of, ranges, text_buffers
+from parspade.model.arrays import distinct, look_up, offsets_of, ranges, text_buffers
 from parspade.model.histories import Histories
 from parspade.model.layouts import BLOCK, ENTRY_PADDING, STARTS_GROUP
 from parspade.store.block import ARRAYS, Block, DetachedBlock
@@ -167,7 +167,7 @@ class Idlists:
         ]
 
     def places_with(self, number: int, items: Sequence[int] | np.ndarray, need_all: bool) -> np.ndarray:
-        ids = np.unique(self.item_ids[np.asarray(items, np.int64)])
+        ids = distinct(self.item_ids[np.asarray(items, np.int64)])
         counts = np.zeros(self.blocks[number].entry.customers, np.int32)
         if not count_items_in_histories(self._address(number), ids, counts):
             raise self.blocks[number].damaged()

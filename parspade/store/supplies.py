@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parspade.model.arrays import joined, offsets_of, owners, ranges
+from parspade.model.arrays import distinct, joined, offsets_of, owners, ranges
 from parspade.model.fingerprints import run_sums, tuple_hashes
 
 BATCH_SHIFT = 32  # a supplier is `batch << BATCH_SHIFT | name`, where the name 0 is none
@@ -78,7 +78,7 @@ class Supplies(NamedTuple):
         if not len(further):
             return self
         codes, rows = self.codes.copy(), further >> 32
-        keys = _distinct(np.concatenate([further, rows << 32 | codes[rows]]))
+        keys = distinct(np.concatenate([further, rows << 32 | codes[rows]]))
         place, code = keys >> 32, keys & 0xFFFFFFFF
         bounds = np.append(np.flatnonzero(np.diff(place, prepend=-1)), len(keys))
         # Many rows unite the same sets, so one of them is worked out for all.
@@ -89,7 +89,7 @@ class Supplies(NamedTuple):
         united = Supplies(code[ranges(bounds[examples], counts)], self.start, self.suppliers)
         part, supplier = united.pairs()
         known, rank = np.unique(supplier, return_inverse=True)
-        members = _distinct(owners(counts)[part] << 32 | rank)
+        members = distinct(owners(counts)[part] << 32 | rank)
         codes[place[bounds[:-1]]] = self.sets + union
         sizes = np.concatenate([self.sizes, np.bincount(members >> 32)])
         return Supplies(
@@ -109,7 +109,7 @@ class Supplies(NamedTuple):
 
     def rows_by_batch(self) -> Counter[int]:
         rows = np.array([len(self.codes)]) if self.sets == 1 else np.bincount(self.codes, minlength=self.sets)
-        pairs = _distinct(self.suppliers & ~NAME_MASK | owners(self.sizes))
+        pairs = distinct(self.suppliers & ~NAME_MASK | owners(self.sizes))
         batches, index = np.unique(pairs >> BATCH_SHIFT, return_inverse=True)
         counts = np.bincount(index, rows[pairs & NAME_MASK]).astype(np.int64)
         return +Counter(dict(zip(batches.tolist(), counts.tolist(), strict=True)))
@@ -121,9 +121,3 @@ class Supplies(NamedTuple):
         row, supplier = self.pairs()
         keys = item_ids.astype(np.int64).take(item.take(row)) << 32 | supplier & NAME_MASK
         return np.stack(np.unique(keys[keys & NAME_MASK > 0], return_counts=True))
-
-
-def _distinct(keys: np.ndarray) -> np.ndarray:
-    """`np.unique`, which is several times slower when it hashes."""
-    keys = np.sort(keys)
-    return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]

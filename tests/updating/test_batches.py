@@ -106,7 +106,9 @@ def test_sequences_that_grew_and_were_packed_again_are_not_doubled():
     assert lattice.update("log.spmf.gz", replace=True).affected_customers == 7
 
 
-def test_sequences_from_format_1_may_grow_once_they_are_met_again():
+@pytest.mark.parametrize("met_again", [True, False])
+def test_sequences_from_format_1_may_grow(met_again, tuning):
+    tuning.piece_bytes = 8
     lattice = mine(text("log.spmf", "a -1 -2", "b -1 -2"))
     _, digest = lattice.snapshot.ledger("A test").batches[0].marks
     shutil.rmtree("store")
@@ -116,9 +118,12 @@ def test_sequences_from_format_1_may_grow_once_they_are_met_again():
         manifest = replace(snapshot.manifest, batches=[digest])
         write_lattice(Path("store/lattice.arrow"), snapshot.tree, snapshot.catalog, manifest, run)
     lattice = parspade.open("store")
-    assert lattice.update("log.spmf").skipped_batches
+    assert not met_again or lattice.update("log.spmf").skipped_batches
     lattice.update(append("log.spmf", "z -1 -2\n"))
     assert [row for row in rows(lattice) if row[0].isdigit()] == ["1,1,z"]
+    lattice.update(append("log.spmf", "y -1 -2\n"))
+    assert [row for row in rows(lattice) if row[0].isdigit()] == ["1,1,z", "2,1,y"]
+    assert lattice.update(text("other.spmf", "b -1 -2", "a -1 -2", "x -1 -2")).affected_customers == 3
 
 
 def test_short_sequences_may_recur_each_night():

@@ -7,21 +7,28 @@ from parspade.kernels.common.hashing import mix
 from parspade.kernels.declarations import kernel, reads, writes
 
 
-@kernel(reads(int32), reads(int64), reads(int32), reads(uint64), reads(uint64))
+@kernel(reads(int32), reads(int64), reads(int32), reads(uint64), reads(uint64), writes(uint64))
 def digest_rows(
     customers: np.ndarray,
     times: np.ndarray,
     items: np.ndarray,
     customer_hashes: np.ndarray,
     item_hashes: np.ndarray,
+    sums: np.ndarray,
 ) -> np.uint64:
-    """The sum of the rows' hashes, which no order of rows changes. Stores keep it."""
+    """The sum of the rows' hashes, which no order of rows changes. Stores keep it.
+
+    Unless `sums` is empty, each customer's part is added to it.
+    """
     digest = uint64(0)
     for row in range(len(times)):
         event = mix(
             customer_hashes[np.uint32(customers[row])] + uint64(times[row]) * uint64(0xD1342543DE82EF95)
         )
-        digest += mix(event ^ item_hashes[np.uint32(items[row])])
+        own = mix(event ^ item_hashes[np.uint32(items[row])])
+        digest += own
+        if len(sums):
+            sums[customers[row]] += own
     return digest
 
 
