@@ -15,7 +15,7 @@ from parspade.indexing.merging import merge, stored_delivery
 from parspade.indexing.naming import ChunkNames
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.index import count_supports, mark_changes
-from parspade.model.arrays import joined, to_arrow
+from parspade.model.arrays import distinct, joined, to_arrow
 from parspade.model.clock import MAX_TICK
 from parspade.model.fingerprints import tuple_hashes
 from parspade.model.histories import Histories
@@ -38,6 +38,7 @@ class Change(NamedTuple):
     names: ChunkNames
     withdrawn: list[int]  # the batches whose stored rows go: retracted and replaced ones
     grown: list[int]  # likewise, since they are read whole, but for the rows of `ignored` items
+    refiltered: list[int]  # those that may bring old rows that an erasure never saw
     repeating: list[int]
     erasures: Erasures
     ignored: np.ndarray  # masks of items
@@ -207,6 +208,10 @@ class _Increment(NamedTuple):
         applied.erased_before.update(
             bucket.customers.filter(to_arrow(forget & (until > NEVER_ERASED))).to_pylist()
         )
+        if change.refiltered:
+            self._extend_erasures(
+                bucket, old, new.where(has.sets_with(change.refiltered)[has.codes]), until, applied
+            )
         kept = new.time > until.repeat(np.diff(new.start))
         applied.kept_out = len(kept) - int(np.count_nonzero(kept))
         if forget.any():
@@ -225,6 +230,22 @@ class _Increment(NamedTuple):
             start = np.where(np.diff(later.start), later.start[:-1], -1)
             until = np.where(until > NEVER_ERASED, np.append(later.time - 1, MAX_TICK)[start], until)
         return until
+
+    def _extend_erasures(
+        self, bucket: Bucket, old: Histories, unseen: Histories, until: np.ndarray, applied: Applied
+    ) -> None:
+        """An erasure covers the rows that a filter hid from it, unless the id began anew before them."""
+        began = np.append(old.time, MAX_TICK + 1)[np.where(np.diff(old.start), old.start[:-1], -1)]
+        owners = unseen.owners()
+        hidden = (
+            (until[owners] > NEVER_ERASED) & (until[owners] < unseen.time) & (unseen.time < began[owners])
+        )
+        np.maximum.at(until, owners[hidden], unseen.time[hidden])
+        if len(erased := distinct(owners[hidden])):
+            ids, hashes = bucket.customers.take(to_arrow(erased)), bucket.hashes[erased]
+            applied.erasures.append(
+                self.change.erasures.of(ids, hashes, until[erased], self.idlists.decimals)
+            )
 
     def _note_erasures(
         self,

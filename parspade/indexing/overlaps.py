@@ -88,21 +88,25 @@ class Overlaps:
                 raise InputError(
                     f"{arrival.batch.name} looks like a correction of batch {pair.earlier}, "
                     f"which has its name: {reason}. "
-                    "Give --replace to swap it in, or --reapply to keep both."
+                    "Give it alone, with --replace to swap it in or --reapply to keep both."
                 )
 
     def _reason(self, pair: "_Pair", arrival: Arrival, facts: Counter[Any]) -> str | None:
         if pair.sequences:
-            return "they have most of their lines in common" if _mostly_old(facts) else None
+            is_old = _mostly_old(facts, weighted=bool(self._events.remembered.weight))
+            return "they have most of their lines in common" if is_old else None
         assert arrival.earlier
         # Files of one name in two folders may be two sources, which share a customer and a day by chance.
         is_other = arrival.earlier.path != arrival.path and os.path.exists(arrival.earlier.path)
         if not facts["shared events"] or (is_other and 2 * facts["shared rows"] <= facts["rows"]):
             return None
         # An export of the last so many rows may begin in the middle of an event.
-        is_cut = facts["before"] and not facts["new at start"]
-        if facts["lacking"] or (facts["lacking at start"] and not is_cut):
-            return "it has some of the same events, yet lacks rows that that one had in the same span of time"
+        ends_later = not facts["at end"]
+        is_cut = arrival.has_moved_on or ((facts["before"] or ends_later) and not facts["new at start"])
+        # A rolling export loses its first rows only as it gains at its end.
+        is_shifted = facts["before"] and facts["new"] and not facts["new at end"] and not arrival.has_moved_on
+        if facts["lacking"] or is_shifted or (facts["lacking at start"] and not is_cut):
+            return "it has some of the same events, yet lacks rows that that one had"
         if self._idlists.stepped and pair[:2] not in self._repeated:
             return "it has some of the same events, yet other steps"
         return None
@@ -213,15 +217,18 @@ def _span_of(chunk: Chunk) -> Span:
 def _rows(old: Histories, new: Histories, span: Span) -> dict[Any, int]:
     old_events, new_events = (tuple_hashes(side.owners(), side.time) for side in (old, new))
     old_rows, new_rows = tuple_hashes(old_events, old.item), tuple_hashes(new_events, new.item)
-    stays, (first, last) = np.isin(old_rows, new_rows), span
+    stays, is_new, (first, last) = np.isin(old_rows, new_rows), ~np.isin(new_rows, old_rows), span
     masks = {
         "rows": np.ones_like(stays),
         "shared rows": stays,
         "shared events": np.isin(old_events, new_events),
         "before": old.time < first,
-        "lacking": ~stays & (old.time > first) & (old.time <= last),
+        "lacking": ~stays & (old.time > first),
+        "at end": old.time >= last,
         "lacking at start": ~stays & (old.time == first),
-        "new at start": ~np.isin(new_rows[new.time == first], old_rows),
+        "new at start": is_new & (new.time == first),
+        "new at end": is_new & (new.time == last),
+        "new": is_new,
     }
     return {fact: int(np.count_nonzero(mask)) for fact, mask in masks.items()}
 
@@ -237,9 +244,11 @@ def _lines(old: Histories, new: Histories, sequences: int) -> dict[Any, int]:
     return found
 
 
-def _mostly_old(lines: Counter[Any]) -> bool:
+def _mostly_old(lines: Counter[Any], weighted: bool) -> bool:
     new = {line[1:]: count for line, count in lines.items() if line[0]}
     shared = {line: min(count, lines[0, *line]) for line, count in new.items() if lines[0, *line]}
+    if weighted:  # the same paths come each night, with other counts
+        shared = {line: count for line, count in new.items() if count == lines[0, *line]}
     old = {line[1:]: count for line, count in lines.items() if not line[0]}
     # Short lines recur from night to night, so some of the distinct and long ones must be old too.
     is_telling = 4 * sum(size for _, size in shared) > sum(size for _, size in new)

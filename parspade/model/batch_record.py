@@ -23,6 +23,7 @@ class BatchRecord:
     keys: list[str] = field(default_factory=list)  # salted: its path, and its file's own name
     applied: str = ""  # ISO time, UTC
     rows: int = 0  # distinct, and still in the store
+    span: list[float] = field(default_factory=list)  # under --time-bucket: its first and last time as given
 
     size: int = 0
     content: str = ""  # salted digest of its bytes
@@ -30,9 +31,7 @@ class BatchRecord:
     stamps: list[str] = field(default_factory=list)  # salted: unchanged files, known without opening them
     choices: dict[str, str] = field(default_factory=dict)  # the options that picked its columns
     conditions: list[str] = field(default_factory=list)  # salted: each --where
-    filters: list[str] = field(
-        default_factory=list
-    )  # salted: each --where and ignored item of all its readings
+    filters: list[str] = field(default_factory=list)  # salted: each filter that all its readings had
     withdrawn: list[str] = field(default_factory=list)  # path and content of its retracted or replaced files
 
     # The ids of its customers that came without, in their order: [first, count]. A first of 0 is unknown.

@@ -171,7 +171,7 @@ TREE = _record(
     **dict.fromkeys(COLUMNS, ADDRESS),
     flags=ADDRESS,
     node_total=np.int64,
-    own_guide=ADDRESS,  # room for a guide to one parent class
+    own_guide=ADDRESS,  # for a guide to one parent class, with the capacity of the output
     listed=np.int64,  # how much of that is used
 )
 DATA = _record(

@@ -23,12 +23,13 @@ class Remembered:
     time_zone: str | None = None
     own_dates: bool = False  # with no zone, buckets follow each time's offset. Format 1 stores cut in UTC.
     encoding: str | None = None
+    guessed_encoding: str | None = None  # the first that wasn't Unicode
     delimiter: str | None = None
     ties: str | None = None  # "ordered", or None for together
     where: list[str] = field(default_factory=list)
     private_where: list[str] = field(default_factory=list)  # tests of customers: not for the lattice file
     ignore_item: list[str] = field(default_factory=list)
-    passed_over: dict[str, list[str]] = field(default_factory=dict)  # role: columns that weren't chosen
+    passed_over: dict[str, list[str]] = field(default_factory=dict)  # columns that weren't chosen, by use
     text_ids: bool = False  # some id isn't a number, so NA is an id too
     text_items: bool = False
     whole_ids: bool = False  # all ids are whole numbers

@@ -35,6 +35,8 @@ def moves_writer(path: Path, inputs: Iterable[Path | None]) -> Callable[["Moves"
                 write(_MovesResult(entered, left), file, format)
         except BrokenPipeError:
             raise ParspadeError(f"{path} was not read to its end, so the store is not updated.") from None
+        except OSError as error:
+            raise ParspadeError(f"Can't write {path}: {error.strerror or error}.") from error
 
     return write_moves
 

@@ -46,6 +46,8 @@ def options_to_remember(
         keys = {"customer": columns.customer is not None, "time": bool(columns.time)}
         found["sequence_keys"] = {role: columns.names[role] for role in keys if keys[role]}
         found["sequence"] = columns.names["sequence"]
+        passed_over["step"] = list(columns.header[columns.item[-1] + 1 :][:1])
+        passed_over["row id"] = passed_over.get("row id") or columns.unused_ids
     private = _tests_of_customers(tables, options)
     found |= {
         "where": [each.text for each in conditions_of(options) if each.text not in private],
@@ -95,6 +97,10 @@ def warn_of_differences(
         log.warning("The store was mined with a --where on its customers, which this update doesn't repeat.")
     if options.time_zone and not options.time_bucket:
         log.warning("--time-zone says where the periods of --time-bucket begin, and does nothing without it.")
+    for name in [] if is_increment else [name for each in tables for name in each.unused_ids][:1]:
+        log.warning(
+            "Each row is a customer, numbered from 1. To keep the ids in %r, give it as --customer.", name
+        )
     if is_increment and any(each.customer is not None and not each.time for each in tables):
         log.warning(
             "Steps count from 1 again, so a customer that the store has needs its whole sequence here."

@@ -90,6 +90,11 @@ def read_events(
     remembered = options_to_remember(reader.columns, any(named), options, ids, has_text)
     if not remembered.has_ids and any(batch.digest and not batch.sequences for batch in batches):
         remembered = replace(remembered, headless_ids=True)
+    for batch in batches:
+        if spans := [chosen(each, reading) for extract in batch.extracts for each in extract.spans]:
+            batch.span = [min(first for first, _ in spans), max(last for _, last in spans)]
+    if reader.encodings and not remembered.guessed_encoding:
+        remembered = replace(remembered, guessed_encoding=min(reader.encodings))
     kept = recogniser.admit(remembered)
 
     if ids.largest_number > last_number:

@@ -1,6 +1,7 @@
 """Digests of files' bytes, by stretches, so that tasks share the work."""
 
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import xxhash
@@ -27,6 +28,15 @@ def digest_files(beginnings: list[tuple[File, int]], run: Run) -> list[str]:
     # Beside reading the rows, this is no progress.
     digests = dict(zip(tasks, run.map("read", list(tasks.values()), each=lambda *_: 0), strict=True))
     return [xxhash.xxh3_128_hexdigest(b"".join(digests[stretch] for stretch in plan)) for plan in plans]
+
+
+def digest_unpacked(file: File, size: int) -> str:
+    """What `digest_files` gave for its first bytes, before it was packed."""
+    stretches = islice(file.blocks(_STRETCH_BYTES), -(-size // _STRETCH_BYTES))
+    digests = (
+        xxhash.xxh3_128_digest(each[: size - at * _STRETCH_BYTES]) for at, each in enumerate(stretches)
+    )
+    return xxhash.xxh3_128_hexdigest(b"".join(digests))
 
 
 def _digest(file: File, found: tuple[Path, int, int], first: int, stop: int) -> bytes:

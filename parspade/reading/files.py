@@ -5,6 +5,7 @@ import io
 import logging
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -38,6 +39,7 @@ _COMPRESSIONS = {
     b"PK\3\4": "zip",
 }
 _BINARY_FORMATS = {magic: name for name, format in INPUT_FORMATS.items() for magic in format.magic}
+_ROTATION = re.compile(r"(?<=.)[-._]\d[-\d_T]*(?=(?:\.[a-zA-Z]+)?$)")
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -243,6 +245,13 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return [
         each for each in archive.infolist() if not each.is_dir() and not each.filename.startswith("__MACOSX")
     ]
+
+
+def live_path(path: str) -> str:
+    """A log's path before it was rotated or packed: `e.log` for `e.log.1.gz` or `e-2026-01-31.log`."""
+    whole = Path(path)
+    name = whole.stem if whole.suffix.lower() in _COMPRESSED_SUFFIXES else whole.name
+    return str(whole.parent / _ROTATION.sub("", name, count=1))
 
 
 def _suffix(path: Path) -> str:

@@ -16,7 +16,7 @@ from parspade.reading.columns.roles import Columns
 from parspade.reading.files import File, FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.dispatch import Dispatcher, Feed
-from parspade.reading.parsers.text_file import NotSplittable
+from parspade.reading.parsers.text_file import LEGACY_ENCODINGS, NotSplittable
 from parspade.reading.receipts import Receipts
 from parspade.runtime.run import Run
 from parspade.runtime.runner import Ticket
@@ -40,6 +40,7 @@ class Batch:
     chunks: list[Chunk] = field(default_factory=list)
     digest: str | None = None  # of its rows, if it has any
     sequences: int = 0  # its customers without ids
+    span: list[float] = field(default_factory=list)  # under --time-bucket: its first and last time as given
     in_folder: bool = False  # it wasn't named, but found
     record: BatchRecord | None = None  # once it is to be applied
 
@@ -93,6 +94,11 @@ class BatchReader:
             except NotSplittable as error:
                 for file in files:
                     file.in_order |= file.name == str(error)
+
+    @property
+    def encodings(self) -> set[str]:
+        """Those that files were read in, other than Unicode's."""
+        return self._dispatcher.said.intersection(LEGACY_ENCODINGS)
 
     def _read(self, batches: list[Batch], total: int, receipts: Receipts) -> None:
         run, most = self._run, most_chunk_rows(self._workspace) * _TEXT_BYTES_PER_ROW

@@ -13,6 +13,8 @@ import xxhash
 
 from parspade.model.arrays import offsets_of, to_arrow, to_numpy
 
+_PART_BYTES, _PARTS_AT_ONCE = 16 << 20, 120  # a call takes under 2 GiB
+
 
 def write_bundle(path: Path, arrays: dict[str, np.ndarray]) -> None:
     columns = []
@@ -46,9 +48,9 @@ def file_parts(batch: pa.RecordBatch) -> list[memoryview]:
 
 def write_parts(descriptor: int, parts: list[memoryview], offset: int) -> None:
     """In one call. Linux then caches the file in huge pages, which makes scattered reads of it quicker."""
-    parts = list(parts)
+    parts = [part[at : at + _PART_BYTES] for part in parts for at in range(0, len(part), _PART_BYTES)]
     while parts:
-        written = os.pwritev(descriptor, parts, offset)
+        written = os.pwritev(descriptor, parts[:_PARTS_AT_ONCE], offset)
         offset += written
         while parts and written >= len(parts[0]):
             written -= len(parts.pop(0))

@@ -5,7 +5,7 @@ import os
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -134,7 +134,7 @@ class Walker:
         )
         # The largest classes come first. The others shouldn't be left with their scratch file.
         arena = self._walk["arena"][0]
-        if self._arena_bytes > self._private_bytes > 1.25 * (arena["peak"] - arena["top"]):
+        if self._arena_bytes > self._private_bytes > 1.5 * (arena["peak"] - arena["top"]):
             self._arena_bytes = self._private_bytes
             self._allocate()
         return part
@@ -163,6 +163,8 @@ class Walker:
         rules, candidate_ids = self.job.rules, np.zeros(width, np.int64)
         frequent = shared["support"][: len(idlists.item_ids)] >= rules["min_count"]
         candidate_ids[idlists.item_ids[frequent | bool(rules["timed"])]] = -1
+        # At their first size, these are mostly never touched.
+        empty: Any = np.empty if self._capacity == _FIRST_CAPACITY else self._workspace.array
         return {
             "candidate_ids": candidate_ids,
             "blocks": self._blocks,
@@ -170,7 +172,6 @@ class Walker:
             "item_of_id": idlists.item_of_id,
             "item_support": shared["support"],
             **{name: shared[name] for name in (*layouts.COLUMNS, "flags")},
-            "own_guide": np.empty(len(shared["flags"]), layouts.GUIDE),  # mostly never touched
             "item_flags": shared["item_flags"],
             "fresh_items": np.flatnonzero(shared["item_flags"] & layouts.FRESH).astype(np.int32),
             **{name: np.zeros(2 * width, np.int64) for name in ("tallies", "stamps", "cursors")},
@@ -180,10 +181,9 @@ class Walker:
             "touched": np.zeros(width, np.uint8),
             "root_reach": np.zeros(most_customers, np.uint8),
             "need_reach": np.zeros(most_customers, np.uint8),
-            "nodes": np.empty(layouts.NODE_FIELDS * self._capacity, np.int32),
-            "patches": np.empty(layouts.NODE_FIELDS * self._capacity, np.int32),
-            "deferred": np.empty(self._capacity, layouts.GUIDE),
             "top": self._workspace.array(self._arena_bytes + PADDING, np.uint8),
+            **{name: empty(layouts.NODE_FIELDS * self._capacity, np.int32) for name in ("nodes", "patches")},
+            **{name: empty(self._capacity, layouts.GUIDE) for name in ("deferred", "own_guide")},
         }
 
 

@@ -1,10 +1,10 @@
 """The blocks of one state of a store, read as one database."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ from parspade.store.manifest import BlockEntry
 from parspade.store.supplies import Supplies
 
 _ADDRESSES = [name for name in BLOCK.names or () if name in ARRAYS]
+Value = TypeVar("Value")
 
 
 class Copies(NamedTuple):
@@ -32,6 +33,11 @@ class Copies(NamedTuple):
     block: int
     wanted: np.ndarray  # index among the wanted
     places: np.ndarray
+
+
+def _addressed(make: Callable[["Idlists"], Value]) -> "cached_property[Value]":
+    """Threads may make it at once. All must get the first, as kernels hold its address."""
+    return cached_property(lambda self: vars(self).setdefault(f"_{make.__name__}", make(self)))
 
 
 class Idlists:
@@ -58,7 +64,7 @@ class Idlists:
         ]
         return Idlists(list(blocks), self.item_ids, self.decimals)
 
-    @cached_property
+    @_addressed
     def replaced(self) -> list[np.ndarray]:
         """A mask of each block's histories."""
         firsts = offsets_of(np.array([block.entry.customers for block in self.blocks], np.int64))
@@ -75,7 +81,7 @@ class Idlists:
                 masks[(marks + (start - bases).repeat(sizes))[(start >= 0).repeat(sizes)]] = True
         return [masks[first:stop] for first, stop in pairwise(firsts.tolist())]
 
-    @cached_property
+    @_addressed
     def records(self) -> np.ndarray:
         """The blocks as the kernels see them. The addresses hold while this object lives."""
         records = np.zeros(len(self.blocks), BLOCK)

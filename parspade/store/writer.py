@@ -190,12 +190,7 @@ class StoreWriter:
         self._generation, self._committed = manifest.generation, manifest.files
         self.keep_unfinished = False
         sync(self.home)
-        # Freeing the search's files takes a second for every few gigabytes.
-        files = list(self.work_folder.glob("*.arrow"))
-        shares = [partial(_remove, files[first :: run.width]) for first in range(min(run.width, len(files)))]
-        run.map("write", shares, portable=False)
         if self.home != self.target:
-            self.clear()
             try:
                 with publishing():
                     self.home = self.home.rename(self.target)
@@ -206,6 +201,13 @@ class StoreWriter:
                 ) from error
             self.blocks_folder, self.work_folder = self.home / IDLISTS_NAME, self.home / WORK_NAME
             sync(self.home.parent)
+        # Freeing the search's files takes a second for every few gigabytes.
+        files, cores = list(self.work_folder.glob("*.arrow")), run.threads
+        run.map(
+            "write",
+            [partial(_remove, files[first::cores]) for first in range(min(cores, len(files)))],
+            portable=False,
+        )
         return Snapshot(tree, catalog, manifest, self.path, self.target / LATTICE_NAME)
 
     def _is_a_store(self) -> StoreError:

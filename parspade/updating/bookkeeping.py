@@ -32,6 +32,7 @@ def retract(ledger: Ledger, names: tuple[str, ...]) -> list[int]:
             log.info("Retracting batch %d: %s", number, record.name or "its name was erased.")
             record.withdraw(remember=True)
             record.retracted, record.name, record.path, record.sequences = True, "", "", []
+            record.span = []
             numbers.append(number)
     return numbers
 
@@ -66,6 +67,16 @@ def report_skipped(names: list[str], held_back: list[str]) -> None:
         log.warning("%s was retracted or replaced, so it is skipped. To apply it again, give it alone.", name)
 
 
+def require_ids(forget: tuple[str, ...], remembered: Remembered) -> None:
+    unused = remembered.passed_over.get("row id")
+    if forget and unused and not remembered.has_ids:
+        raise InputError(
+            f"The store numbers its customers by row and hasn't kept the ids in {unused[0]!r}, so --forget "
+            "could erase the wrong one. Take the row out of its file and give --replace, or mine again with "
+            "--customer."
+        )
+
+
 def report_erasures(asked: tuple[str, ...], applied: Applied) -> None:
     for customer in sorted(set(asked) - applied.forgotten):
         was = (
@@ -93,6 +104,8 @@ def after(ledger: Ledger, applied: Applied, remembered: Remembered, used_ids: np
     ledger = ledger.counted(applied.row_gains, applied.namings, used_ids).reading_as(remembered)
     for record in ledger.batches if applied.erasures or applied.kept_out else ():
         record.erased |= bool(record.sequences) and record.number in applied.erased_from
+        if record.number in applied.erased_from:
+            record.span = []  # these may be the customer's times
         if not record.rows and not record.inherited:
             record.name = record.path = ""  # it may be the customer's
     return replace(ledger, erasures=ledger.erasures.with_lines(applied.erasures))

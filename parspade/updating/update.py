@@ -56,6 +56,7 @@ def _update(
     writer: StoreWriter, old: Snapshot, request: UpdateRequest, run: Run, report: UpdateReport
 ) -> Snapshot:
     workspace = run.workspace(writer.work_folder)
+    bookkeeping.require_ids(request.forget, old.manifest.input_options)
     writer.begin(old.manifest)
     with run.stage("read"):
         ledger = old.ledger("An update")
@@ -83,6 +84,9 @@ def _update(
             names=chunk_names,
             withdrawn=report.retracted_batches + report.replaced_batches,
             grown=report.grown_batches,
+            refiltered=[each.batch.number for each in events.arrivals if each.lifts_filters]
+            if events
+            else [],
             repeating=ledger.repeating,
             erasures=ledger.erasures,
             ignored=ignored,

@@ -268,3 +268,51 @@ def test_a_bad_row_is_named_by_file_and_line(shape, good, bad, saved):
     source = saved(text.replace(good, bad).encode(errors="surrogateescape"), "log")
     with pytest.raises(InputError, match=rf"log, line {line}\b"):
         parspade.mine(source, 3, n_jobs=1, **options)
+
+
+@pytest.mark.parametrize(("first", "lengths"), [("t1,t2,note", [2, 3, 1]), ("t1,t2,t3", [2, 2])])
+def test_a_range_follows_the_width_of_each_export_unless_it_was_cut(first, lengths, tmp_path):
+    texts = [f"{first}\na,b,c\n", "t1,t2,t3,note\nd,e,f,g\n", "t1,note\nh,i\n"][: len(lengths)]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.csv").write_text(text)
+    lattice = parspade.mine(tmp_path / "0.csv", 1, sequence="t1..t2", store=tmp_path / "store")
+    for number in range(1, len(texts)):
+        lattice.update(tmp_path / f"{number}.csv")
+    assert sorted(map(len, lattice.query(maximal=True)["pattern"])) == sorted(lengths)
+
+
+@pytest.mark.parametrize("basket", [pd.Series.unique, frozenset, pd.Categorical])
+def test_what_pandas_writes_around_a_list(basket, tmp_path):
+    cell = basket(pd.Series(["a", "b c"]))
+    pd.DataFrame({"user": [1], "time": [1], "item": [str(cell)]}).to_csv(tmp_path / "log.csv")
+    assert parspade.mine(tmp_path / "log.csv", 1).query(maximal=True)["pattern"].to_pylist() == [
+        [["a", "b c"]]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("user,time,item\n1,1,[   0    1 ... 1998 1999]\n", "not a whole list"),
+        ('"items","sequenceID","eventID","SIZE"\n"{C,D}",1,10,2\n', "--time eventID --item-separator"),
+        ('{"who":{"0":1,"1":2},"items":{"0":"a","1":"b"}}', "orient='records'"),
+        ('{"columns":["user","time","item"],"index":[0],"data":[[1,1,"a"]]}', "orient='records'"),
+    ],
+)
+def test_exports_that_need_another_step_say_which(text, words, tmp_path):
+    (tmp_path / "log").write_text(text)
+    with pytest.raises(InputError, match=words):
+        parspade.mine(tmp_path / "log", 1)
+
+
+def test_long_arrows_separate_steps():
+    found = parspade.mine(pa.table({"path": ["a --> b ==> c"]}), 1, sequence="path").query(maximal=True)
+    assert found["pattern"].to_pylist() == [[["a"], ["b"], ["c"]]]
+
+
+def test_a_small_increment_keeps_the_encoding_that_was_guessed(tmp_path):
+    (tmp_path / "1.csv").write_text("user,time,item\na,1,молоко\na,2,хлеб\nb,1,сахар\n", "cp1251")  # noqa: RUF001
+    (tmp_path / "2.csv").write_text("user,time,item\nd,1,я\n", "cp1251")
+    lattice = parspade.mine(tmp_path / "1.csv", 1, store=tmp_path / "store")
+    lattice.update(tmp_path / "2.csv")
+    assert "я" in lattice.snapshot.tree.labels.to_pylist()

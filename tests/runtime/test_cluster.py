@@ -87,6 +87,7 @@ def data(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def many_tasks(tuning):
     tuning.short_task, tuning.long_task, tuning.remine_ratio = 1_000_000, 2_000_000, 10.0
+    tuning.cluster_stretch = 1
 
 
 def during(phase, action):
@@ -117,6 +118,18 @@ def changed_on_workers(cluster, module, name, value):
     original, *_ = cluster.client.run(swap, value).values()
     yield
     cluster.client.run(swap, original)
+
+
+def test_the_commit_needs_no_scheduler(shared, data, tmp_path, monkeypatch):
+    client = type(shared.client)(shared.address, set_as_default=False)
+    monkeypatch.setattr("parspade.runtime.cluster._RECOUNT_SECONDS", 0)
+
+    def progress(phase, *_):
+        if phase == "write":
+            client.close()
+
+    parspade.mine(data["log"], SUPPORT, store=tmp_path / "store", client=client, progress=progress)
+    assert parspade.open(tmp_path / "store").query() == data["mined"]
 
 
 @pytest.mark.parametrize("keyword", ["scheduler", "scheduler_file", "client"])

@@ -271,3 +271,11 @@ def test_a_mine_whose_place_is_taken_meanwhile_says_where_its_result_is(tmp_path
     with pytest.raises(StoreError, match=r"complete, in .*\.store\.unfinished"):
         parspade.mine([[["x"]]], 1, store=tmp_path / "store", progress=take_the_place)
     assert len(parspade.open(tmp_path / ".store.unfinished")) == 1
+
+
+def test_threads_that_make_the_records_at_once_get_the_same(store):
+    """From Python 3.12 a cached property has no lock, and kernels hold the addresses of its arrays."""
+    idlists = parspade.open(store).snapshot.idlists("A test")
+    for name in ("replaced", "records"):
+        make = getattr(type(idlists), name).func
+        assert make(idlists) is make(idlists) is getattr(idlists, name)

@@ -414,3 +414,74 @@ def test_a_store_of_format_1_migrates_in_its_first_commit():
     later = {name: history for name, history in UPDATED.items() if name != "new"}
     assert_exact(lattice, later | {"late": {2: {"b"}, 3: {"b"}}}, 3)
     assert rows(lattice)
+
+
+@pytest.mark.parametrize("rotated", ["e.log.1", "e-2026-01-31.log", "e.log.1.gz"])
+def test_a_log_may_grow_before_it_is_rotated(rotated, monkeypatch):
+    monkeypatch.setattr(file_digests, "_STRETCH_BYTES", 7)
+    lattice = mine(os.path.dirname(text("logs/e.log", "1 -1 2 -1 -2", "1 -1 -2")))
+    lattice.update(forget=1)
+    grown = Path(append("logs/e.log", "3 -1 -2\n")).read_bytes()
+    Path("logs", rotated).write_bytes(gzip.compress(grown) if rotated.endswith("gz") else grown)
+    text("logs/e.log", "4 -1 -2")
+    for _ in range(2):
+        lattice.update("logs")
+        assert sorted(row[-1] for row in rows(lattice)) == ["1", "3", "4"]
+
+
+def test_an_unfinished_line_gives_way_after_a_rotation():
+    lattice = mine(append(log("e.csv", "b,1,tea"), "b,2,coo"))
+    os.rename(append("e.csv", "kies\n"), "e.csv.1")
+    lattice.update([log("e.csv", "b,3,jam"), "e.csv.1"])
+    assert rows(lattice) == ["b,1,tea", "b,2,cookies", "b,3,jam"]
+
+
+@pytest.mark.parametrize(("wrong", "right"), [("a,99,z", ["a,6,z"]), ("a,-99,z", ["a,6,z"]), ("a,99,z", [])])
+def test_a_corrected_time_at_either_end_is_refused(wrong, right):
+    lattice = mine(log("day.csv", "a,5,x", "b,7,y", wrong))
+    with pytest.raises(InputError, match="--replace"):
+        lattice.update(log("day.csv", "a,5,x", "b,7,y", *right))
+
+
+@pytest.mark.parametrize(
+    ("options", "first", "second"),
+    [
+        ({"time_bucket": "1mo"}, ["a,2026-03-01,x", "b,2026-03-01,y"], ["a,2026-03-02,z", "c,2026-03-02,y"]),
+        ({"time_bucket": 10}, ["a,1,x", "b,8,y"], ["b,8,y", "c,9,y", "c,11,y"]),
+        ({}, ["a,1,x", "b,1,x", "c,2,x"], ["b,1,x", "c,2,x", "d,3,x"]),
+    ],
+)
+def test_a_later_export_is_no_correction(options, first, second):
+    lattice = mine(log("today.csv", *first), **options)
+    with pytest.raises(InputError, match="--replace"):
+        lattice.update(log("today.csv", first[0] + "z", *first[1:]))
+    lattice.update(log("today.csv", *second))
+    assert lattice.query() == parspade.mine(log("all.csv", *first, *second), 1, **options).query()
+
+
+def test_the_same_paths_may_come_each_night_with_other_weights():
+    lattice = mine(text("ga.csv", "path,n", "a > b,30", "b > c,20", "c,9"), sequence="path", weight="n")
+    with pytest.raises(InputError, match="--replace"):
+        lattice.update(text("ga.csv", "path,n", "a > b,30", "b > c,20", "d,9"))
+    assert lattice.update(text("ga.csv", "path,n", "a > b,31", "b > c,18", "c,9")).customers == 117
+
+
+def test_rows_that_a_filter_hid_from_an_erasure_stay_out():
+    header = "customer,time,item,q"
+    lattice = mine(
+        log("log.csv", "y,1,x,1", "y,4,x,0", "z,1,x,1", "z,2,SECRET,0", header=header), where="q>0"
+    )
+    lattice.update(forget=["y", "z"])
+    lattice.update(log("back.csv", "y,3,x,1", header=header))
+    lattice.update("log.csv", where="")
+    lattice.update(append("log.csv", "z,5,x,0\n"))
+    assert rows(lattice) == ["y,3,x", "y,4,x", "z,5,x"] and b"SECRET" not in everything()
+
+
+def test_an_id_is_not_taken_for_a_row_number(caplog):
+    lattice = mine(text("paths.csv", "user_id,path", "2,a > SECRET", "1,b > c"), sequence="path")
+    assert "'user_id', give it as --customer" in caplog.text
+    with pytest.raises(InputError, match="wrong one"):
+        lattice.update(forget=2)
+    lattice.update(text("paths.csv", "user_id,path", "1,b > c"), replace=True)
+    assert lattice.customers == 1 and b"SECRET" not in Path("store/lattice.arrow").read_bytes()

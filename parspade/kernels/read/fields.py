@@ -3,11 +3,13 @@
 import numpy as np
 from numba import int16, int64, uint8
 
+from parspade.kernels.common.pointers import eight_bytes
 from parspade.kernels.declarations import kernel, reads, writes
 from parspade.model.layouts import NOT_A_NUMBER, TOO_LONG
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN, _ZERO, _NINE, _POINT, _MINUS, _PLUS = b'" \n\r09.-+'
-_ROUND, _CURLY = b"({"
+_ROUND, _CURLY, _ANGLE = b"({<"
+_FROZENSET = int.from_bytes(b"frozense", "little")
 _EXPONENT_MARKS = tuple(b"eE")
 _LARGEST = 2**62 - 1
 
@@ -45,13 +47,16 @@ def last_row_end(data: np.ndarray, delimiter: int) -> tuple[int, int]:
 
 @kernel(reads(uint8), reads(int64), writes(int64))
 def find_bracketed(text: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> int:
-    """List the texts that begin with a bracket, after any spaces. Returns their count."""
+    """List the texts that begin with a bracket or `frozenset`, after any spaces. Returns their count."""
     count = 0
     for row in range(len(rows)):
         at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         while at < stop and text[at] == _SPACE:
             at += np.uint64(1)
-        if at < stop and (text[at] == _ROUND or text[at] | _SPACE == _CURLY):  # or square
+        is_wrapped = at + np.uint64(10) < stop and (
+            text[at] == _ANGLE or eight_bytes(text, np.int64(at)) == _FROZENSET
+        )
+        if is_wrapped or (at < stop and (text[at] == _ROUND or text[at] | _SPACE == _CURLY)):  # or square
             rows[count] = row
             count += 1
     return count

@@ -15,6 +15,7 @@ from parspade.kernels.walk.stored import list_children
 from parspade.model.layouts import (
     ADDRESS,
     DAMAGED,
+    FINE,
     HISTORY_SHIFT,
     ITEM_MASK,
     JOIN_SHIFT,
@@ -73,6 +74,8 @@ def list_needs(walk: Record, root: int) -> int:
             count += 1
         elif node.flags & ON_PATH:
             list_children(walk, index)
+            if walk.output.status != FINE:
+                return -1
             index = node.first_child
             continue
         # On to the next sibling, of this node or of an ancestor.

@@ -5,7 +5,7 @@ import numpy as np
 from parspade.kernels.common.pointers import int32s, uint8s
 from parspade.kernels.common.records import Record, guide_at
 from parspade.kernels.declarations import inline, step
-from parspade.model.layouts import JOIN_SHIFT
+from parspade.model.layouts import JOIN_SHIFT, OUTPUT_FULL
 
 _UNLISTED = -1  # in place of the number of children
 
@@ -32,6 +32,9 @@ def list_children(walk: Record, index: int) -> None:
         child, count = child + half * (parents[child + half] < node.node), count - half
     child, node.first_child = child + 1, walk.tree.listed
     while child < walk.tree.node_total and parents[child] == node.node:
+        if walk.tree.listed == walk.output.capacity:
+            walk.output.status = OUTPUT_FULL
+            break
         _append(walk, child, index)
         child += 1
     node.children = walk.tree.listed - node.first_child

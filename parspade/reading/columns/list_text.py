@@ -11,7 +11,7 @@ from parspade.model.arrays import offsets_of, text_buffers, to_arrow, to_numpy
 from parspade.reading.columns import cells
 from parspade.reading.faults import refuse
 
-ARROWS = "->|=>|>|→"
+ARROWS = "-+>|=+>|>|→"
 SPACES = r"[\s\x{a0}]+"
 
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -21,7 +21,11 @@ _TYPED = rf"(?:np\.\w+|Decimal|Timestamp)\((?:{_QUOTED}|[^()'\"])*\)"
 _LITERAL = "|".join([_QUOTED, _TYPED, _NUMBER, *_NOTHING, "[Tt]rue|[Ff]alse"])
 _WORDS = r"""[^\s,'"\[\]{}][^,\[\]{}]*"""
 _PARENTHESIS = rf"""\((?:{_QUOTED}|[^'",]*)\)"""  # one value, which is no tuple without its comma
-_BEGUN_LIST = r"""(?s)\[+['"].*|\[+\d+, [^)\]]*"""
+_BEGUN_LIST = r"""(?s)\[+['"].*|\[+\d+, [^)\]]*|\[[\s\d.,-]+\s\.\.\.[\s\d.,-]+\]"""
+# What pandas and Python write around a list.
+_WRAPPED = (
+    r"(?s)^(?:<\w+Array>\s*(\[.*\])\s*Length: \d+, dtype: .*|(\[.*\])\s*Categories \(.*|frozenset\((.*)\))$"
+)
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _END = "\x1f"
@@ -63,7 +67,7 @@ def unpacked(column: pa.Array, separator: str | None = None) -> pa.Array:
     if separator is None and not len(rows):
         return column
     column = column.cast(pa.large_string())
-    texts, parts = cells.trimmed(column.take(to_arrow(rows))), []
+    texts, parts = _unwrapped(column.take(to_arrow(rows))), []
     plain, unsure = np.ones(len(column), np.bool_), np.zeros(len(column), np.bool_)
     for grammar in (_LITERALS,) if separator is None else (_LITERALS, _BARE):
         fits = plain[rows] & cells.matches(texts, grammar.whole) & ~cells.matches(texts, _PARENTHESIS)
@@ -86,14 +90,18 @@ def unpacked(column: pa.Array, separator: str | None = None) -> pa.Array:
 
 
 def is_list_text(text: str) -> bool:
-    return text.lstrip().startswith(("[", "(")) and bool(
-        cells.matches(cells.from_texts([text.strip()]), _LITERALS.whole)[0]
-        and re.search(r"^\s*\[|['\"]", text)
+    return text.lstrip().startswith(("[", "(", "<", "frozenset(")) and bool(
+        cells.matches(_unwrapped(cells.from_texts([text])), _LITERALS.whole)[0]
+        and re.search(r"^\s*[\[<f]|['\"]", text)
     )
 
 
+def _unwrapped(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells.trimmed(texts), _WRAPPED, r"\1\2\3")
+
+
 def _bracketed(texts: pa.Array) -> np.ndarray:
-    """The rows that begin with a bracket. This is all that a plain column costs."""
+    """The rows that may be lists, by their first letters. This is all that a plain column costs."""
     rows = np.empty(len(texts), np.int64)
     return rows[: find_bracketed(*text_buffers(texts), rows)]
 

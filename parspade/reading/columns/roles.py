@@ -3,13 +3,13 @@
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import product, takewhile
 
 from parspade.errors import InputError, UsageError
 from parspade.model.labels import OUTER_SPACE
 from parspade.reading.columns.conditions import Condition
 from parspade.reading.columns.list_text import is_list_text
-from parspade.reading.columns.shape_advice import Sample, advice, has_dates, list_columns
+from parspade.reading.columns.shape_advice import Sample, advice, has_dates, list_columns, stem_of
 from parspade.reading.columns.usual_names import ROLES, SURE, UNKNOWN, is_renamed, key_of, rank_of
 from parspade.reading.input_options import InputOptions
 
@@ -69,6 +69,16 @@ class Columns:
         }
         return names if self.weight is None else names | {"weight": self.header[self.weight]}
 
+    @property
+    def unused_ids(self) -> list[str]:
+        """Where each row is a customer, the columns that could have named it."""
+        others = [name for at, name in enumerate(self.header) if at not in self.needed]
+        return [
+            name
+            for name in others
+            if self.customer is None and self.weight is None and rank_of(name, "customer") < 3
+        ]
+
     def as_rows(self, item: int | None = None) -> "Columns":
         """These columns, once a row holds one step."""
         return replace(self, is_sequence=False, joins_items=True, item=self.item if item is None else (item,))
@@ -114,7 +124,7 @@ class _Choosing:
         self._remembered, self._header, self._is_sure = options.remembered, _tidy(heading.names), True
 
     def columns(self, conditions: Sequence[Condition]) -> Columns:
-        options, stored = self._options, self._remembered.sequence
+        options, stored = self._options, self._stored_sequence()
         found = {role: self._candidates(role) for role in ROLES}
         if options.sequence is not None:
             columns = self._sequences(options.sequence)
@@ -129,6 +139,17 @@ class _Choosing:
         if columns.customer in (*columns.time, *columns.item):
             raise self._refusal(f"The column {columns.names['customer']!r} can't have two roles.")
         return replace(columns, is_sure=self._is_sure)
+
+    def _stored_sequence(self) -> str | None:
+        """A range that took all numbered columns does so again, as exports vary in width."""
+        stored, header = self._remembered.sequence, self._header
+        first, _, last = (stored or "").partition("..")
+        if not (stem_of(first) and stem_of(first) == stem_of(last) and (places := _positions(first, header))):
+            return stored
+        if stem_of(first) in map(stem_of, self._remembered.passed_over.get("step", ())):
+            return stored
+        *_, last = takewhile(lambda name: stem_of(name) == stem_of(header[places[0]]), header[places[0] :])
+        return f"{first}..{last}"
 
     def _rows(self, found: dict[str, list[Choice]]) -> Columns:
         options, header, problems = self._options, self._header, []

@@ -24,6 +24,11 @@ def has_dates(sample: Sample) -> bool:
 
 def advice(header: Sequence[str], sample: Sample, has_names: bool) -> str:
     """The option that suits a table whose columns weren't found. `has_names` is whether some were."""
+    if {"items", "sequenceID", "eventID"} <= set(header):
+        return "For a data frame from arulesSequences, give --time eventID --item-separator ,"
+    firsts = sum(name.endswith(".0") for name in header)
+    if {"columns", "data"} <= set(header) or (firsts > 1 and all(name[-1:].isdigit() for name in header)):
+        return "If pandas' to_json wrote it, give that orient='records'."
     paths = [
         at for at, values in enumerate(sample) if any(">" in each for each in values if isinstance(each, str))
     ]
@@ -54,10 +59,14 @@ def advice(header: Sequence[str], sample: Sample, has_names: bool) -> str:
     )
 
 
+def stem_of(name: str) -> tuple[str, ...] | None:
+    """What is around the number in a name."""
+    return found.groups() if (found := _NUMBERED.fullmatch(name)) else None
+
+
 def _numbered_run(header: Sequence[str]) -> tuple[str, str] | None:
     """The first and the last of the most columns in a row whose names differ only in a number."""
-    stems = [found.groups() if (found := _NUMBERED.fullmatch(name)) else None for name in header]
-    best, start = (0, 0), 0
+    stems, best, start = list(map(stem_of, header)), (0, 0), 0
     for at, stem in enumerate(stems):
         if stem is None or stem != stems[start]:
             start = at

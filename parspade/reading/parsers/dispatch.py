@@ -42,7 +42,7 @@ class Dispatcher:
     def __init__(self, options: InputOptions, is_increment: bool) -> None:
         self._options, self._is_increment, self._conditions = options, is_increment, conditions_of(options)
         self._chooser = ColumnChooser(options, self._conditions)
-        self._said: set[str] = set()
+        self.said: set[str] = set()  # the topics of notices
 
     def feeds(self, content: File | list[Any] | Any, name: str, share: float) -> Iterator[Feed]:
         """In the order of the rows. Each has about `share` of them."""
@@ -69,7 +69,7 @@ class Dispatcher:
         if file.binary_format not in (None, kind):
             raise InputError(f"{file.name} is in the {file.binary_format} format, not {given}.")
         if file.binary_format is None:
-            text = TextFile(file, self._options, self._said)
+            text = TextFile(file, self._options, self.said)
             if not text.head or text.head.isspace():
                 if not (self._is_increment or file.partition.keys() - file.outer_columns or file.optional):
                     raise InputError(f"{file.name} is empty.")

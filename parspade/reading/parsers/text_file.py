@@ -22,8 +22,9 @@ log = logging.getLogger(__name__)
 BLOCK_BYTES = 1 << 21
 HEAD_BYTES = 1 << 16  # at least, for telling the format and finding the header
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_LEGACY = ("cp1252", "cp1250", "cp1251", "gb18030", "cp932")  # with more, short labels are misjudged
+LEGACY_ENCODINGS = ("cp1252", "cp1250", "cp1251", "gb18030", "cp932")  # more would be confused
 _ODDS = {"cp1252": 2}  # a few accents or a pound sign suit Windows-1250 just as well
+_ODDS_OF_EARLIER_GUESS = 50  # a small increment says little
 _DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf))([-\w]+)""")
 _UNUSUAL_LABEL = re.compile(r"""[^,;|\t\r\n"]{0,30}[^\x00-\x7f][^,;|\t\r\n"]{0,30}""")
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -215,7 +216,7 @@ class TextFile:
         import chardet
 
         stored = self._options.remembered.encoding
-        legacy = _LEGACY if not stored or codecs.lookup(stored).name in _UNICODE else (stored,)
+        legacy = LEGACY_ENCODINGS if not stored or codecs.lookup(stored).name in _UNICODE else (stored,)
         try:
             guesses = chardet.detect_all(
                 data,
@@ -232,7 +233,8 @@ class TextFile:
                 f"{self.name} doesn't look like text, or any other format that parspade reads. "
                 "If it is text, give its --encoding."
             )
-        return max(scores, key=lambda name: scores[name] * _ODDS.get(codecs.lookup(name).name, 1))
+        odds = {self._options.remembered.guessed_encoding or "": _ODDS_OF_EARLIER_GUESS} | _ODDS
+        return max(scores, key=lambda name: scores[name] * odds.get(codecs.lookup(name).name, 1))
 
     def _announce(self, encoding: str, piece: bytes, text: str) -> None:
         """Show a label in an encoding that isn't Unicode. UTF-8 with a few stray bytes is refused."""
@@ -240,10 +242,10 @@ class TextFile:
             whole = piece.decode(errors="ignore")
             if len(whole) - len(whole.encode("ascii", "ignore")) >= len(piece) - len(whole.encode()):
                 piece.decode()  # raises at the first stray byte
-        if encoding not in self._said and (found := re.search(r"[^\x00-\x7f]", text)):
+        if codecs.lookup(encoding).name not in self._said and (found := re.search(r"[^\x00-\x7f]", text)):
             label = _UNUSUAL_LABEL.search(text, max(0, found.start() - 30))
             self.notice(
-                encoding,
+                codecs.lookup(encoding).name,
                 f"{self.name} is read as {encoding}, with labels such as {label and label[0].strip()!r}. "
                 "If that is wrong, give its --encoding.",
             )
