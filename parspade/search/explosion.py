@@ -6,7 +6,7 @@ from parspade.errors import LimitError
 from parspade.model.layouts import ITEM_MASK, UNCOUNTED
 from parspade.model.settings import Constraints
 from parspade.runtime.tasks import give_up_if_cancelled
-from parspade.search.guide import narrowed, roots_with_work, shares_of
+from parspade.search.guide import shares_of
 from parspade.search.worker import Part, Task, Walker
 
 _BEAM = 256  # members of a class that a dive looks into
@@ -36,8 +36,7 @@ def dive(walker: Walker, part: Part, limit: int, min_count: int) -> None:
     nodes, items = np.zeros(1, np.int64), {int(guide["key"][0])}
     for level in range(1, _MOST_LEVELS):
         give_up_if_cancelled()
-        guide = narrowed(guide, nodes)
-        guide = walker.run(Task(roots_with_work(guide), guide, deepest=level)).deferred
+        guide = walker.run(Task(nodes, guide, deepest=level)).deferred
         if len(guide) == 0:
             return
         guide["node"] = 0

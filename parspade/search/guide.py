@@ -65,7 +65,3 @@ def narrowed(deferred: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     guide["flags"][nodes] = UNCOUNTED
     link_guide(guide.ctypes.data, len(guide), _NO_SHARES)
     return guide
-
-
-def roots_with_work(guide: np.ndarray) -> np.ndarray:
-    return np.flatnonzero((guide["parent"] < 0) & (guide["flags"] != 0)).astype(np.int32)

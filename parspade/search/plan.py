@@ -12,11 +12,12 @@ import numpy as np
 
 from parspade.model.layouts import UNCOUNTED
 from parspade.model.tuning import Tuning
-from parspade.search.guide import narrowed, roots_with_work, shares_of
+from parspade.search.guide import shares_of
 from parspade.search.worker import NO_LIMIT, Part, Task
 
 _BATCHES_PER_WORKER = 3
 _MOST_PIECES = 8
+_FEW_THREADS = 4
 _LEAST_BATCH = 0.1  # of a short task
 
 
@@ -63,9 +64,9 @@ class Plan:
         elif workers > 1:
             # Long tasks cost less to hand out, but none should outlast a worker's share of what is left.
             left = self._seconds * (1 - self.done) / max(self.done, 0.01)
-            budget = int(np.clip(min(left, self._seconds) * 1e9 / (4 * workers), self._short, budget))
-        # A short search in one process is better off with its nodes in memory.
-        spills = apart or self._seconds >= self._tuning.checkpoint_seconds
+            budget = min(budget, max(self._short, int(min(left, self._seconds) * 1e9 / (4 * workers))))
+        # A short search on a few threads is better off with its nodes in memory.
+        spills = apart or workers > _FEW_THREADS or self._seconds >= self._tuning.checkpoint_seconds
         spill_nodes = self._spill_nodes(workers) if spills else NO_LIMIT
         planned.task = planned.task._replace(budget=budget, spill_nodes=spill_nodes)
         return planned
@@ -73,13 +74,9 @@ class Plan:
     def finish(self, planned: Planned, part: Part, number: int, seconds: float, workers: int) -> None:
         """Queue what the task left. The nodes of `part.deferred` must have their final numbers."""
         task, left = planned.task, 0.0
-        unbegun = task.roots[part.roots_begun :]
-        if len(unbegun) and task.guide is None:
+        if task.guide is None and len(unbegun := task.nodes[part.roots_begun :]):
             left = float(self._weights[unbegun].sum())
             self._roots, self._unbatched = np.concatenate([unbegun, self._roots]), self._unbatched + left
-        elif len(unbegun):
-            left = planned.weight * len(unbegun) / len(task.roots)
-            self._queue.appendleft(Planned(task._replace(roots=unbegun), left, number))
         if len(part.deferred):
             for piece in self._split(part.deferred, planned.weight - left, workers):
                 piece.after, left = number, left + piece.weight
@@ -99,14 +96,11 @@ class Plan:
         shares = shares_of(deferred)
         nodes = np.flatnonzero(deferred["flags"] & UNCOUNTED)
         nodes = nodes[np.argsort(-shares[nodes], kind="stable")]
-        root_weight = self._weights[deferred["key"][deferred["parent"] < 0]].mean()
-        weights = shares * min(root_weight, 0.99 * weight / max(shares[nodes].sum(), 1e-30))
+        own, root_weight = shares[nodes].tolist(), self._weights[deferred[0]["key"]]
+        scale = float(min(root_weight, 0.99 * weight / max(sum(own), 1e-30)))
         wanted = max(2, 2 * workers - self._waiting()) if workers > 1 else 1
-        count = int(np.clip(wanted, 1, min(_MOST_PIECES, len(nodes))))
-        pieces = []
-        for first in reversed(range(count)):
-            guide = narrowed(deferred, nodes[first::count])
-            pieces.append(
-                Planned(Task(roots_with_work(guide), guide), float(weights[nodes[first::count]].sum()))
-            )
-        return pieces
+        count = max(1, min(wanted, _MOST_PIECES, len(nodes)))
+        return [
+            Planned(Task(nodes[first::count], deferred), scale * sum(own[first::count]))
+            for first in reversed(range(count))
+        ]

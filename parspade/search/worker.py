@@ -19,6 +19,7 @@ from parspade.model.settings import Constraints
 from parspade.model.tuning import Tuning
 from parspade.runtime.bundle import map_file, read_bundle, write_bundle, write_sealed
 from parspade.runtime.workspace import Workspace
+from parspade.search.guide import narrowed
 from parspade.store.block import Block
 from parspade.store.idlists import Idlists
 from parspade.store.manifest import BlockEntry
@@ -32,8 +33,8 @@ _IDLE_SECONDS = 3
 
 
 class Task(NamedTuple):
-    roots: np.ndarray  # int32 guide nodes whose parent classes to walk
-    guide: np.ndarray | None = None  # its own, if it takes over what another task left
+    nodes: np.ndarray  # the items whose parent classes to walk or, with a guide, its nodes to count
+    guide: np.ndarray | None = None  # to what another task left, all in one parent class
     budget: int = NO_LIMIT
     deepest: int = NO_LIMIT
     spill_nodes: int = NO_LIMIT
@@ -99,9 +100,10 @@ class Walker:
         self._allocate()
 
     def run(self, task: Task) -> Part:
-        roots = np.ascontiguousarray(task.roots, np.int32)
+        given = None if task.guide is None else narrowed(task.guide, task.nodes)
+        roots = np.ascontiguousarray(task.nodes if given is None else [0], np.int32)
         while True:
-            guide = self._arrays["own_guide"] if task.guide is None else task.guide
+            guide = self._arrays["own_guide"] if given is None else given
             output, self._walk["arena"]["peak"] = self._walk["output"][0], 0
             self._walk["task"] = guide.ctypes.data, task.deepest, task.budget, 0
             output["node_count"] = output["patch_count"] = output["deferred_count"] = output["patterns"] = 0

@@ -39,10 +39,7 @@ def guarded(array, side):
 
 def guard_everything(side):
     guard = functools.partial(guarded, side=side)
-    buffers, run, call = worker.Walker._buffers, worker.Walker.run, Kernel.__call__
-
-    def guarded_run(self, task):
-        return run(self, task if task.guide is None else task._replace(guide=guard(task.guide)))
+    buffers, narrowed, call = worker.Walker._buffers, worker.narrowed, Kernel.__call__
 
     def guarded_address(self, name):
         copies = vars(self).setdefault("copies", {})
@@ -61,7 +58,8 @@ def guard_everything(side):
         return result
 
     worker.Walker._buffers = lambda *given: {name: guard(array) for name, array in buffers(*given).items()}
-    worker.Walker.run, Block.address, Kernel.__call__ = guarded_run, guarded_address, guarded_call
+    worker.narrowed = lambda *given: guard(narrowed(*given))
+    Block.address, Kernel.__call__ = guarded_address, guarded_call
 
 
 def answers(folder):

@@ -78,8 +78,9 @@ def test_looking_for_an_explosion_changes_nothing(tuning, monkeypatch, layout):
 
     def checked(walker, task):
         if task.guide is not None:
-            parents = task.guide["parent"]
-            assert (task.guide["children"] == np.bincount(parents + 1, minlength=len(parents) + 1)[1:]).all()
+            guide = worker.narrowed(task.guide, task.nodes)
+            counts = np.bincount(guide["parent"] + 1, minlength=len(guide) + 1)
+            assert counts.tolist() == [1, *guide["children"]]
         depths.add(task.deepest)
         return run(walker, task)
 
