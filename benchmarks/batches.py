@@ -63,7 +63,8 @@ def overhead(work: Path, options: argparse.Namespace, thousands: int = 1000) -> 
     rows = []
     for name, source in (("one file", whole), ("10 files, which share their customers", parts)):
         pairs = [_bare_and_traced(source, work) for _ in range(options.repeats)]
-        took, added = min(traced for _, traced in pairs), statistics.median(b / a - 1 for a, b in pairs)
+        took = remine_seconds(source, "0.25%", work, 1)
+        added = statistics.median(traced - bare for bare, traced in pairs) / took
         store, manifest = work / "remined", parspade.open(work / "remined").snapshot.manifest
         size = sum(file.stat().st_size for file in store.rglob("*.arrow"))
         records = sum(file.stat().st_size for file in store.rglob("ledger-*")) + sum(
@@ -84,14 +85,14 @@ def overhead(work: Path, options: argparse.Namespace, thousands: int = 1000) -> 
 
 
 def _bare_and_traced(source: object, work: Path) -> tuple[float, float]:
-    """One right after the other, as the difference is smaller than a machine's drift."""
+    """Without a search, which has no part in records, and whose noise would hide their cost."""
     with (
         mock.patch.object(recognising.Recogniser, "_digest"),
         mock.patch.object(StoreWriter, "add_ledger", return_value=None),
         mock.patch.object(Buckets, "_supplies", _one_batch),
     ):
-        bare = remine_seconds(source, "0.25%", work, 1)
-    return bare, remine_seconds(source, "0.25%", work, 1)
+        bare = remine_seconds(source, "100%", work, 1)
+    return bare, remine_seconds(source, "100%", work, 1)
 
 
 def _one_batch(*arguments: np.ndarray) -> Supplies:

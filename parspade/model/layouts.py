@@ -195,9 +195,10 @@ SCRATCH = _record(
     root_reach=ADDRESS,  # these two have a byte for each history of a block, 0 between uses
     need_reach=ADDRESS,
     indexes=ADDRESS,  # INDEX_CHAINS addresses, of the indexes of long histories
+    last_children=ADDRESS,  # LENGTHS_APART stored nodes: the last that were listed, by their parents' length
     stamp=np.int64,
 )
-INDEX_CHAINS = 1024
+INDEX_CHAINS, LENGTHS_APART = 1024, 64
 ARENA = _record(
     top=ADDRESS,
     end=ADDRESS,  # it comes down as the members' starts (TIMED) or indexes (SPARSE) are put there

@@ -10,16 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parspade.errors import LimitError
-from parspade.kernels.arrange import place_classes
+from parspade.kernels.arrange import apply_patches, place_classes
 from parspade.model.arrays import chunks, offsets_of, owners
 from parspade.model.layouts import (
-    CEILING,
     COLUMNS,
     KEY,
-    NODE_FIELDS,
     OPEN,
-    SUPPORT,
-    UNCHANGED,
 )
 from parspade.model.tree import ROOT, Tree
 from parspade.runtime.bundle import Parcel
@@ -65,10 +61,9 @@ class Growth:
 
     def patched(self) -> Tree:
         """The old nodes with their new supports and ceilings."""
-        support, ceiling, patches = self.tree.support.copy(), self.tree.ceiling.copy(), self._patches()
-        for column, values in ((support, patches[:, SUPPORT]), (ceiling, patches[:, CEILING])):
-            changed = values != UNCHANGED
-            column[patches[changed, KEY]] = values[changed]
+        support, ceiling = self.tree.support.copy(), self.tree.ceiling.copy()
+        for found in self.found:
+            apply_patches(found.patches, support, ceiling)
         return replace(self.tree, support=support, ceiling=ceiling)
 
     def merged(self, run: Run, workspace: Workspace, ahead: WriteAhead | None = None) -> Tree:
@@ -83,9 +78,8 @@ class Growth:
         nodes = [each for some in run.map("merge", tasks, portable=False) for each in some]
         firsts = len(tree) + offsets_of(np.array([each.size for each in self.found], np.int64))[:-1]
         parts = np.column_stack([[each.ctypes.data for each in nodes], firsts])
-        patches = np.column_stack(
-            [self._patches(), owners(np.array([len(each.patches) for each in self.found]))]
-        )
+        listed = [each.patches for each in self.found]
+        patches = np.column_stack([np.concatenate(listed), owners(np.array(list(map(len, listed))))])
         patches, patched = (
             patches[patches[:, KEY].argsort()].astype(np.int32),
             np.zeros(self.size // 8 + 1, np.uint8),
@@ -117,9 +111,6 @@ class Growth:
             column.flags.writeable = False
         self.found.clear()
         return whole
-
-    def _patches(self) -> np.ndarray:
-        return np.concatenate([np.empty((0, NODE_FIELDS), np.int32), *(each.patches for each in self.found)])
 
 
 class _Classes(NamedTuple):

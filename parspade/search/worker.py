@@ -179,6 +179,7 @@ class Walker:
             **{name: np.zeros(2 * width, np.int64) for name in ("tallies", "stamps", "cursors")},
             "tried": np.zeros(width, np.int64),
             "indexes": np.zeros(layouts.INDEX_CHAINS, np.int64),
+            "last_children": np.zeros(layouts.LENGTHS_APART, np.int64),
             "new_slots": np.full(2 * width, -1, np.int32),
             "touched": np.zeros(width, np.uint8),
             "root_reach": np.zeros(most_customers, np.uint8),

@@ -17,6 +17,7 @@ from parspade.model.layouts import (
     NODE_FIELDS,
     ON_PATH,
     SUPPORT,
+    UNCHANGED,
     UNCOUNTED,
 )
 
@@ -128,6 +129,15 @@ def place_classes(
             parent[place], item[place], same_event[place] = above, key & ITEM_MASK, key >> JOIN_SHIFT
             own[0], listed, place = place, listed + (own[2] + own[5] > 0), place + np.uint64(1)
     return listed
+
+
+@kernel(reads(int32, 2), writes(int32), writes(int32))
+def apply_patches(patches: np.ndarray, support: np.ndarray, ceiling: np.ndarray) -> None:
+    for i in range(len(patches)):
+        patch = int32s(address_of(patches) + 4 * NODE_FIELDS * i)
+        node = np.uint32(patch[KEY])
+        support[node] = support[node] if patch[SUPPORT] == UNCHANGED else patch[SUPPORT]
+        ceiling[node] = ceiling[node] if patch[CEILING] == UNCHANGED else patch[CEILING]
 
 
 @kernel(int64, int64, writes(float32))

@@ -73,7 +73,7 @@ def list_needs(walk: Record, root: int) -> int:
             needs[count] = ~node.support
             count += 1
         elif node.flags & ON_PATH:
-            list_children(walk, index)
+            list_children(walk, index, 0)
             if walk.output.status != FINE:
                 return -1
             index = node.first_child

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from parspade.kernels.common.pointers import int32s, uint8s
+from parspade.kernels.common.pointers import int32s, int64s, uint8s
 from parspade.kernels.common.records import Record, guide_at
 from parspade.kernels.declarations import inline, step
-from parspade.model.layouts import JOIN_SHIFT, OUTPUT_FULL
+from parspade.model.layouts import JOIN_SHIFT, LENGTHS_APART, OUTPUT_FULL
 
 _UNLISTED = -1  # in place of the number of children
 
@@ -21,12 +21,17 @@ def _append(walk: Record, number: int, parent: int) -> None:
 
 
 @step
-def list_children(walk: Record, index: int) -> None:
-    """Call before asking for a guide node's children."""
+def list_children(walk: Record, index: int, length: int) -> None:
+    """Call before asking for a guide node's children. Its pattern's `length`, or else 0, only saves time."""
     node, parents = guide_at(walk.task.guide, index), int32s(walk.tree.parent)
     if node.children != _UNLISTED:
         return
-    child, count = 0, walk.tree.node_total
+    # The walk meets the nodes of one length in their order, so these children are a little after the last.
+    last = int64s(walk.scratch.last_children + 8 * (length % LENGTHS_APART))
+    child, count = last[0] * (parents[last[0]] < node.node), 1
+    while child + count < walk.tree.node_total and parents[child + count] < node.node:
+        child, count = child + count, 2 * count
+    count = min(count, walk.tree.node_total - child)
     while count > 1:
         half = count >> 1
         child, count = child + half * (parents[child + half] < node.node), count - half
@@ -37,7 +42,7 @@ def list_children(walk: Record, index: int) -> None:
             break
         _append(walk, child, index)
         child += 1
-    node.children = walk.tree.listed - node.first_child
+    node.children, last[0] = walk.tree.listed - node.first_child, child - 1
 
 
 @inline
@@ -47,5 +52,5 @@ def guide_root(walk: Record, root: int) -> int:
         return root
     walk.tree.listed = 0
     _append(walk, root, -1)
-    list_children(walk, 0)
+    list_children(walk, 0, 1)
     return 0

@@ -237,7 +237,7 @@ def _walk_parent_class(walk: Record, root: int) -> None:
         if not (member.flags & (UNCOUNTED | ON_PATH | MEETS_FRESH_ITEMS) or frame.flags & FRESH):
             continue
         if member.guide >= 0:
-            list_children(walk, member.guide)
+            list_children(walk, member.guide, frame.length)
         blank = _is_blank(walk, member)
         spent = (
             walk.task.work > walk.task.budget
