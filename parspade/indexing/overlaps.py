@@ -103,9 +103,9 @@ class Overlaps:
         # An export of the last so many rows may begin in the middle of an event.
         ends_later = not facts["at end"]
         is_cut = arrival.has_moved_on or ((facts["before"] or ends_later) and not facts["new at start"])
-        # A rolling export loses its first rows only as it gains at its end.
-        is_shifted = facts["before"] and facts["new"] and not facts["new at end"] and not arrival.has_moved_on
-        if facts["lacking"] or is_shifted or (facts["lacking at start"] and not is_cut):
+        # The first rows may not have left a rolling export, but have had their times corrected.
+        is_retimed = 0 < facts["before"] == facts["retimed"] and not facts["new at end"]
+        if facts["lacking"] or is_retimed or (facts["lacking at start"] and not is_cut):
             return "it has some of the same events, yet lacks rows that that one had"
         if self._idlists.stepped and pair[:2] not in self._repeated:
             return "it has some of the same events, yet other steps"
@@ -217,6 +217,7 @@ def _span_of(chunk: Chunk) -> Span:
 def _rows(old: Histories, new: Histories, span: Span) -> dict[Any, int]:
     old_events, new_events = (tuple_hashes(side.owners(), side.time) for side in (old, new))
     old_rows, new_rows = tuple_hashes(old_events, old.item), tuple_hashes(new_events, new.item)
+    old_pairs, new_pairs = (tuple_hashes(side.owners(), side.item) for side in (old, new))
     stays, is_new, (first, last) = np.isin(old_rows, new_rows), ~np.isin(new_rows, old_rows), span
     masks = {
         "rows": np.ones_like(stays),
@@ -228,7 +229,7 @@ def _rows(old: Histories, new: Histories, span: Span) -> dict[Any, int]:
         "lacking at start": ~stays & (old.time == first),
         "new at start": is_new & (new.time == first),
         "new at end": is_new & (new.time == last),
-        "new": is_new,
+        "retimed": (old.time < first) & np.isin(old_pairs, new_pairs[is_new]),
     }
     return {fact: int(np.count_nonzero(mask)) for fact, mask in masks.items()}
 

@@ -52,7 +52,7 @@ def joined(parts: Sequence[np.ndarray], dtype: type) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
-def compacted(values: np.ndarray) -> np.ndarray:
+def narrowest(values: np.ndarray) -> np.ndarray:
     """The same integers as uint8, uint16 or int32, if they fit."""
     lowest, highest = values.min(initial=0), values.max(initial=0)
     for kind, least, most in ((np.uint8, 0, 2**8), (np.uint16, 0, 2**16), (np.int32, -(2**31), 2**31)):

@@ -18,7 +18,7 @@ class Tuning:
     # A task's budget, in units of work (roughly nanoseconds): while workers may starve, and otherwise.
     short_task: int = 30_000_000
     long_task: int = 250_000_000
-    cluster_stretch: int = 8  # Dask spends milliseconds on each task, so its tasks are this much longer
+    cluster_task_factor: int = 8  # on budgets, as Dask spends milliseconds on each task
     # A later task must repeat the way down to the classes that it takes over. Do this many times that first.
     work_per_approach: int = 6
     # Worker processes take over from threads if a search seems to have this long to go, or has run this long.

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.read import digest_rows, group_rows
-from parspade.model.arrays import compacted, distinct, owners, text_array, text_buffers, to_arrow
+from parspade.model.arrays import distinct, narrowest, owners, text_array, text_buffers, to_arrow
 from parspade.reading.columns.cleaning import LabelFacts
 from parspade.reading.times.decimals import Ticks
 from parspade.runtime.bundle import Parcel
@@ -115,9 +115,9 @@ class Chunk:
         arrays, digest, name_pairs = {"customer": rows.customer}, None, self.name_pairs
         ticks, *others = rows.readings.values()
         readings = {
-            name: each._replace(values=compacted(each.values)) for name, each in rows.readings.items()
+            name: each._replace(values=narrowest(each.values)) for name, each in rows.readings.items()
         }
-        codes = {name: compacted(values) for name, values in rows.codes.items()}
+        codes = {name: narrowest(values) for name, values in rows.codes.items()}
         if rows.customers is not None:
             hashes = rows.hashes()
             if with_digest and not others and isinstance(ticks.decimals, int):
@@ -167,6 +167,6 @@ def _grouped(
     return {
         "prefix": prefixes.take(by_prefix),
         "id_bytes": id_bytes,
-        "id_start": compacted(id_start),
+        "id_start": narrowest(id_start),
         "start": start,
     }, order

@@ -46,7 +46,8 @@ def options_to_remember(
         keys = {"customer": columns.customer is not None, "time": bool(columns.time)}
         found["sequence_keys"] = {role: columns.names[role] for role in keys if keys[role]}
         found["sequence"] = columns.names["sequence"]
-        passed_over["step"] = list(columns.header[columns.item[-1] + 1 :][:1])
+        if options.sequence or "step" not in passed_over:
+            passed_over["step"] = list(columns.header[columns.item[-1] + 1 :][:1])
         passed_over["row id"] = passed_over.get("row id") or columns.unused_ids
     private = _tests_of_customers(tables, options)
     found |= {

@@ -24,6 +24,7 @@ from parspade.reading.receipts import Receipts
 from parspade.reading.recognising import Arrival, Recogniser
 from parspade.reading.settling import IGNORED, MISSING, Decisions, number_sequences, settle
 from parspade.reading.sources import Batch, BatchReader, find_batches
+from parspade.reading.times.calendar_text import ONLY_READING
 from parspade.reading.times.reconciling import chosen, settle_reading, settle_scale, warn_of_coded_dates
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
@@ -91,7 +92,8 @@ def read_events(
     if not remembered.has_ids and any(batch.digest and not batch.sequences for batch in batches):
         remembered = replace(remembered, headless_ids=True)
     for batch in batches:
-        if spans := [chosen(each, reading) for extract in batch.extracts for each in extract.spans]:
+        known = (each for extract in batch.extracts for each in extract.spans)
+        if spans := [each[name] for each in known for name in each.keys() & {reading, ONLY_READING}]:
             batch.span = [min(first for first, _ in spans), max(last for _, last in spans)]
     if reader.encodings and not remembered.guessed_encoding:
         remembered = replace(remembered, guessed_encoding=min(reader.encodings))

@@ -30,7 +30,7 @@ class Planned:
 
 class Plan:
     def __init__(
-        self, roots: np.ndarray, costs: np.ndarray, item_count: int, tuning: Tuning, stretch: int = 1
+        self, roots: np.ndarray, costs: np.ndarray, item_count: int, tuning: Tuning, factor: int = 1
     ) -> None:
         # Among equals, later items go first: more items can join them in an event.
         order = np.argsort(costs, kind="stable")[::-1]
@@ -40,7 +40,7 @@ class Plan:
         self._unbatched = float(self._weights.sum())
         self._queue: deque[Planned] = deque()
         self._tuning, self._seconds, self._nodes = tuning, 0.0, 0
-        self._short, self._long = stretch * tuning.short_task, stretch * tuning.long_task
+        self._short, self._long = factor * tuning.short_task, factor * tuning.long_task
         self.done = 0.0
 
     def __bool__(self) -> bool:

@@ -83,8 +83,8 @@ class Search:
             return
         run = self._context.run
         costs, items = histories.astype(np.float64) ** 1.5 + 1, len(self._shared["item_flags"])
-        stretch = run.tuning.cluster_stretch if run.on_cluster else 1
-        self._plan = plan = Plan(roots, costs, items, run.tuning, stretch)
+        factor = run.tuning.cluster_task_factor if run.on_cluster else 1
+        self._plan = plan = Plan(roots, costs, items, run.tuning, factor)
         self._began, self._histories, self._running = time.monotonic(), int(histories.sum()), 0
         with closing(run.runner.run(phase, self, run.workers)) as tickets:
             for ticket in tickets:

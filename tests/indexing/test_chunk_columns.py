@@ -6,7 +6,7 @@ import pytest
 
 import parspade
 from parspade.indexing.chunk_columns import ChunkColumn
-from parspade.model.arrays import compacted
+from parspade.model.arrays import narrowest
 
 EDGES = [0, 255, 256, 2**16 - 1, 2**16, 2**31 - 1, 2**31, -1, -(2**31), -(2**31) - 1, 2**61]
 
@@ -15,7 +15,7 @@ EDGES = [0, 255, 256, 2**16 - 1, 2**16, 2**31 - 1, 2**31, -1, -(2**31), -(2**31)
 def test_joining_equals_slicing(seed):
     rng = np.random.default_rng(seed)
     plain = [rng.choice([0, 1, edge], 40) for edge in rng.permutation(EDGES)]
-    column = ChunkColumn([*map(compacted, plain), None])
+    column = ChunkColumn([*map(narrowest, plain), None])
     plain.append(np.zeros(40, np.int64))
     (first, stop), added = (
         np.sort(rng.integers(0, 41, (2, len(plain))), axis=0),

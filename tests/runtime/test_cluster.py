@@ -87,7 +87,7 @@ def data(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def many_tasks(tuning):
     tuning.short_task, tuning.long_task, tuning.remine_ratio = 1_000_000, 2_000_000, 10.0
-    tuning.cluster_stretch = 1
+    tuning.cluster_task_factor = 1
 
 
 def during(phase, action):

@@ -449,6 +449,7 @@ def test_a_corrected_time_at_either_end_is_refused(wrong, right):
         ({"time_bucket": "1mo"}, ["a,2026-03-01,x", "b,2026-03-01,y"], ["a,2026-03-02,z", "c,2026-03-02,y"]),
         ({"time_bucket": 10}, ["a,1,x", "b,8,y"], ["b,8,y", "c,9,y", "c,11,y"]),
         ({}, ["a,1,x", "b,1,x", "c,2,x"], ["b,1,x", "c,2,x", "d,3,x"]),
+        ({}, ["a,1,x", "b,2,x", "c,4,x"], ["b,2,x", "late,3,x", "c,4,x"]),
     ],
 )
 def test_a_later_export_is_no_correction(options, first, second):

@@ -140,11 +140,10 @@ class Updates:
         lines = [("new", first, "a", "A"), *kept, *self.lines(rng, times=(15, 18))]
         old, new = {row[:3] for row in batch.rows}, set(unnamed(lines))
         start, end = min(row[1] for row in new), max(row[1] for row in new)
-        begins_later, added = any(row[1] < start for row in old), {row[1] for row in new - old}
-        is_cut = (begins_later or all(row[1] < end for row in old)) and start not in added
-        lacks = any(start + is_cut <= row[1] for row in old - new) or (
-            begins_later and added and end not in added
-        )
+        before, added = {row[::2] for row in old if row[1] < start}, {row[1] for row in new - old}
+        is_cut = (bool(before) or all(row[1] < end for row in old)) and start not in added
+        is_retimed = before and before <= {row[::2] for row in new - old} and end not in added
+        lacks = is_retimed or any(start + is_cut <= row[1] for row in old - new)
         if lines[: len(batch.lines)] == batch.lines or self.has_had(lines):
             return
         is_correction = bool(lacks) and bool({row[:2] for row in old} & {row[:2] for row in new})

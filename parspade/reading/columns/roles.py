@@ -72,12 +72,10 @@ class Columns:
     @property
     def unused_ids(self) -> list[str]:
         """Where each row is a customer, the columns that could have named it."""
-        others = [name for at, name in enumerate(self.header) if at not in self.needed]
-        return [
-            name
-            for name in others
-            if self.customer is None and self.weight is None and rank_of(name, "customer") < 3
-        ]
+        if self.customer is not None or self.weight is not None:
+            return []
+        others = [name for at, name in enumerate(self.header) if at not in self.item]
+        return [name for name in others if rank_of(name, "customer") < 3]
 
     def as_rows(self, item: int | None = None) -> "Columns":
         """These columns, once a row holds one step."""
