@@ -66,6 +66,11 @@ def mine(source: Path, support: str, store: Path, *options: object, **keywords: 
     return sampled("mine", source, "--min-support", support, "-o", store, *options, **keywords)
 
 
+def _same_nodes(*stores: Path) -> bool:
+    one, other = (parspade.open(store).snapshot.tree.columns for store in stores)
+    return all(np.array_equal(one[name], other[name]) for name in one)
+
+
 def cores(work: Path, options: argparse.Namespace) -> None:
     """An update. The mines are `parspade scaling`'s to measure."""
     original, increment = split_quest(work, 1000, "5%")
@@ -90,8 +95,7 @@ def many(work: Path, options: argparse.Namespace) -> None:
     runs = {
         jobs: mine(quest(work, 1000), LONG_SUPPORT, work / f"store-{jobs}", "-j", jobs) for jobs in (2, 64)
     }
-    few, forced = (parspade.open(work / f"store-{jobs}").snapshot.tree.columns for jobs in runs)
-    assert all(np.array_equal(few[name], forced[name]) for name in few)
+    assert _same_nodes(*(work / f"store-{jobs}" for jobs in runs))
     rows = [
         [
             f"-j {jobs}",
@@ -206,16 +210,20 @@ def resume(work: Path, options: argparse.Namespace) -> None:
 
 
 def dask(work: Path, options: argparse.Namespace) -> None:
+    """With the settings of scripts/slurm/mine-dask.sbatch."""
+    from dask import config
     from distributed import LocalCluster
 
-    local = mine(quest(work, 1000), LONG_SUPPORT, work / "remined", "-j", 2)
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        remote = mine(
-            quest(work, 1000), LONG_SUPPORT, work / "store", "-j", 2, "--scheduler", cluster.scheduler_address
-        )
-    assert parspade.open(work / "store").query() == parspade.open(work / "remined").query()
+    job = quest(work, 1000), "0.004%"
+    local = mine(*job, work / "remined", "-j", 2)
+    with (
+        config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+    ):
+        remote = mine(*job, work / "store", "-j", 2, "--scheduler", cluster.scheduler_address)
+    assert _same_nodes(work / "store", work / "remined")
     row = ["whole command", ms(local.seconds), ms(remote.seconds), f"{remote.seconds / local.seconds:.2f}"]
-    show([f"C1000.T10 at {LONG_SUPPORT}, one run", "-j 2", "two Dask workers", "ratio"], [row])
+    show([f"C1000.T10 at {job[1]}, one run", "-j 2", "two Dask workers", "ratio"], [row])
 
 
 if __name__ == "__main__":
