@@ -249,13 +249,15 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 def live_path(path: str) -> str:
     """A log's path before it was rotated or packed: `e.log` for `e.log.1.gz` or `e-2026-01-31.log`."""
-    whole = Path(path)
-    name = whole.stem if whole.suffix.lower() in _COMPRESSED_SUFFIXES else whole.name
-    return str(whole.parent / _ROTATION.sub("", name, count=1))
+    return str(Path(path).parent / _ROTATION.sub("", _unpacked_name(Path(path)), count=1))
+
+
+def _unpacked_name(path: Path) -> str:
+    return path.stem if path.suffix.lower() in _COMPRESSED_SUFFIXES else path.name
 
 
 def _suffix(path: Path) -> str:
-    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED_SUFFIXES else path).suffix.lower()
+    return Path(_unpacked_name(path)).suffix.lower()
 
 
 def _file_in(folder: Path, path: Path, given_name: str | None = None) -> File:

@@ -4,6 +4,7 @@ import numpy as np
 
 from parspade.kernels.common.pointers import int32s, int64s, uint8s, uint32s
 from parspade.kernels.common.records import Record
+from parspade.kernels.common.sorting import first_from
 from parspade.kernels.common.vectors import mixed_sum
 from parspade.kernels.declarations import inline, step
 from parspade.model.layouts import WORDS
@@ -50,13 +51,7 @@ def times_intact(block: Record, history: int) -> bool:
 def find_idlist(block: Record, item_id: int) -> tuple[int, int]:
     """The address of an item's idlist, and its length, which is -1 if it is damaged."""
     items = int32s(block.items)
-    low, high = 0, block.item_count
-    while low < high:
-        middle = (low + high) >> 1
-        if items[middle] < item_id:
-            low = middle + 1
-        else:
-            high = middle
+    low = first_from(items, 0, block.item_count, item_id)
     if low == block.item_count or items[low] != item_id:
         return 0, 0
     start = int64s(block.idlist_start)[low]

@@ -1,8 +1,20 @@
-"""Sorting in place, without allocating."""
+"""Sorting in place, without allocating, and searching what is sorted."""
 
 from typing import Any
 
-from parspade.kernels.declarations import step
+from parspade.kernels.declarations import inline, step
+
+
+@inline
+def first_from(values: Any, low: int, high: int, wanted: int) -> int:
+    """`low + searchsorted(values[low:high], wanted)`, for a pointer."""
+    while low < high:
+        middle = (low + high) >> 1
+        if values[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @step

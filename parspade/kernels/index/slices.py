@@ -6,6 +6,7 @@ import numpy as np
 from numba import int64
 
 from parspade.kernels.common.pointers import copy, int32s, int64s, uint8s, uint16s
+from parspade.kernels.common.sorting import first_from
 from parspade.kernels.declarations import inline, kernel, reads, writes
 
 
@@ -18,13 +19,7 @@ def search_each(addresses: np.ndarray, sizes: np.ndarray, wanted: int, places: n
         guess, reach = high * wanted >> 16, 256
         if reach <= guess < high - reach and values[guess - reach] < wanted <= values[guess + reach]:
             low, high = guess - reach, guess + reach
-        while low < high:
-            middle = (low + high) >> 1
-            if values[middle] < wanted:
-                low = middle + 1
-            else:
-                high = middle
-        places[array] = low
+        places[array] = first_from(values, low, high, wanted)
 
 
 @inline
