@@ -174,7 +174,8 @@ class Lattice:
         from parspade.queries.view import View
 
         if data is not None:
-            return features(View(read_like(self.snapshot.manifest, data)), patterns, as_text)
+            manifest = self._ask(lambda session: session.snapshot.whole_manifest("Reading other data"))
+            return features(View(read_like(manifest, data)), patterns, as_text)
         return self._ask(lambda session: features(session.view, patterns, as_text))
 
     def support_counts(self, **filters: Any) -> pa.Table:

@@ -36,7 +36,7 @@ def load_start(writer: StoreWriter, name: str) -> Snapshot | None:
         idlists.check()
         if manifest.ledger is None:
             return None
-        Ledger.read(writer.blocks_folder, manifest.ledger)
+        Ledger.read(writer.blocks_folder, manifest)
     except (StoreError, FileNotFoundError):
         return None
     for file in manifest.files:

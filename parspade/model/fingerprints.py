@@ -1,8 +1,30 @@
-"""Hashes of arrays of integers. Stores keep some, so they must not change."""
+"""Hashes of bytes and of arrays of integers. Stores keep some, so they must not change."""
 
 import numpy as np
+import xxhash
 
 from parspade.model.arrays import offsets_of
+
+STRETCH_BYTES = 16 << 20
+
+
+class Digester:
+    """Hashes bytes as they pass. Each stretch has a hash of its own, so that tasks can share a large file."""
+
+    def __init__(self) -> None:
+        self.size, self._finished, self._state = 0, b"", xxhash.xxh3_128()
+
+    def update(self, block: bytes | memoryview) -> None:
+        rest = memoryview(block)
+        while len(rest):
+            self._state.update(part := rest[: STRETCH_BYTES - self.size % STRETCH_BYTES])
+            self.size, rest = self.size + len(part), rest[len(part) :]
+            if self.size % STRETCH_BYTES == 0:
+                self._finished, self._state = self._finished + self._state.digest(), xxhash.xxh3_128()
+
+    def hashes(self) -> bytes:
+        """Those of the stretches so far, one after the other."""
+        return self._finished + (self._state.digest() if self.size % STRETCH_BYTES else b"")
 
 
 def mixed(values: np.ndarray) -> np.ndarray:

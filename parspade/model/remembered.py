@@ -26,8 +26,7 @@ class Remembered:
     guessed_encoding: str | None = None  # the first that wasn't Unicode
     delimiter: str | None = None
     ties: str | None = None  # "ordered", or None for together
-    where: list[str] = field(default_factory=list)
-    private_where: list[str] = field(default_factory=list)  # tests of customers: not for the lattice file
+    where: list[str] = field(default_factory=list)  # it may name people, so the ledger keeps it
     ignore_item: list[str] = field(default_factory=list)
     passed_over: dict[str, list[str]] = field(default_factory=dict)  # columns that weren't chosen, by use
     text_ids: bool = False  # some id isn't a number, so NA is an id too
@@ -43,4 +42,4 @@ class Remembered:
         return self.customer is not None or "customer" in self.sequence_keys or self.headless_ids
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value and name != "private_where"}
+        return {name: value for name, value in asdict(self).items() if value and name != "where"}

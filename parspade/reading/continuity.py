@@ -49,17 +49,15 @@ def options_to_remember(
         if options.sequence or "step" not in passed_over:
             passed_over["step"] = list(columns.header[columns.item[-1] + 1 :][:1])
         passed_over["row id"] = passed_over.get("row id") or columns.unused_ids
-    private = _tests_of_customers(tables, options)
     found |= {
-        "where": [each.text for each in conditions_of(options) if each.text not in private],
-        "private_where": private,
+        "where": [each.text for each in conditions_of(options)],
         "no_header": remembered.no_header or bool(options.no_header),
         "ties": "ordered" if options.ties == "ordered" else None,
         "ignore_item": [label for label in options.ignore_item if label],
         "text_ids": ids.has_text,
         "whole_ids": ids.are_whole and (remembered.whole_ids or remembered == Remembered()),
         "text_items": text_items,
-        "tested_customers": remembered.tested_customers and not private and "" not in options.where,
+        "tested_customers": remembered.tested_customers and not options.where,
         "named_items": remembered.named_items or named_items,
     }
     return replace(remembered, **found)
@@ -84,7 +82,6 @@ def warn_of_differences(
 
     `named` says for each SPMF batch whether it has @ITEM names.
     """
-    private = _tests_of_customers(tables, options)
     if "" not in options.where:
         kept = conditions_of(options)
         for condition in (each for each in stored_conditions(options) if each not in kept):
@@ -94,7 +91,7 @@ def warn_of_differences(
             each for each in clean_labels(options.remembered.ignore_item) if each not in options.ignore_item
         ):
             log.warning("The new --ignore-item takes the place of the store's --ignore-item %r.", label)
-    if not private and tables and options.remembered.tested_customers and "" not in options.where:
+    if tables and options.remembered.tested_customers and not options.where:
         log.warning("The store was mined with a --where on its customers, which this update doesn't repeat.")
     if options.time_zone and not options.time_bucket:
         log.warning("--time-zone says where the periods of --time-bucket begin, and does nothing without it.")
@@ -110,15 +107,3 @@ def warn_of_differences(
         log.warning(
             "Some SPMF input has @ITEM names and some has none. A number and its name are different items."
         )
-
-
-def _tests_of_customers(tables: list[Columns], options: InputOptions) -> list[str]:
-    """The conditions that are, or may be, about who the customer is."""
-    if not tables:
-        return [each.text for each in conditions_of(options) if each.text not in options.remembered.where]
-    return [
-        condition.text
-        for number, condition in enumerate(conditions_of(options))
-        if condition.text in options.remembered.private_where
-        or any(columns.tested[number] == columns.customer for columns in tables)
-    ]

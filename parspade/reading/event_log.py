@@ -24,7 +24,6 @@ from parspade.reading.receipts import Receipts
 from parspade.reading.recognising import Arrival, Recogniser
 from parspade.reading.settling import IGNORED, MISSING, Decisions, number_sequences, settle
 from parspade.reading.sources import Batch, BatchReader, find_batches
-from parspade.reading.times.calendar_text import ONLY_READING
 from parspade.reading.times.reconciling import chosen, settle_reading, settle_scale, warn_of_coded_dates
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
@@ -70,16 +69,30 @@ def read_events(
     """
     recogniser = recogniser or Recogniser(options, [])
     with ExitStack() as cleanup:
-        reader = BatchReader(options, clock.date_order if clock else None, clock is not None, run, workspace)
         finder = FileFinder(workspace.scratch, cleanup, is_increment=clock is not None)
         batches = recogniser.unread(find_batches(source, finder), finder, run)
-        reader.read(batches, Receipts(workspace) if receipts is None else receipts)
-        filled = [chunk for batch in batches for chunk in batch.chunks if chunk.size]
-        settled, reading = settle_reading(filled, clock)
-        if reader.columns and clock is None:
-            warn_of_coded_dates(filled, reading, reader.columns[0].names["time"])
-        settled = settle_scale(filled, reading, settled, workspace)
-        del filled
+        return read_batches(batches, options, run, workspace, clock, last_number, recogniser, receipts)
+
+
+def read_batches(
+    batches: list[Batch],
+    options: InputOptions,
+    run: Run,
+    workspace: Workspace,
+    clock: Clock | None,
+    last_number: int,
+    recogniser: Recogniser,
+    receipts: Receipts | None = None,
+) -> EventLog:
+    """Under --keep-going, an update calls this again with fewer of the same files."""
+    reader = BatchReader(options, clock.date_order if clock else None, clock is not None, run, workspace)
+    reader.read(batches, Receipts(workspace) if receipts is None else receipts)
+    filled = [chunk for batch in batches for chunk in batch.chunks if chunk.size]
+    settled, reading = settle_reading(filled, clock)
+    if reader.columns and clock is None:
+        warn_of_coded_dates(filled, reading, reader.columns[0].names["time"])
+    settled = settle_scale(filled, reading, settled, workspace)
+    del filled
 
     ids = _combined([chunk.ids for batch in batches for chunk in batch.chunks], options.remembered.text_ids)
     items, item_codes, has_text = _merge_labels(batches, "item", options.remembered.text_items, workspace)
@@ -91,13 +104,9 @@ def read_events(
     remembered = options_to_remember(reader.columns, any(named), options, ids, has_text)
     if not remembered.has_ids and any(batch.digest and not batch.sequences for batch in batches):
         remembered = replace(remembered, headless_ids=True)
-    for batch in batches:
-        known = (each for extract in batch.extracts for each in extract.spans)
-        if spans := [each[name] for each in known for name in each.keys() & {reading, ONLY_READING}]:
-            batch.span = [min(first for first, _ in spans), max(last for _, last in spans)]
     if reader.encodings and not remembered.guessed_encoding:
         remembered = replace(remembered, guessed_encoding=min(reader.encodings))
-    kept = recogniser.admit(remembered)
+    kept = recogniser.admit(batches, remembered)
 
     if ids.largest_number > last_number:
         # Rounded up, since the number goes into the lattice file and an id must not.

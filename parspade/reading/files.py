@@ -5,21 +5,22 @@ import io
 import logging
 import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 
 from parspade.errors import InputError
+from parspade.model.fingerprints import Digester
 from parspade.model.input_formats import INPUT_FORMATS
 from parspade.reading.folders import partition_of, refuse_lake_table, walk
 
@@ -39,7 +40,8 @@ _COMPRESSIONS = {
     b"PK\3\4": "zip",
 }
 _BINARY_FORMATS = {magic: name for name, format in INPUT_FORMATS.items() for magic in format.magic}
-_ROTATION = re.compile(r"(?<=.)[-._]\d[-\d_T]*(?=(?:\.[a-zA-Z]+)?$)")
+# A file that is written again within one tick of its file system's clock keeps its times.
+_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -55,6 +57,16 @@ class File:
     size: int = 0  # when it was found; what is appended later waits for the next run
     in_order: bool = False  # it turned out that it can't be read in parts
     stamp: tuple[int, int, int] | None = None  # its size, time and the checksum of its ends, when found
+    location: str = ""  # the name that a store knows it by: its absolute path. A pipe has none.
+    unpacked: tuple[int, bytes] | None = None  # a packed file's size and hashes, once all of it was read
+
+    def state(self) -> tuple[object, ...] | None:
+        """Values that change with its content and need no reading. None if they can't be trusted yet."""
+        status = self.path.stat()
+        changed = max(status.st_ctime_ns, status.st_mtime_ns)
+        if time.time_ns() - changed <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS):
+            return None
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
     @property
     def text_size(self) -> int:
@@ -106,7 +118,11 @@ class File:
         """Its unpacked bytes, without what was appended since it was found."""
         with self.reporting_damage(), self.open() as stream:
             if self.compression or self.stamp is None:
-                yield from iter(lambda: stream.read(size), b"")
+                digester = Digester()  # spares a store a second unpacking
+                for block in iter(lambda: stream.read(size), b""):
+                    digester.update(block)
+                    yield block
+                self.unpacked = digester.size, digester.hashes()
             else:
                 yield from self.exactly(stream, self.size, size)
 
@@ -144,6 +160,20 @@ class File:
             raise InputError(f"{self.name} is not a whole, readable {what}: {error}") from error
 
 
+class Folder(NamedTuple):
+    """One that was given as an input."""
+
+    name: str
+    location: str
+    files: list[File]
+    has_success_mark: bool  # Spark and Hadoop leave _SUCCESS in a table that they have written
+
+
+def has_gone(location: str) -> bool:
+    """Whether nothing is there any more. It is asked only of locations that aren't among the inputs."""
+    return not os.path.lexists(location)
+
+
 class FileFinder:
     """Keeps copies of what can be read only once, such as a pipe, until `cleanup` is closed."""
 
@@ -152,6 +182,7 @@ class FileFinder:
         self._scratch = scratch
         self._cleanup = cleanup
         self._plain_folders: set[Path] = set()  # known not to be lake tables
+        self.folders: list[Folder] = []
 
     def find(self, source: str | os.PathLike[str]) -> list[File]:
         name = os.fspath(source)
@@ -171,6 +202,10 @@ class FileFinder:
                 raise InputError(f"{path} is a folder with no event logs in it.")
             if not files:
                 log.warning("%s is a folder with no event logs in it.", path)
+            marked = any(
+                (each / "_SUCCESS").exists() for each in {path, *(file.path.parent for file in files)}
+            )
+            self.folders.append(Folder(name, os.path.abspath(path), files, marked))
             return files
         if name and path.exists():
             if path.is_file():
@@ -247,11 +282,6 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     ]
 
 
-def live_path(path: str) -> str:
-    """A log's path before it was rotated or packed: `e.log` for `e.log.1.gz` or `e-2026-01-31.log`."""
-    return str(Path(path).parent / _ROTATION.sub("", _unpacked_name(Path(path)), count=1))
-
-
 def _unpacked_name(path: Path) -> str:
     return path.stem if path.suffix.lower() in _COMPRESSED_SUFFIXES else path.name
 
@@ -263,6 +293,7 @@ def _suffix(path: Path) -> str:
 def _file_in(folder: Path, path: Path, given_name: str | None = None) -> File:
     outer, inner = partition_of(Path(os.path.abspath(folder))), partition_of(path.parent.relative_to(folder))
     optional = not given_name and _suffix(path) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", "")
+    outer_columns = frozenset(outer.keys() - inner.keys())
     return File(
-        given_name or str(path), path, outer | inner, frozenset(outer.keys() - inner.keys()), optional
+        given_name or str(path), path, outer | inner, outer_columns, optional, location=os.path.abspath(path)
     )

@@ -7,9 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 from itertools import accumulate
-from operator import gt
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +17,8 @@ from parspade.model.batch_record import BatchRecord, last_of_name, salted
 from parspade.model.remembered import Remembered
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns.conditions import conditions_of
-from parspade.reading.file_digests import digest_files, digest_unpacked
-from parspade.reading.files import File, FileFinder, live_path
+from parspade.reading.file_digests import digest_files
+from parspade.reading.files import File, FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.sources import Batch
 from parspade.runtime.run import Run
@@ -97,11 +95,10 @@ class Recogniser:
             self._digest(files, run)
         arrivals = [each for each in arrivals if not self._skip(each, each.content)]
         self.arrivals = self._without_withdrawn(arrivals)
-        self._follow_rotations(run)
         self._find_successors()
         return [each.batch for each in self.arrivals]
 
-    def admit(self, remembered: Remembered) -> list[Batch]:
+    def admit(self, batches: list[Batch], remembered: Remembered) -> list[Batch]:
         """Once they are read: skip those whose rows are known, and give the others their records."""
         arrivals, self.arrivals = self.arrivals, []
         for arrival in arrivals:
@@ -197,23 +194,6 @@ class Recogniser:
                 arrival.earlier = arrival.earlier or self._copied(content)
             arrival.begins_alike |= bool(arrival.earlier and arrival.earlier.content == content)
 
-    def _follow_rotations(self, run: Run) -> None:
-        """A log may have grown before it got another name."""
-        pairs = [
-            (arrival, file, record)
-            for arrival in self.arrivals
-            if self._skips and arrival.path and not arrival.begins_alike
-            if isinstance(file := arrival.batch.content, File) and not file.binary_format
-            if (live := live_path(arrival.path)) != arrival.path
-            for record in self._named[salted(self._salt, live)][-_MOST_ROTATIONS:]
-        ]
-        tasks = [partial(digest_unpacked, file, record.size) for _, file, record in pairs]
-        for (arrival, file, record), digest in zip(
-            pairs, run.map("read", tasks, portable=False), strict=True
-        ):
-            if record.content == salted(self._salt, digest, *file.partition.items()):
-                arrival.earlier, arrival.begins_alike = record, True
-
     def _copied(self, content: str) -> BatchRecord | None:
         """The batch that has these bytes under another name."""
         records = self._marked[content] if self._skips else ()
@@ -236,7 +216,7 @@ class Recogniser:
             for each in arrivals
             if each.keys
             and each.keys[0] + each.content in withdrawn
-            and (self.skipped or each.batch.in_folder)
+            and (self.skipped or not each.batch.is_named)
         ]
         self.held_back = [each.batch.name for each in held]
         wanted = [each for each in arrivals if each not in held]
@@ -299,13 +279,12 @@ class Recogniser:
             arrival.lifts_filters = arrival.begins_alike and not set(record.conditions) <= set(
                 self._conditions
             )
-            arrival.has_moved_on = bool(batch.span and record.span) and all(map(gt, batch.span, record.span))
         if not (record and (arrival.succeeds or arrival.adds_to)):
             self.records.append(record := BatchRecord(len(self.records) + 1))
         elif self._replace:
             record.withdraw(remember=record.keys != arrival.keys)
         record.name, record.path, record.keys = batch.name, arrival.path, arrival.keys
-        record.size, record.content, record.span = arrival.size, arrival.content, batch.span
+        record.size, record.content = arrival.size, arrival.content
         record.applied = datetime.now(UTC).isoformat(timespec="seconds")
         record.choices, record.conditions = _choices(self._options, remembered), self._conditions
         record.filters = sorted(self._filters & set(record.filters) if arrival.adds_to else self._filters)

@@ -40,14 +40,19 @@ class Batch:
     chunks: list[Chunk] = field(default_factory=list)
     digest: str | None = None  # of its rows, if it has any
     sequences: int = 0  # its customers without ids
-    span: list[float] = field(default_factory=list)  # under --time-bucket: its first and last time as given
-    in_folder: bool = False  # it wasn't named, but found
+    is_named: bool = True  # by itself, rather than found in a folder or by a wildcard
     record: BatchRecord | None = None  # once it is to be applied
 
     @property
     def number(self) -> int:
         assert self.record
         return self.record.number
+
+    @property
+    def numbers_steps(self) -> bool:
+        """Whether it has ids but no times, so that each customer's steps count from 1."""
+        tables = (columns for extract in self.extracts for columns in extract.columns)
+        return any(columns.customer is not None and not columns.time for columns in tables)
 
 
 def find_batches(source: Any, finder: FileFinder) -> list[Batch]:
@@ -65,8 +70,10 @@ def find_batches(source: Any, finder: FileFinder) -> list[Batch]:
     batches = []
     for part in parts:
         if _is_path(part):
-            in_folder = os.path.isdir(os.path.expanduser(part))
-            batches += [Batch(file.name, file, in_folder=in_folder) for file in finder.find(part)]
+            batches += [
+                Batch(file.name, file, is_named=file.name == os.fspath(part) or part == "-")
+                for file in finder.find(part)
+            ]
         else:
             batches.append(Batch("The data frame", part))
     return batches

@@ -17,7 +17,7 @@ from parspade.model.remembered import Remembered
 from parspade.runtime.bundle import read_bundle, write_bundle
 from parspade.store.erasures import ERASURE, Erasures
 from parspade.store.item_names import NO_NAMES, ItemNames
-from parspade.store.manifest import LedgerEntry
+from parspade.store.manifest import LedgerEntry, Manifest
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Ledger:
     erasures: Erasures = field(default_factory=lambda: Erasures(secrets.token_hex(16), np.empty(0, ERASURE)))
     batches: list[BatchRecord] = field(default_factory=list)  # batch n is at n - 1
     names: ItemNames = NO_NAMES
-    private_where: list[str] = field(default_factory=list)
+    where: list[str] = field(default_factory=list)
     inherited_digests: list[str] = field(default_factory=list)  # of the rows of format 1's inputs
     # What has ever been left out of inputs: items by --ignore-item, and words like NA among numbers.
     once_ignored: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Ledger:
     def reading_as(self, remembered: Remembered) -> "Ledger":
         return replace(
             self,
-            private_where=remembered.private_where,
+            where=remembered.where,
             once_ignored=sorted({*self.once_ignored, *remembered.ignore_item}),
             once_numeric=self.once_numeric or not remembered.text_items,
         )
@@ -69,7 +69,9 @@ class Ledger:
         return LedgerEntry(path.name, xxhash.xxh3_64_hexdigest(path.read_bytes()))
 
     @classmethod
-    def read(cls, folder: Path, entry: LedgerEntry) -> "Ledger":
+    def read(cls, folder: Path, manifest: Manifest) -> "Ledger":
+        entry = manifest.ledger
+        assert entry
         path = folder / entry.name
         content = path.read_bytes()
         if xxhash.xxh3_64_hexdigest(content) != entry.checksum:
@@ -79,6 +81,8 @@ class Ledger:
             json.loads(arrays["notes"].tobytes()),
             text_array(arrays["name_bytes"], arrays["name_start"]),
         )
+        if manifest.format_version == 2:
+            notes["where"] = manifest.input_options.where + notes.pop("private_where")
         return cls(
             Erasures(notes.pop("salt"), arrays["erasures"].view(ERASURE)),
             [BatchRecord(**record) for record in notes.pop("batches")],

@@ -7,7 +7,7 @@ from parspade.model.clock import Clock
 from parspade.model.remembered import Remembered
 from parspade.model.settings import Constraints, Threshold
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Manifest:
     expired_before: str | None = None  # seconds since 1970, or the number itself, as a decimal
     batches: list[str] = field(default_factory=list)  # format 1 only: digests of its inputs' rows
     last_number: int = 0  # customers without an id are numbered on from here
+    has_where: bool = False  # the conditions themselves are in the ledger
     blocks: list[BlockEntry] = field(default_factory=list)
     ledger: LedgerEntry | None = None  # format 1 has none
 
@@ -68,6 +69,7 @@ class Manifest:
                 "threshold": str(self.threshold),
                 "constraints": asdict(self.constraints),
                 "input_options": self.input_options.as_dict(),
+                "has_where": self.has_where or bool(self.input_options.where),
                 "clock": asdict(self.clock),
                 "blocks": [vars(block) for block in self.blocks],
                 "ledger": self.ledger and vars(self.ledger),

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,9 +76,19 @@ class Snapshot:
 
         with self._reading(purpose) as folder:
             if self.manifest.ledger:
-                return Ledger.read(folder, self.manifest.ledger)
+                return Ledger.read(folder, self.manifest)
         names = ItemNames.inherited(self.catalog.ids, self.catalog.names)
-        return Ledger(names=names, inherited_digests=self.manifest.batches)
+        return Ledger(
+            names=names, where=self.manifest.input_options.where, inherited_digests=self.manifest.batches
+        )
+
+    def whole_manifest(self, purpose: str) -> Manifest:
+        """With the store's --where among its input options, which the lattice file leaves out."""
+        manifest = self.manifest
+        if self.file is None or not (manifest.has_where or (manifest.format_version == 2 and self.folder)):
+            return manifest
+        options = replace(manifest.input_options, where=self.ledger(purpose).where)
+        return replace(manifest, input_options=options, has_where=False)
 
     @contextmanager
     def _reading(self, purpose: str) -> Iterator[Path]:
@@ -116,7 +126,9 @@ class Snapshot:
 
     def describe(self) -> dict[str, Any]:
         tree, manifest = self.tree, self.manifest
-        frequent = tree.frequent()
+        frequent, where = tree.frequent(), manifest.input_options.where
+        with suppress(StaleSnapshot):
+            where = self.whole_manifest("info").input_options.where if self.folder else where
         return {
             "customers": manifest.customers,
             "items": int((tree.support[: len(tree.labels)] > 0).sum()),
@@ -128,7 +140,7 @@ class Snapshot:
             "constraints": asdict(manifest.constraints),
             "times": manifest.clock.kind,
             "expired_before": manifest.expired_before,
-            "input_options": manifest.input_options.as_dict(),
+            "input_options": manifest.input_options.as_dict() | ({"where": where} if where else {}),
             "updates": manifest.updates,
             "blocks": len(manifest.blocks),
             "idlist_bytes": sum(block.size for block in manifest.blocks),

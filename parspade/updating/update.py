@@ -61,10 +61,7 @@ def _update(
     with run.stage("read"):
         ledger = old.ledger("An update")
         known_batches = len(ledger.batches)
-        before = replace(
-            old.manifest,
-            input_options=replace(old.manifest.input_options, private_where=ledger.private_where),
-        )
+        before = old.whole_manifest("An update")
         report.retracted_batches = bookkeeping.retract(ledger, request.retract)
         events = _read(request, before, ledger, run, workspace, report)
     manifest = _next_manifest(before, events, request)

@@ -23,7 +23,7 @@ def read(tmp_path):
         given, store = InputOptions(**options), {}
         if after is not None:
             saved = json.loads(json.dumps(after.remembered.as_dict()))
-            given = given.over(Remembered(**saved, private_where=after.remembered.private_where))
+            given = given.over(Remembered(**saved, where=after.remembered.where))
             known = Recogniser(given, [each.batch.record for each in after.arrivals])
             store = {"clock": after.clock, "last_number": after.last_number, "recogniser": known}
         with Run(RunOptions(threads), Report()) as run:

@@ -72,10 +72,10 @@ def test_any_damage_to_the_lattice_is_named(store):
 
 def test_a_newer_format_is_named(store):
     table = pa.ipc.open_file((store / "lattice.arrow").read_bytes()).read_all()
-    table = table.replace_schema_metadata(table.schema.metadata | {b"parspade.format": b"3"})
+    table = table.replace_schema_metadata(table.schema.metadata | {b"parspade.format": b"4"})
     with pa.ipc.new_file(store / "lattice.arrow", table.schema) as file:
         file.write_table(table)
-    with pytest.raises(NewerStoreError, match="format version 3"):
+    with pytest.raises(NewerStoreError, match="format version 4"):
         parspade.open(store)
 
 
@@ -201,7 +201,7 @@ def test_a_failed_write_leaves_the_old_store(store, tmp_path, cli):
     assert content(store) == before
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 def test_a_store_of_each_format_opens_whole_and_takes_updates(tmp_path, version):
     """Each was made by mining DATABASE at 3, then applying INCREMENT. They must never be written again."""
     lattice = parspade.open(

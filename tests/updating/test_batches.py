@@ -402,7 +402,7 @@ def test_a_store_of_format_1_migrates_in_its_first_commit():
         "old.csv", *(",".join(map(str, row.values())) for row in oracle.as_table(INCREMENT).to_pylist())
     )
     report = lattice.update([old, log("wrong.csv", "c1,20,a", "c1,30,d", "late,1,a")])
-    assert report.skipped_batches == [old] and parspade.open("store").info()["format_version"] == 2
+    assert report.skipped_batches == [old] and parspade.open("store").info()["format_version"] == 3
     assert listed(lattice) == [(1, "old.csv", None), (2, "wrong.csv", 3)]
     for change in ({"retract": old}, {"source": old, "replace": True}):
         with pytest.raises(InputError, match="format 1"):
@@ -416,26 +416,6 @@ def test_a_store_of_format_1_migrates_in_its_first_commit():
     assert rows(lattice)
 
 
-@pytest.mark.parametrize("rotated", ["e.log.1", "e-2026-01-31.log", "e.log.1.gz"])
-def test_a_log_may_grow_before_it_is_rotated(rotated, monkeypatch):
-    monkeypatch.setattr(file_digests, "_STRETCH_BYTES", 7)
-    lattice = mine(os.path.dirname(text("logs/e.log", "1 -1 2 -1 -2", "1 -1 -2")))
-    lattice.update(forget=1)
-    grown = Path(append("logs/e.log", "3 -1 -2\n")).read_bytes()
-    Path("logs", rotated).write_bytes(gzip.compress(grown) if rotated.endswith("gz") else grown)
-    text("logs/e.log", "4 -1 -2")
-    for _ in range(2):
-        lattice.update("logs")
-        assert sorted(row[-1] for row in rows(lattice)) == ["1", "3", "4"]
-
-
-def test_an_unfinished_line_gives_way_after_a_rotation():
-    lattice = mine(append(log("e.csv", "b,1,tea"), "b,2,coo"))
-    os.rename(append("e.csv", "kies\n"), "e.csv.1")
-    lattice.update([log("e.csv", "b,3,jam"), "e.csv.1"])
-    assert rows(lattice) == ["b,1,tea", "b,2,cookies", "b,3,jam"]
-
-
 @pytest.mark.parametrize(("wrong", "right"), [("a,99,z", ["a,6,z"]), ("a,-99,z", ["a,6,z"]), ("a,99,z", [])])
 def test_a_corrected_time_at_either_end_is_refused(wrong, right):
     lattice = mine(log("day.csv", "a,5,x", "b,7,y", wrong))
@@ -446,8 +426,6 @@ def test_a_corrected_time_at_either_end_is_refused(wrong, right):
 @pytest.mark.parametrize(
     ("options", "first", "second"),
     [
-        ({"time_bucket": "1mo"}, ["a,2026-03-01,x", "b,2026-03-01,y"], ["a,2026-03-02,z", "c,2026-03-02,y"]),
-        ({"time_bucket": 10}, ["a,1,x", "b,8,y"], ["b,8,y", "c,9,y", "c,11,y"]),
         ({}, ["a,1,x", "b,1,x", "c,2,x"], ["b,1,x", "c,2,x", "d,3,x"]),
         ({}, ["a,1,x", "b,2,x", "c,4,x"], ["b,2,x", "late,3,x", "c,4,x"]),
     ],

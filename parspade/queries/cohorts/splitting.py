@@ -56,7 +56,7 @@ class Comparison:
 
 def other_side(view: View, against: Any, n_jobs: int | None) -> View:
     """The data of --against: a store, or a log that is read as the store's own was."""
-    ours = view.snapshot.manifest
+    ours = view.snapshot.whole_manifest("--against")
     path = Path(against).expanduser() if isinstance(against, str | PathLike) else None
     if path and (path.name == LATTICE_NAME or (path / LATTICE_NAME).exists()):
         against = open_snapshot(path)

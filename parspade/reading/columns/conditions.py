@@ -127,4 +127,4 @@ def conditions_of(options: InputOptions) -> list[Condition]:
 
 
 def stored_conditions(options: InputOptions) -> list[Condition]:
-    return [Condition.parse(text) for text in (*options.remembered.where, *options.remembered.private_where)]
+    return [Condition.parse(text) for text in options.remembered.where]

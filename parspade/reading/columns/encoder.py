@@ -49,7 +49,6 @@ class Extract:
     skipped: int = 0  # rows that lack a customer, a time or an item
     filtered: int = 0  # and those that options leave out
     columns: list[Columns] = field(default_factory=list)  # as chosen in each table
-    spans: list[dict[str, tuple[float, float]]] = field(default_factory=list)  # by reading, before bucketing
     item_names: dict[str, str] | None = None  # those of SPMF's @ITEM lines
 
 
@@ -255,7 +254,6 @@ class Encoder:
         bucket, readings = self._options.time_bucket, {}
         if bucket is None:
             return times
-        self.extract.spans.append({name: ticks.span() for name, ticks in times.readings.items()})
         for name, ticks in times.readings.items():
             offsets = None
             if times.kind == ZONED and column is not None:

@@ -37,11 +37,6 @@ class Ticks(NamedTuple):
         groups = (Ticks(self.values[self.decimals == each], int(each)) for each in np.unique(self.decimals))
         return max((group.magnitude() for group in groups), default=Fraction())
 
-    def span(self) -> tuple[float, float]:
-        """Roughly the lowest and the highest."""
-        numbers = self.values / 10.0 ** np.minimum(self.decimals, 300)
-        return float(numbers.min()), float(numbers.max())
-
     def fits(self, decimals: int) -> bool:
         return self.magnitude() * 10**decimals <= MAX_TICK
 
