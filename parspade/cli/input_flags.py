@@ -43,7 +43,7 @@ input_options = together(
         help="Rows with equal times are one event (the default), or steps in the file's order.",
     ),
     click.option("--encoding", metavar="NAME", help="Of text. Default: told by content."),
-    click.option("--delimiter", metavar="CHAR", help="Field separator. Default: found in the header."),
+    click.option("--delimiter", metavar="TEXT", help="Field separator. Default: found in the header."),
     click.option(
         "--where",
         metavar="TEST",

@@ -68,8 +68,8 @@ class InputOptions:
             )
         if self.ties not in (None, "together", "ordered"):
             raise UsageError(f"--ties must be together or ordered, not {self.ties!r}.")
-        if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n\0'):
-            raise UsageError(f"--delimiter must be one ASCII character or 'tab', not {self.delimiter!r}.")
+        if self.delimiter is not None and (not self.delimiter or set(self.delimiter) & set('"\r\n\0')):
+            raise UsageError(f"--delimiter must be text without quotes or line ends, not {self.delimiter!r}.")
         if self.time_bucket is not None:
             parse_bucket(self.time_bucket)
         if self.sequence is not None and self.item is not None:

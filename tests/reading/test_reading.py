@@ -580,7 +580,7 @@ def test_a_missing_file_is_named(read):
         {"time_bucket": "0"},
         {"time_bucket": "1d"},
         {"encoding": "klingon"},
-        {"delimiter": "::"},
+        {"delimiter": '"'},
         {"input_format": "xml"},
     ],
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import int32, int64, uint8, uint64
+from numba import boolean, int32, int64, uint8, uint64
 
 from parspade.kernels.declarations import kernel, reads, writes
 from parspade.model.layouts import BAD_TIME, FINE, MISPLACED_TIME, NEGATIVE_ITEM, TEXT_AFTER_END, UNFINISHED
@@ -14,15 +14,18 @@ _VALUE_STARTS, _VALUE_ENDS = tuple(b"(["), tuple(b")]")  # 1(2) and 1[5] are ite
 _TOTAL = tuple(b"SU")  # SUtility:7 may follow the -2
 
 
-@kernel(reads(uint8), writes(int64), writes(int64), writes(int32), writes(int64))
+@kernel(reads(uint8), boolean, writes(int64), writes(int64), writes(int32), writes(int64))
 def scan_sequences(
     data: np.ndarray,
+    needs_end: bool,
     starts: np.ndarray,
     stops: np.ndarray,
     customers: np.ndarray,
     times: np.ndarray,
 ) -> tuple[Any, int, int, Any]:
     """Write a row for each item in `data`, which ends with a line end. Sequences count from 0.
+
+    Unless `needs_end`, a line may lack its -2.
 
     Returns the rows, the sequences, and either FINE and the number of values that were ignored, or a fault
     and the offset of its token.
@@ -87,7 +90,7 @@ def scan_sequences(
             begun = True
             byte = data[at]
         if byte != _SPACE and begun and byte in (_LINE_FEED, _RETURN):
-            if not ended:
+            if needs_end and not ended:
                 return 0, 0, UNFINISHED, int64(start)
             customer += 1
             time = 1

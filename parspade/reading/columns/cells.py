@@ -31,7 +31,7 @@ def is_text(array: pa.Array) -> bool:
 
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, _LIST_TYPES)
+    return isinstance(kind, _LIST_TYPES) and not pa.types.is_map(kind)
 
 
 def lengths(lists: pa.Array) -> np.ndarray:

@@ -13,9 +13,11 @@ from parspade.model.labels import NO_BREAK_SPACE, WHOLE_NUMBER_WITH_POINT, spell
 from parspade.model.layouts import NUMERIC, POINTED, UNTIDY
 from parspade.reading.columns import cells
 from parspade.reading.columns.dictionary import Dictionary
-from parspade.reading.faults import refuse
+from parspade.reading.faults import BadValueError, refuse
 from parspade.runtime.workspace import Workspace
 
+LONGEST_LABEL = 1 << 16  # in bytes
+TOO_LONG = f"is too long for an item or an id, which may have {LONGEST_LABEL:,} bytes."
 MISSING_WORDS = ("na", "nan", "null", "none", "n/a", "#n/a", "<na>", "\\n")
 _CELL_ERRORS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 _DOUBTFUL_INITIALS = np.isin(np.arange(256), list(b"nN#<\\"))
@@ -62,7 +64,10 @@ class LabelColumn:
         kind = column.type
         if pa.types.is_dictionary(kind):
             distinct = np.empty(len(column.dictionary), np.int32)
-            dictionary = self._encode(column.dictionary, distinct)
+            try:
+                dictionary = self._encode(column.dictionary, distinct)
+            except BadValueError:
+                return self._encode(column.dictionary_decode(), codes)  # finds the row, if one has that value
             distinct.take(to_numpy(column.indices.cast(pa.int32()), np.int32), out=codes, mode="clip")
             return dictionary
         if pa.types.is_floating(kind):
@@ -76,7 +81,10 @@ class LabelColumn:
             column = column.cast(pa.large_string())
         if column.null_count:
             column = pc.fill_null(column, text_array(b"", np.zeros(2, np.int64)).cast(column.type)[0])
-        self._texts.encode_texts(column, codes)
+        data, offsets = text_buffers(column)
+        if len(data) > LONGEST_LABEL:
+            refuse(np.diff(offsets) > LONGEST_LABEL, column, TOO_LONG)
+        self._texts.encode_spans(data, offsets[:-1], offsets[1:], codes)
         return self._texts
 
     def _without_floats(self, column: pa.Array) -> pa.Array:

@@ -57,7 +57,7 @@ class Encoder:
 
     def __init__(self, options: InputOptions, date_order: str | None, workspace: Workspace) -> None:
         self.extract, self._options, self._workspace = Extract(), options, workspace
-        self._parser = TimeParser(options.time_format, date_order)
+        self._parser = TimeParser(options.time_format, date_order, options.time_bucket)
         self._conditions = conditions_of(options)
         self._step_counts: _StepCounts | None = None
         if options.time_zone:

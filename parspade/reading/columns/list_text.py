@@ -1,4 +1,4 @@
-"""Lists that were saved as text: `['a', 'b']`, `[["a"], ["b", "c"]]`, `a > b` or `a,b`."""
+"""Lists that were saved as text: `['a', 'b']`, `[["a"], ["b", "c"]]`, `<{a}{b, c}>`, `a > b` or `a,b`."""
 
 import re
 
@@ -26,6 +26,7 @@ _BEGUN_LIST = r"""(?s)\[+['"].*|\[+\d+, [^)\]]*|\[[\s\d.,-]+\s\.\.\.[\s\d.,-]+\]
 _WRAPPED = (
     r"(?s)^(?:<\w+Array>\s*(\[.*\])\s*Length: \d+, dtype: .*|(\[.*\])\s*Categories \(.*|frozenset\((.*)\))$"
 )
+TEXTBOOK = r"<\s*(?:\{[^{}]*\}[\s,]*)+>"
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _END = "\x1f"
@@ -47,29 +48,34 @@ _LITERALS = _Grammar(_LITERAL, r"[\s,]+", "[]", "()", "{}")  # as Python, numpy 
 _BARE = _Grammar(f"{_QUOTED}|{_WORDS}", r"\s*,\s*", "[]", "{}")  # as DuckDB, Spark and PostgreSQL do
 
 
-def literally(separator: str) -> str:
-    """The regular expression of a separator that the user typed."""
-    return SPACES if separator == " " else "".join(rf"\x{{{ord(each):x}}}" for each in separator)
+def unpacked(column: pa.Array, separator: str | None = None, usual: str | None = None) -> pa.Array:
+    """Text as lists, if some cells hold lists or it has a separator. Other columns stay as they are.
 
-
-def unpacked(column: pa.Array, separator: str | None = None) -> pa.Array:
-    """Text as lists, if some cells hold lists or a `separator` is given. Other columns stay as they are.
-
-    Without a separator, only a cell that can hardly be a label is a list: `[deleted]` and `(1)` aren't.
+    A `separator` is the user's, and outranks a list's own unless they agree. The `usual` one, a regular
+    expression, parts the cells that are no lists. With neither, only a cell that can hardly be a label is a
+    list: `[deleted]` and `(1)` aren't.
     """
+    grammars = [_LITERALS, _BARE] if usual else [_LITERALS]
+    if separator:
+        grammars = {",": [_LITERALS, _BARE], "": [_LITERALS] * (separator == " ")}.get(separator.strip(), [])
+        usual = SPACES if separator == " " else "".join(rf"\x{{{ord(each):x}}}" for each in separator)
+    return _unpacked(column, usual, grammars)
+
+
+def _unpacked(column: pa.Array, separator: str | None, grammars: list[_Grammar]) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         if separator is None and not len(_bracketed(column.dictionary)):
             return column
         column = column.dictionary_decode()
     if not cells.is_text(column):
         return column
-    rows = _bracketed(column)
+    rows = _bracketed(column if grammars else column[:0])
     if separator is None and not len(rows):
         return column
     column = column.cast(pa.large_string())
     texts, parts = _unwrapped(column.take(to_arrow(rows))), []
     plain, unsure = np.ones(len(column), np.bool_), np.zeros(len(column), np.bool_)
-    for grammar in (_LITERALS,) if separator is None else (_LITERALS, _BARE):
+    for grammar in grammars:
         fits = plain[rows] & cells.matches(texts, grammar.whole) & ~cells.matches(texts, _PARENTHESIS)
         if separator is None:
             fits &= cells.matches(texts, r"""(?s)\[.*|.*['"].*""")
@@ -90,6 +96,8 @@ def unpacked(column: pa.Array, separator: str | None = None) -> pa.Array:
 
 
 def is_list_text(text: str) -> bool:
+    if re.fullmatch(TEXTBOOK, text.strip()):
+        return True
     return text.lstrip().startswith(("[", "(", "<", "frozenset(")) and bool(
         cells.matches(_unwrapped(cells.from_texts([text])), _LITERALS.whole)[0]
         and re.search(r"^\s*[\[<f]|['\"]", text)
@@ -97,7 +105,13 @@ def is_list_text(text: str) -> bool:
 
 
 def _unwrapped(texts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(cells.trimmed(texts), _WRAPPED, r"\1\2\3")
+    texts = pc.replace_substring_regex(cells.trimmed(texts), _WRAPPED, r"\1\2\3")
+    if not (in_textbook := cells.matches(texts, TEXTBOOK)).any():
+        return texts
+    listed = pc.replace_substring_regex(texts, r"\}[\s,]*\{", "},{")
+    return pc.if_else(
+        to_arrow(in_textbook), pc.replace_substring_regex(listed, "(?s)^.(.*).$", r"[\1]"), texts
+    )
 
 
 def _bracketed(texts: pa.Array) -> np.ndarray:
@@ -110,7 +124,7 @@ def _split(texts: pa.Array, separator: str | None) -> pa.Array:
     if separator is None:
         return cells.lists_of(np.ones(len(texts), np.int64), texts)
     if separator == ARROWS and not cells.matches(texts, "(?s).*(?:->|=>|→).*").any():
-        separator = literally(">")
+        separator = r"\x{3e}"
     if single := re.fullmatch(r"\\x\{(\w+)\}", separator):
         lists = pc.split_pattern(texts, chr(int(single[1], 16)))
     elif separator == SPACES:

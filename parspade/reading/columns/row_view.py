@@ -120,6 +120,10 @@ def _plain(column: pa.Array) -> pa.Array:
         ):
             return pa.DictionaryArray.from_arrays(column.indices, values)
         return values.take(column.indices)
+    if pa.types.is_fixed_size_binary(kind) and kind.byte_width == 16:
+        return _uuids(column)
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
     if kind in (pa.string_view(), pa.binary_view(), pa.binary(), pa.large_binary(), pa.null()):
         return column.cast(pa.large_string())
     if cells.is_list(kind):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from parspade.model.arrays import offsets_of, ranges, texts_of, to_arrow, to_numpy
 from parspade.reading.columns import cells
-from parspade.reading.columns.list_text import ARROWS, is_list_text, literally, unpacked
+from parspade.reading.columns.list_text import ARROWS, is_list_text, unpacked
 from parspade.reading.columns.roles import Columns
 from parspade.reading.columns.row_view import ITEM, RowView
 from parspade.reading.faults import refuse
@@ -25,8 +25,6 @@ class Unfolder:
 
     def __init__(self, view: RowView, columns: Columns, options: InputOptions) -> None:
         self._view, self._columns, self._options = view, columns, options
-        separator = options.item_separator
-        self._item_separator = literally(separator) if separator else None
 
     def to_rows(self) -> int:
         """Open lists of events, and lists of customers."""
@@ -89,19 +87,19 @@ class Unfolder:
 
     def _open_baskets(self, places: tuple[int, ...]) -> None:
         view, names = self._view, self._columns.item_name
-        view.change(places[0], partial(unpacked, separator=self._item_separator))
+        opened = partial(unpacked, separator=self._options.item_separator)
+        view.change(places[0], opened)
         if view.lists(places[:1]):
             for at in places[1:]:
                 view.change(at, unpacked)
             if names is not None:
-                view.change(names, partial(unpacked, separator=self._item_separator))
+                view.change(names, opened)
 
     def _steps_of(self, column: pa.Array) -> pa.Array:
         if cells.is_list(column.type):
             return column
-        given = self._options.step_separator
-        separator = literally(given) if given else self._columns.step_separator or ARROWS
-        return unpacked(column.cast(pa.large_string()), separator)
+        usual = self._columns.step_separator or ARROWS
+        return unpacked(column.cast(pa.large_string()), self._options.step_separator, usual)
 
 
 def _without_padding(column: pa.Array) -> pa.Array:

@@ -30,31 +30,69 @@ from parspade.reading.parsers.excerpts import (
     shifted,
     text_pieces,
 )
-from parspade.reading.parsers.text_file import BadBytesError, TextFile, count_lines, last_line_end
+from parspade.reading.parsers.text_file import (
+    LONGEST_ROW,
+    BadBytesError,
+    TextFile,
+    count_lines,
+    last_line_end,
+)
 
 _DELIMITERS = ",\t;| "
-_LONGEST_ROW = 1 << 26
+_STAND_IN = "\x1f"  # for a delimiter of several bytes, which neither parser takes
 
 
 def read_delimited(text: TextFile, options: InputOptions, chooser: ColumnChooser) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
-    delimiters = options.delimiter or (options.remembered.delimiter or "") + _DELIMITERS
-    lines = text.first_lines(HEADER_SEARCH_ROWS)
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+    known = options.delimiter or options.remembered.delimiter or ""
+    spelled = known.encode() if len(known.encode()) > 1 else b""
+    delimiters = (_STAND_IN if spelled else known) + _DELIMITERS * (not options.delimiter)
+    as_written = text.first_lines(HEADER_SEARCH_ROWS)
+    lines = [_one_byte(line, spelled) for line in as_written]
     header, delimiter, data_line = _find_header(lines, delimiters, chooser)
     numbered = chooser.lacks_header(header)
     if numbered:
         delimiter, data_line = _find_delimiter(lines, delimiters), 0
     sample = _standard_quotes(b"".join(lines[data_line:]), delimiter).decode(errors="replace")
     rows = [row for _, row in islice(split_rows(sample, delimiter), SAMPLE_ROWS) if "".join(row).strip()]
+    if not numbered and _has_row_names(header, rows, lines[data_line - 1]):
+        header = ["", *header]
     # The rows of a wide table may stop at their last step.
     sequence = options.sequence or options.remembered.sequence or ""
     heading = (
         heading_of(None, rows if ".." in sequence else rows[:1]) if numbered else heading_of(header, rows)
     )
     reader = _Reader(
-        text, list(heading.names), delimiter, rows, sequence.partition("..")[0] * (".." in sequence)
+        text,
+        list(heading.names),
+        delimiter,
+        spelled * (delimiter == _STAND_IN),
+        rows,
+        sequence.partition("..")[0] * (".." in sequence),
     )
-    return Table(heading, partial(reader.pieces, sum(map(len, lines[:data_line]))), text.splittable)
+    return Table(heading, partial(reader.pieces, sum(map(len, as_written[:data_line]))), text.splittable)
+
+
+def _one_byte(data: bytes, spelled: bytes, keeps_offsets: bool = False) -> bytes:
+    return (
+        data.replace(spelled, _STAND_IN.encode() * (len(spelled) if keeps_offsets else 1))
+        if spelled
+        else data
+    )
+
+
+def _has_row_names(header: list[str], rows: list[list[str]], written: bytes) -> bool:
+    """R's write.table leaves their column out of the header. It quotes names, or else they count the rows."""
+    names = [row[0] for row in rows]
+    if (
+        not rows
+        or any(len(row) != len(header) + 1 for row in rows)
+        or not any(row[-1].strip() for row in rows)
+    ):
+        return False
+    if written.startswith(b'"'):
+        return len(set(names)) == len(names)
+    return len(names) > 1 and names == [str(number + 1) for number in range(len(names))]
 
 
 def _find_delimiter(lines: list[bytes], delimiters: str) -> str:
@@ -150,9 +188,15 @@ def _has_padded_quote(column: pa.ChunkedArray) -> bool:
 
 class _Reader:
     def __init__(
-        self, text: TextFile, header: list[str], delimiter: str, rows: list[list[str]], first_step: str
+        self,
+        text: TextFile,
+        header: list[str],
+        delimiter: str,
+        spelled: bytes,
+        rows: list[list[str]],
+        first_step: str,
     ) -> None:
-        self._text, self._delimiter, self.header = text, delimiter, header
+        self._text, self._delimiter, self._spelled, self.header = text, delimiter, spelled, header
         # Rows may end with delimiters that the header lacks, or the other way round.
         self._named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
         self._width = max(len(rows[0] if rows else header), self._named)
@@ -164,21 +208,28 @@ class _Reader:
     def _row_end(self, data: bytes) -> int:
         if b'"' not in data:
             return last_line_end(data)
-        data = _standard_quotes(data, self._delimiter)
+        data = _standard_quotes(_one_byte(data, self._spelled, keeps_offsets=True), self._delimiter)
         end, stray_quote = last_row_end(np.frombuffer(data, np.uint8), ord(self._delimiter))
-        if stray_quote >= 0 or len(data) - end > _LONGEST_ROW:
-            at = max(end, stray_quote)
-            value = data[at : at + 100].splitlines()[0].decode(errors="replace")
-            raise BadBytesError(at, f"The quote in {shown(value)} is not closed at the end of its field.")
+        if stray_quote >= 0:
+            value = data[stray_quote : stray_quote + 100].splitlines()[0].decode(errors="replace")
+            raise BadBytesError(
+                stray_quote, f"The quote in {shown(value)} is not closed at the end of its field."
+            )
         return end
 
     def _parse(self, offset: int, data: bytes, size: int, wanted: list[int]) -> Iterator[Excerpt]:
+        locate = partial(self._locate, offset, size)
+        if self._spelled:
+            size = len(data := _one_byte(data[:size], self._spelled))
         data = _standard_quotes(data, self._delimiter)
         table = self._parse_regular(data, size, wanted)
         if table is None:
             table = self._parse_irregular(offset, data[:size], wanted)
+        if self._spelled:  # inside quotes, it was text
+            columns = [pc.replace_substring(each, _STAND_IN, self._spelled) for each in table.columns]
+            table = pa.Table.from_arrays(columns, table.column_names)
         del data
-        yield from excerpts_of(table, shifted(partial(self._locate, offset, size)))
+        yield from excerpts_of(table, shifted(locate))
 
     def _parse_regular(self, data: bytes, size: int, wanted: list[int]) -> pa.Table | None:
         if self._delimiter == " " and b"  " in data:
@@ -215,8 +266,8 @@ class _Reader:
                 else:
                     raise InputError(
                         f"{self._text.name}, line {self._text.reread(offset)[0] + line}: "
-                        f"{shown(self._delimiter.join(fields))} has {len(fields)} "
-                        f"field{'s' * (len(fields) > 1)}, but the header has {self._named}."
+                        f"{shown((self._spelled.decode() or self._delimiter).join(fields))} has "
+                        f"{len(fields)} field{'s' * (len(fields) > 1)}, but the header has {self._named}."
                     )
             if fields:
                 for column, at in zip(columns, wanted, strict=True):
@@ -228,6 +279,7 @@ class _Reader:
 
     def _locate(self, offset: int, size: int, row: int) -> str:
         first, data = self._text.reread(offset, size)
-        rows = split_rows(_standard_quotes(data, self._delimiter).decode(errors="replace"), self._delimiter)
+        data = _standard_quotes(_one_byte(data, self._spelled), self._delimiter)
+        rows = split_rows(data.decode(errors="replace"), self._delimiter)
         lines = (line for line, fields in rows if self._is_whole(fields))
         return f"line {first + next(islice(lines, row, None), count_lines(data))}"

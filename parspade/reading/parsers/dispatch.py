@@ -21,7 +21,7 @@ from parspade.reading.parsers.cspade import read_cspade
 from parspade.reading.parsers.delimited import read_delimited
 from parspade.reading.parsers.excerpts import Piece, Table
 from parspade.reading.parsers.lines import read_lines
-from parspade.reading.parsers.sequences import announce_values, read_lists, read_spmf
+from parspade.reading.parsers.sequences import read_lists, spmf_readers
 from parspade.reading.parsers.sniffing import text_format
 from parspade.reading.parsers.text_file import NotTextError, TextFile
 
@@ -77,8 +77,7 @@ class Dispatcher:
             kind = kind or text_format(text, file, self._options, self._chooser)
         if kind == "spmf":
             self._check_column_options(file.name)
-            announce_values(text)
-            yield from (Feed(partial(read_spmf, text, span), text.splittable) for span in text.spans(share))
+            yield from (Feed(read, text.splittable) for read in spmf_readers(text, share))
         elif kind in ("cspade", "lines"):
             self._check_column_options(file.name, has_time_text=kind == "cspade")
             options = self._options

@@ -84,7 +84,7 @@ def _with_new_keys(text: TextFile, known: set[Route]) -> Iterator[dict[str, Any]
 
 def _read_document(text: TextFile) -> Table:
     """One array of objects, or one object over many lines. It has to be read whole."""
-    content = text.decode(b"".join(data[:size] for _, data, size in text.blocks()), 0)
+    content = text.decode(b"".join(text.again()).rstrip(b"\x1a"), 0)
     try:
         records = _loads(content)
     except (ValueError, RecursionError) as error:

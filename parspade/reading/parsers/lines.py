@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from parspade.model.arrays import text_array, to_arrow
 from parspade.reading.columns import cells
-from parspade.reading.columns.list_text import ARROWS, SPACES, literally
+from parspade.reading.columns.list_text import ARROWS, SPACES
 from parspade.reading.columns.roles import Columns, Heading
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import Excerpt, Piece, Table, text_pieces
@@ -21,7 +21,7 @@ _ARROW = re.compile(r"\s(?:[-=]?>|→)\s|^[^\s<]+(?:>|→)\S+\s*$", re.MULTILINE
 
 def read_lines(text: TextFile, options: InputOptions) -> tuple[Table, Columns]:
     if options.delimiter:
-        separator = literally(options.delimiter)
+        separator = SPACES if options.delimiter == " " else re.escape(options.delimiter)
     else:
         separator = ARROWS if _ARROW.search(text.head[: 1 << 16].decode(errors="replace")) else SPACES
 

@@ -24,12 +24,16 @@ def inner_places(routes: Sequence[Route]) -> set[int]:
     return {at for at, route in enumerate(routes) if len(route) > 1}
 
 
-def routes_of_type(kind: pa.DataType, route: Route = ()) -> list[Route]:
+def routes_of_type(kind: pa.DataType, route: Route = (), named: Sequence[str] = ()) -> list[Route]:
+    """A map's keys aren't in its type, so it has those that are among the dotted names in `named`."""
     while cells.is_list(kind):
         kind = kind.value_type
+    if pa.types.is_map(kind):
+        stem = dotted([route])[0] + "."
+        return [route, *((*route, name.removeprefix(stem)) for name in named if name.startswith(stem))]
     if not pa.types.is_struct(kind) or not kind.num_fields:
         return [route]
-    return [each for field in kind for each in routes_of_type(field.type, (*route, field.name))]
+    return [each for field in kind for each in routes_of_type(field.type, (*route, field.name), named)]
 
 
 def picked(column: pa.Array | pa.ChunkedArray, route: Route) -> pa.Array:
@@ -39,6 +43,11 @@ def picked(column: pa.Array | pa.ChunkedArray, route: Route) -> pa.Array:
         return column
     if cells.is_list(column.type):
         return cells.lists_of(cells.lengths(column), picked(column.flatten(), route))
+    if pa.types.is_map(column.type):
+        return picked(
+            pc.map_lookup(column, cells.from_texts(route[:1]).cast(column.type.key_type)[0], "last"),
+            route[1:],
+        )
     return picked(pc.struct_field(column, [route[0]]), route[1:])
 
 

@@ -1,8 +1,9 @@
 """Inputs whose customers have no ids: SPMF text, and nested lists."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,8 +15,9 @@ from parspade.kernels.read import scan_sequences
 from parspade.model import layouts
 from parspade.model.arrays import to_numpy
 from parspade.reading.columns import cells
+from parspade.reading.columns.cleaning import LONGEST_LABEL, TOO_LONG
 from parspade.reading.columns.encoder import Encoder
-from parspade.reading.faults import shown
+from parspade.reading.faults import BadValueError, shown
 from parspade.reading.parsers.text_file import Span, TextFile
 
 _SCAN_BYTES = 1 << 18  # so that the scan's output stays in the cache
@@ -23,6 +25,7 @@ _ITEM_NAME = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@ITEM=([^=\s]+)=([^\r\n]*)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LINE_END = re.compile(rb"[\r\n]")
 _SPMF_END = re.compile(rb"(?:^| )-2(?: SUtility:.*)?$")
+_FIRST_SEQUENCE = re.compile(rb"(?<![^\r\n])[ \t]*[^\s#%@][^\r\n]*[\r\n]")
 _VALUED = re.compile(rb"(?m)^(?![#%@])(?:.*[ \t])?\d+[(\[][-\d.]+[)\]]\s")
 _FAULTS = {
     layouts.UNFINISHED: "ends the line, but a sequence must end with -2.",
@@ -37,10 +40,13 @@ def looks_like_spmf(lines: list[list[bytes]]) -> bool:
     return bool(_SPMF_END.search(b" ".join(lines[0]))) or all(b"-1" in words[1:] for words in lines[:3])
 
 
-def announce_values(text: TextFile) -> None:
-    """Before the file is cut up, so that workers don't each say it."""
+def spmf_readers(text: TextFile, share: float) -> Iterator[Callable[[Encoder], None]]:
+    """One for each piece. Where the first sequence ends with -2, one that doesn't was cut short."""
     if any(_VALUED.match(line) for line in text.first_lines(20)):
-        _say_values_are_ignored(text)
+        _say_values_are_ignored(text)  # here, so that workers don't each say it
+    first = _FIRST_SEQUENCE.search(text.head)
+    needs_end = not first or b"-2" in first[0].split()
+    return (partial(_read_spmf, text, span, needs_end) for span in text.spans(share))
 
 
 def _say_values_are_ignored(text: TextFile) -> None:
@@ -49,7 +55,7 @@ def _say_values_are_ignored(text: TextFile) -> None:
     )
 
 
-def read_spmf(text: TextFile, span: Span, encoder: Encoder) -> None:
+def _read_spmf(text: TextFile, span: Span, needs_end: bool, encoder: Encoder) -> None:
     names = encoder.extract.item_names = {}
     for offset, data, size in span():
         if b"@" in data or not data.isascii():
@@ -60,20 +66,27 @@ def read_spmf(text: TextFile, span: Span, encoder: Encoder) -> None:
         while start < size:
             line_end = _LINE_END.search(data, min(start + _SCAN_BYTES, size - 1))
             assert line_end is not None
-            _scan(text, offset + start, np.frombuffer(data, np.uint8, line_end.end() - start, start), encoder)
+            lines = np.frombuffer(data, np.uint8, line_end.end() - start, start)
+            _scan(text, offset + start, lines, needs_end, encoder)
             start = line_end.end()
 
 
-def _scan(text: TextFile, offset: int, lines: np.ndarray, encoder: Encoder) -> None:
+def _scan(text: TextFile, offset: int, lines: np.ndarray, needs_end: bool, encoder: Encoder) -> None:
     most = len(lines) // 2  # an item takes at least two bytes
     starts, stops, times = np.empty((3, most), np.int64)
     sequence = np.empty(most, np.int32)
-    size, count, fault, at = scan_sequences(lines, starts, stops, sequence, times)
+    size, count, fault, at = scan_sequences(lines, needs_end, starts, stops, sequence, times)
     if fault:
         token = lines[at : at + 100].tobytes().split()[0].decode(errors="replace")
         raise text.error(offset + at, f"{shown(token)} {_FAULTS[fault]}")
     if at:
         _say_values_are_ignored(text)
+    if size and (stops[:size] - starts[:size]).max() > LONGEST_LABEL:
+        start = int(starts[(stops[:size] - starts[:size]).argmax()])
+        raise text.error(
+            offset + start,
+            f"{shown(lines[start : start + 99].tobytes().decode(errors='replace'))} {TOO_LONG}",
+        )
     spans = lines, starts[:size], stops[:size]
     encoder.add_sequences(
         count,
@@ -113,7 +126,10 @@ def read_lists(sequences: Iterable[Any], source: str, encoder: Encoder) -> None:
         customers, times, labels = customers.repeat(sizes), times.repeat(sizes), labels.values
     if not cells.is_text(labels):
         raise InputError(f"{source}: An item must be text or a number, as in [[['a', 'b'], ['c']], ...].")
-    encoder.add_sequences(len(lengths), customers, times, lambda items: items.add(labels), source)
+    try:
+        encoder.add_sequences(len(lengths), customers, times, lambda items: items.add(labels), source)
+    except BadValueError as error:
+        raise InputError(f"{source}, sequence {customers[error.row] + 1}: {error}") from None
 
 
 def _are_rows(cells: list[Any]) -> bool:

@@ -2,10 +2,11 @@
 
 import re
 
+from parspade.reading.columns.list_text import TEXTBOOK
 from parspade.reading.columns.roles import ColumnChooser
 from parspade.reading.files import File
 from parspade.reading.input_options import InputOptions
-from parspade.reading.parsers.cspade import basket_separator
+from parspade.reading.parsers.cspade import basket_separators
 from parspade.reading.parsers.sequences import looks_like_spmf
 from parspade.reading.parsers.text_file import TextFile
 
@@ -19,6 +20,8 @@ def text_format(text: TextFile, file: File, options: InputOptions, chooser: Colu
         return "xes"
     if first.startswith((b"{", b"[{", b"[ {", b"[]")) or first == b"[":
         return "jsonl"
+    if re.fullmatch(TEXTBOOK.encode(), first) and not options.sequence:
+        return "lines"
     content = [words for words in lines if not words[0].startswith(_COMMENT_MARKS)]
     if not content:
         lines = [words for line in text.first_lines(10**6) if (words := line.split())]
@@ -37,11 +40,14 @@ def text_format(text: TextFile, file: File, options: InputOptions, chooser: Colu
 
 
 def _has_baskets(text: TextFile, named: str | None, options: InputOptions) -> bool:
-    separator = basket_separator(text, options.delimiter, all_lines=named is not None)
+    separator = basket_separators(text, options.delimiter, all_lines=named is not None)
     if separator is None or named not in (None, "csv"):
         return False
     if options.no_header or options.remembered.no_header:
         # Rows of one width are a table, even if their third column is all ones.
         lines = [line.strip() for line in text.first_lines(20) if line.strip()]
-        return len({len(line.split(separator.strip(" ").encode() or None)) for line in lines}) > 1
-    return (named is None and separator == " ") or not (options.item or options.sequence)
+        return (
+            len({len(line.split(separator[0].strip(" ").encode() or None)) for line in lines}) > 1
+            or len(separator) > 1
+        )
+    return (named is None and separator == (" ",)) or not (options.item or options.sequence)

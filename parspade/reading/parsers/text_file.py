@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 1 << 21
 HEAD_BYTES = 1 << 16  # at least, for telling the format and finding the header
+LONGEST_ROW = 1 << 28
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 LEGACY_ENCODINGS = ("cp1252", "cp1250", "cp1251", "gb18030", "cp932")  # more would be confused
 _ODDS = {"cp1252": 2}  # a few accents or a pound sign suit Windows-1250 just as well
@@ -109,7 +110,9 @@ class TextFile:
 
             def line_start(offset: int) -> int:
                 stream.seek(self._skipped + offset - 1)
-                return min(offset - 1 + len(stream.readline()), self._file.size - self._skipped)
+                if len(rest := stream.readline(BLOCK_BYTES)) == BLOCK_BYTES:
+                    raise NotSplittable(self.name)  # or every range would go through one long line
+                return min(offset - 1 + len(rest), self._file.size - self._skipped)
 
             first, stop = first if leads else line_start(first), line_start(stop)
             stream.seek(self._skipped + first)
@@ -140,13 +143,23 @@ class TextFile:
     def _rows_of(
         self, pieces: Iterable[bytes], start: int, row_end: Callable[[bytes], int], ends_file: bool
     ) -> Iterator[tuple[int, bytes, int]]:
-        rest = b""
-        for piece in pieces:
-            data = rest + piece
+        rest, waiting, waited = b"", [], 0
+        for piece in chain(pieces, [None]):
+            waiting.append(piece or b"")
+            waited += len(piece or b"")
+            # A long row is searched for its end again only once it has doubled, which keeps the time linear.
+            if not waited or (piece is not None and waited < min(len(rest), LONGEST_ROW - len(rest))):
+                continue
+            data, waiting, waited = b"".join([rest, *waiting]) if rest else waiting[-1], [], 0
             size = self._row_end(row_end, data, start)
             if size:
                 yield start, data, size
             start, rest = start + size, data[size:]
+            if len(rest) > LONGEST_ROW:
+                raise self.error(
+                    start,
+                    f"This row is over the limit of {LONGEST_ROW >> 20} MB, or has an unclosed quote.",
+                )
         if rest and not ends_file:
             raise NotSplittable(self.name)
         if rest.strip(_END_OF_FILE):
@@ -187,11 +200,13 @@ class TextFile:
 
     def _read(self) -> Generator[bytes, None, None]:
         encoding, decoder, offset = self._options.encoding, None, 0
-        for piece in self._file.blocks(BLOCK_BYTES):
+        for piece in (pieces := self._file.blocks(BLOCK_BYTES)):
             if encoding is None and not offset and (declared := _DECLARED.match(piece)):
                 encoding = declared[1].decode()
             # ASCII says nothing about the encoding, however long it goes on.
             if encoding is None and (not piece.isascii() or b"\0" in piece[:64]):
+                if not piece[-1:].isascii():
+                    piece += next(pieces, b"")  # its only telling character may be cut in two
                 encoding = self._detect(piece)
             try:
                 if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):

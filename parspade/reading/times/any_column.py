@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from parspade.errors import UsageError
 from parspade.kernels.read import parse_decimals
 from parspade.model.arrays import text_buffers, to_arrow, to_numpy
-from parspade.model.clock import KIND_NAMES, LOCAL, MAX_TICK, NUMBER, ZONED, Clock
+from parspade.model.clock import KIND_NAMES, LOCAL, MAX_TICK, NUMBER, ZONED, Clock, parse_months
 from parspade.model.layouts import NOT_A_NUMBER, TOO_LONG
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import MISSING_WORDS
@@ -50,7 +50,10 @@ class Times:
 
 
 class TimeParser:
-    def __init__(self, time_format: str | None = None, date_order: str | None = None) -> None:
+    def __init__(
+        self, time_format: str | None = None, date_order: str | None = None, bucket: str | None = None
+    ) -> None:
+        self._months = parse_months(bucket or "")
         self._order = time_format if time_format in DATE_ORDERS else date_order
         self._styles = [time_format] if time_format in NUMBER_STYLES else list(NUMBER_STYLES)
         self._unix_decimals = _UNIX_DECIMALS.get(time_format or "")
@@ -64,8 +67,14 @@ class TimeParser:
         """Read a column without nulls. Text that repeats its `name` is a second header, and is missing."""
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
+        if self._months and not (self._pattern or self._is_excel) and self._unix_decimals is None:
+            column = _whole_dates(column, self._months)
         times = self._parse_typed(column)
-        if times is None:
+        if times is None and not self._pattern and _is_numeric(column.type):
+            # A number's type leaves no doubt about its decimal mark.
+            times = TimeParser().parse(column.cast(pa.large_string()), name)
+            times = replace(times, readings=dict(zip([ONLY_READING], times.readings.values(), strict=False)))
+        elif times is None:
             texts = column if cells.is_text(column) else column.cast(pa.large_string())
             times = self._parse_plain(texts) or self._parse_distinct(texts, name)
         if times.kind == NUMBER and self._unix_decimals is not None:
@@ -227,6 +236,22 @@ def read_instant(value: object, clock: Clock, time_format: str | None, option: s
     if others:
         raise UsageError(f"{option} {text} could be {' or '.join(readings)}. Write it like 2024-01-31.")
     return first
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def _whole_dates(column: pa.Array, months: int) -> pa.Array:
+    """Periods of months have no use for a date's day, nor those of years for its month."""
+    if not (cells.is_text(column) or pa.types.is_integer(column.type)):
+        return column
+    texts = cells.trimmed(column.cast(pa.large_string()))
+    if np.diff(text_buffers(texts)[1]).min(initial=8) >= 8:
+        return column
+    if months % 12 == 0:
+        texts = pc.replace_substring_regex(texts, r"^\d{4}$", r"\0-01")
+    return pc.replace_substring_regex(texts, r"^\d{4}-\d\d?$", r"\0-01")
 
 
 def _from_excel(days: Ticks, times: Times, column: pa.Array) -> Ticks:

@@ -1,17 +1,20 @@
 """`--time-bucket`: moving each time back to the start of its period."""
 
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from parspade.errors import UsageError
-from parspade.model.arrays import to_arrow, to_numpy
+from parspade.model.arrays import distinct
 from parspade.model.clock import MAX_TICK, NUMBER, Clock, parse_months
 from parspade.reading.chunks import Witness
 from parspade.reading.times.decimals import Ticks
 from parspade.reading.times.reconciling import SURE_DECIMALS, cite
 
 _HOUR, _DAY = 3600, 86400
+_KNOWN_SECONDS = -62 * 10**9, 253 * 10**9  # within the years that datetime has
 _WEEK, _FIRST_MONDAY = 7 * _DAY, 4 * _DAY
 
 
@@ -19,13 +22,28 @@ def zone_offsets(seconds: np.ndarray, zone: str) -> np.ndarray:
     """How far the clocks of a zone are ahead of UTC at each instant."""
     if zone == "UTC":
         return np.zeros(len(seconds), np.int64)
+    if fixed := re.fullmatch(r"([-+])(\d\d):?(\d\d)", zone):
+        return np.full(len(seconds), int(fixed[1] + "1") * (int(fixed[2]) * _HOUR + int(fixed[3]) * 60))
+    # Not Arrow's local_timestamp, which ignores the rule for the years after a zone file's last change.
     try:
-        local = pc.local_timestamp(to_arrow(seconds).cast(pa.timestamp("s", zone)))
-    except pa.ArrowInvalid:
+        rules = ZoneInfo(zone)
+    except (KeyError, ValueError, OSError):
         raise UsageError(
             f"The time zone {zone!r} is not known here. Give --time-zone a name such as Europe/Paris, or UTC."
         ) from None
-    return to_numpy(local, np.int64) - seconds
+
+    def at(instants: np.ndarray) -> np.ndarray:
+        known = distinct(instants := instants.clip(*_KNOWN_SECONDS))
+        offsets = (datetime.fromtimestamp(each, rules).utcoffset() for each in known.tolist())
+        return np.array([each.total_seconds() if each else 0 for each in offsets], np.int64)[
+            known.searchsorted(instants)
+        ]
+
+    days = distinct(seconds // _DAY)
+    morning, day = at(days * _DAY), days.searchsorted(seconds // _DAY)
+    offsets, on_change = morning[day], (morning != at((days + 1) * _DAY))[day]
+    offsets[on_change] = at(seconds[on_change])
+    return offsets
 
 
 def bucketed(ticks: Ticks, kind: str, bucket: str, offsets: np.ndarray | None, witness: Witness) -> Ticks:
