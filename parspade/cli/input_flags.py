@@ -6,7 +6,9 @@ from parspade.cli.run_flags import together
 from parspade.model.input_formats import INPUT_FORMATS
 
 input_options = together(
-    click.option("--customer", metavar="COL", help="Column of customer ids. Default: found by its name."),
+    click.option(
+        "--customer", metavar="COL", help="Column of customer ids, A+B or @file. Default: found by its name."
+    ),
     click.option(
         "--time", metavar="COL", help="Column of times, or several as DATE+TIME. Default: likewise."
     ),
@@ -42,6 +44,12 @@ input_options = together(
         metavar="together|ordered",
         help="Rows with equal times are one event (the default), or steps in the file's order.",
     ),
+    click.option(
+        "--na-customers",
+        metavar="label|missing",
+        help="What ids like NA are. Default: missing only among numbers.",
+    ),
+    click.option("--na-items", metavar="label|missing", help="Likewise for items."),
     click.option("--encoding", metavar="NAME", help="Of text. Default: told by content."),
     click.option("--delimiter", metavar="TEXT", help="Field separator. Default: found in the header."),
     click.option(

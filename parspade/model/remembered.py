@@ -1,45 +1,68 @@
-"""What a store keeps of how its input was read. It goes into the lattice file: no ids and no paths."""
+"""How a log is read. A mine settles this value, the store keeps it, and later readers apply it or refuse."""
 
-from dataclasses import asdict, dataclass, field
+import re
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
+
+# What words like NA are. The first two can be given. The last is for a log that has had them among numbers.
+LABEL, MISSING, MISSING_AMONG_NUMBERS = "label", "missing", "missing among numbers"
 
 
 @dataclass(frozen=True)
 class Remembered:
-    # The options of these names, as given or, for the first three, as found.
-    customer: str | None = None
-    time: str | None = None
+    """It goes into the lattice file, so it has no ids and no paths."""
+
+    # The options of these names, as they were given or found. The first table that is read sets the columns.
+    customer: str | None = None  # None if each row is a customer
+    time: str | None = None  # None if steps count from 1
     item: str | None = None
+    sequence: str | None = None  # in place of `item`
     item_name: str | None = None
-    sequence: str | None = None
-    sequence_keys: dict[str, str] = field(default_factory=dict)  # the --customer and --time that go with it
     weight: str | None = None
     step_separator: str | None = None
     item_separator: str | None = None
     no_header: bool = False
     input_format: str | None = None
+    encoding: str | None = None  # of text that isn't Unicode
+    delimiter: str | None = None
     time_format: str | None = None
     time_bucket: str | None = None
-    time_zone: str | None = None
-    own_dates: bool = False  # with no zone, buckets follow each time's offset. Format 1 stores cut in UTC.
-    encoding: str | None = None
-    guessed_encoding: str | None = None  # the first that wasn't Unicode
-    delimiter: str | None = None
+    time_zone: str | None = None  # None if buckets follow each time's own offset
     ties: str | None = None  # "ordered", or None for together
+    na_customers: str | None = None  # None while there have been only numbers
+    na_items: str | None = None
     where: list[str] = field(default_factory=list)  # it may name people, so the ledger keeps it
     ignore_item: list[str] = field(default_factory=list)
-    passed_over: dict[str, list[str]] = field(default_factory=dict)  # columns that weren't chosen, by use
-    text_ids: bool = False  # some id isn't a number, so NA is an id too
-    text_items: bool = False
+    # What the input has been like.
+    has_ids: bool = False  # customers came with ids, rather than being numbered as they were read
     whole_ids: bool = False  # all ids are whole numbers
-    headless_ids: bool = False  # ids came in a format without column names, as cSPADE's is
-    tested_customers: bool = False  # a format 1 store was mined with a --where that it didn't keep
+    unused_id: str | None = None  # where each row is a customer, a column that could have named it
     named_items: bool = False  # SPMF input had @ITEM names
-
-    @property
-    def has_ids(self) -> bool:
-        """Whether customers came with ids, rather than being numbered as they were read."""
-        return self.customer is not None or "customer" in self.sequence_keys or self.headless_ids
+    tested_customers: bool = False  # a format 1 store was mined with a --where that it didn't keep
 
     def as_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value and name != "where"}
+
+    @classmethod
+    def from_format_2(cls, old: dict[str, Any]) -> "Remembered":
+        """Formats 1 and 2 kept notes for guessing again."""
+        values = {each.name: old[each.name] for each in fields(cls) if each.name in old}
+        keys, passed_over = old.get("sequence_keys", {}), old.get("passed_over", {})
+        if sequence := old.get("sequence"):
+            values |= {"customer": keys.get("customer"), "time": keys.get("time"), "item": None}
+            first, dots, last = sequence.partition("..")
+            stem, *others = (
+                re.sub(r"\d+", "0", each) for each in (first, last, *passed_over.get("step", ()))
+            )
+            if dots and others[0] == stem and stem not in others[1:]:
+                values["sequence"] = first + dots
+        if old.get("time_bucket") and not (old.get("time_zone") or old.get("own_dates")):
+            values["time_zone"] = "UTC"
+        values["encoding"] = old.get("encoding") or old.get("guessed_encoding")
+        return cls(
+            **values,
+            na_customers=LABEL if old.get("text_ids") else None,
+            na_items=LABEL if old.get("text_items") else None,
+            has_ids=bool(old.get("customer") or keys.get("customer") or old.get("headless_ids")),
+            unused_id=next(iter(passed_over.get("row id", ())), None),
+        )

@@ -12,18 +12,20 @@ import pyarrow as pa
 
 from parspade.model.arrays import offsets_of, to_arrow
 from parspade.model.clock import Clock
-from parspade.model.remembered import Remembered
+from parspade.model.remembered import LABEL, Remembered
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import LabelColumn, LabelFacts, find_doubtful, find_empty
+from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.columns.encoder import BYTES_PER_ROW
-from parspade.reading.continuity import options_to_remember, warn_of_differences
+from parspade.reading.continuity import meaning_of_na, warn_of_differences
 from parspade.reading.files import FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.receipts import Receipts
 from parspade.reading.recognising import Arrival, Recogniser
 from parspade.reading.settling import IGNORED, MISSING, Decisions, number_sequences, settle
 from parspade.reading.sources import Batch, BatchReader, find_batches
+from parspade.reading.times.any_column import NUMBER_STYLES
 from parspade.reading.times.reconciling import chosen, settle_reading, settle_scale, warn_of_coded_dates
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
@@ -70,7 +72,7 @@ def read_events(
     recogniser = recogniser or Recogniser(options, [])
     with ExitStack() as cleanup:
         finder = FileFinder(workspace.scratch, cleanup, is_increment=clock is not None)
-        batches = recogniser.unread(find_batches(source, finder), finder, run)
+        batches = recogniser.unread(find_batches(source, finder, options), finder, run)
         return read_batches(batches, options, run, workspace, clock, last_number, recogniser, receipts)
 
 
@@ -89,23 +91,30 @@ def read_batches(
     reader.read(batches, Receipts(workspace) if receipts is None else receipts)
     filled = [chunk for batch in batches for chunk in batch.chunks if chunk.size]
     settled, reading = settle_reading(filled, clock)
-    if reader.columns and clock is None:
-        warn_of_coded_dates(filled, reading, reader.columns[0].names["time"])
+    remembered = reader.reading
+    if remembered.time and clock is None:
+        warn_of_coded_dates(filled, reading, remembered.time)
     settled = settle_scale(filled, reading, settled, workspace)
     del filled
 
-    ids = _combined([chunk.ids for batch in batches for chunk in batch.chunks], options.remembered.text_ids)
-    items, item_codes, has_text = _merge_labels(batches, "item", options.remembered.text_items, workspace)
+    ids = _combined([chunk.ids for batch in batches for chunk in batch.chunks])
+    na_customers = meaning_of_na(remembered.na_customers, ids, "customers")
+    items, item_codes, na_items = _merge_labels(batches, "item", remembered.na_items, workspace)
     _ignore(items, item_codes, options.ignore_item, warn=clock is None)
-    decisions = Decisions(reading, settled.decimals, ids.has_text)
-    _settle(batches, decisions, item_codes, run, workspace)
+    _settle(batches, Decisions(reading, settled.decimals, na_customers == LABEL), item_codes, run, workspace)
     named = [any(extract.item_names for extract in batch.extracts) for batch in batches if _is_spmf(batch)]
-    warn_of_differences(reader.columns, named, options, is_increment=clock is not None)
-    remembered = options_to_remember(reader.columns, any(named), options, ids, has_text)
-    if not remembered.has_ids and any(batch.digest and not batch.sequences for batch in batches):
-        remembered = replace(remembered, headless_ids=True)
-    if reader.encodings and not remembered.guessed_encoding:
-        remembered = replace(remembered, guessed_encoding=min(reader.encodings))
+    warn_of_differences(named, options)
+    remembered = replace(
+        remembered,
+        time_format=remembered.time_format or (reading if reading in NUMBER_STYLES else None),
+        na_customers=na_customers,
+        na_items=na_items,
+        where=[each.text for each in conditions_of(options)],
+        has_ids=remembered.has_ids or any(batch.digest and not batch.sequences for batch in batches),
+        whole_ids=ids.are_whole and (remembered.whole_ids or options.remembered == Remembered()),
+        named_items=remembered.named_items or any(named),
+        tested_customers=remembered.tested_customers and not options.where,
+    )
     kept = recogniser.admit(batches, remembered)
 
     if ids.largest_number > last_number:
@@ -138,21 +147,22 @@ def _is_spmf(batch: Batch) -> bool:
     return any(extract.item_names is not None for extract in batch.extracts)
 
 
-def _combined(facts: Sequence[LabelFacts], had_text: bool) -> LabelFacts:
+def _combined(facts: Sequence[LabelFacts]) -> LabelFacts:
     """Also gives the first notices, which other chunks would only repeat."""
     for notice in next((each.notices for each in facts if each.notices), ()):
         log.warning("%s", notice)
     return LabelFacts(
-        has_text=had_text or any(each.has_text for each in facts),
+        has_text=any(each.has_text for each in facts),
+        has_doubtful=any(each.has_doubtful for each in facts),
         has_points=any(each.has_points for each in facts),
         largest_number=max((each.largest_number for each in facts), default=0),
     )
 
 
 def _merge_labels(
-    batches: list[Batch], code: str, had_text: bool, workspace: Workspace
-) -> tuple[pa.LargeStringArray, Codes, bool]:
-    """One list of the chunks' labels, their codes in it, and whether some is text."""
+    batches: list[Batch], code: str, na: str | None, workspace: Workspace
+) -> tuple[pa.LargeStringArray, Codes, str | None]:
+    """One list of the chunks' labels, their codes in it, and what words like NA are among them."""
     column, chunks = LabelColumn(workspace, f"{code}s"), []
     for batch in batches:
         renaming = {old: new for extract in batch.extracts for old, new in (extract.item_names or {}).items()}
@@ -167,13 +177,13 @@ def _merge_labels(
             column.add(chunk.labels[code])
             chunks.append(chunk)
     labels, codes, facts = column.clean()
-    has_text = _combined([facts], had_text).has_text
-    missing = find_empty(labels) | (find_doubtful(labels) & (not has_text))
+    na = meaning_of_na(na, _combined([facts]), "items")
+    missing = find_empty(labels) | (find_doubtful(labels) & (na != LABEL))
     if missing.any():
         codes = np.where(missing, MISSING, np.cumsum(~missing, dtype=np.int32) - 1)[codes]
         labels = labels.filter(to_arrow(~missing))
     ends = np.cumsum([len(chunk.labels[code]) for chunk in chunks], dtype=np.int64)
-    return labels, dict(zip(chunks, np.split(codes, ends[:-1]), strict=False)), has_text
+    return labels, dict(zip(chunks, np.split(codes, ends[:-1]), strict=False)), na
 
 
 def _ignore(items: pa.LargeStringArray, item_codes: Codes, ignored: tuple[str, ...], warn: bool) -> None:
@@ -247,7 +257,7 @@ def _with_ids(
 def _merge_names(batches: list[Batch], workspace: Workspace) -> tuple[pa.LargeStringArray | None, Codes]:
     if not any("name" in chunk.labels for batch in batches for chunk in batch.chunks):
         return None, {}
-    return _merge_labels([replace(batch, extracts=[]) for batch in batches], "name", False, workspace)[:2]
+    return _merge_labels([replace(batch, extracts=[]) for batch in batches], "name", None, workspace)[:2]
 
 
 def _report_dropped(batches: list[Batch]) -> int:

@@ -11,7 +11,7 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -133,6 +133,15 @@ class File:
             if len(block) < min(left, size):
                 raise self.changed()
             yield block
+
+    def names(self, wanted: Collection[str]) -> dict[str, str | None]:
+        """Those that are wanted of the columns @file, @stem and @folder. Packing doesn't change them."""
+        path = Path(self.location)
+        name = _unpacked_name(path)
+        names = {"@file": name, "@stem": Path(name).stem, "@folder": path.parent.name}
+        if not self.location and (asked := names.keys() & wanted):
+            raise InputError(f"{self.name} has no name for {min(asked)} to go by. Give the file itself.")
+        return {column: value for column, value in names.items() if column in wanted}
 
     @property
     def format_by_name(self) -> str | None:

@@ -1,6 +1,7 @@
 """Notices for a mine whose items or threshold suggest that the user meant something else."""
 
 import logging
+import shlex
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from parspade.model.arrays import to_arrow
 from parspade.model.remembered import Remembered
 from parspade.model.settings import Threshold
 from parspade.model.tree import Tree
-from parspade.reading.columns import cells
 from parspade.reading.faults import shown
 
 log = logging.getLogger(__name__)
@@ -30,15 +30,20 @@ def give_hints(items: Tree, threshold: Threshold | None, customers: int, remembe
     count = len(items.labels)
     if 2 * np.count_nonzero(items.support[:count] >= items.min_count) > count:
         return
-    labels = items.labels.take(to_arrow(np.arange(0, count, count // _SAMPLE + 1)))
-    advice = {each: f"If they are baskets, give --item-separator '{each}'" for each in ",;|"}
-    if remembered.sequence or remembered.input_format == "lines":
-        advice = {each: f"{text}; if steps, --step-separator '{each}'" for each, text in advice.items()}
+    labels = items.labels.take(to_arrow(np.arange(0, count, count // _SAMPLE + 1))).to_pylist()
+    advice = {}
+    if remembered.item or remembered.sequence or remembered.input_format == "lines":
+        advice = {each: f"If they are baskets, give --item-separator '{each}'" for each in ",;|"}
+    if remembered.item:
+        advice = {">": f"If they are paths, give --sequence {shlex.quote(remembered.item)}"} | advice
     else:
-        advice = {">": f"If they are paths, give --sequence {remembered.item or 'COL'}"} | advice
+        advice = {each: f"{text}; if steps, --step-separator '{each}'" for each, text in advice.items()}
     for mark, text in advice.items():
-        held = cells.holds(labels, mark)
-        if 2 * np.count_nonzero(held) >= len(held) > 0:
-            example = shown(labels[int(held.argmax())].as_py())
-            log.warning("Few items are frequent, and most hold '%s', as in %s. %s.", mark, example, text)
+        held = [label for label in labels if mark in label]
+        # The trial: their parts must recur, as items do.
+        parts = [part for label in held for part in {each.strip(" -=") for each in label.split(mark)}]
+        if 2 * len(held) >= len(labels) and len(set(parts)) < len(parts):
+            log.warning(
+                "Few items are frequent, and most hold '%s', as in %s. %s.", mark, shown(held[0]), text
+            )
             return

@@ -1,14 +1,14 @@
 """How to read an event log, and what a store remembers of it."""
 
 import codecs
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from parspade.errors import UsageError
 from parspade.model.clock import parse_bucket
 from parspade.model.input_formats import INPUT_FORMATS
 from parspade.model.labels import clean_labels, several
-from parspade.model.remembered import Remembered
+from parspade.model.remembered import LABEL, MISSING, Remembered
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -33,6 +33,8 @@ class InputOptions:
     weight: str | None = None
     no_header: bool = False
     time_zone: str | None = None
+    na_customers: str | None = None
+    na_items: str | None = None
     # Not an option: `over` puts the store's memory here.
     remembered: Remembered = field(default_factory=Remembered, init=False, compare=False, repr=False)
 
@@ -68,6 +70,9 @@ class InputOptions:
             )
         if self.ties not in (None, "together", "ordered"):
             raise UsageError(f"--ties must be together or ordered, not {self.ties!r}.")
+        for name, value in (("customers", self.na_customers), ("items", self.na_items)):
+            if value not in (None, LABEL, MISSING):
+                raise UsageError(f"--na-{name} must be {LABEL} or {MISSING}, not {value!r}.")
         if self.delimiter is not None and (not self.delimiter or set(self.delimiter) & set('"\r\n\0')):
             raise UsageError(f"--delimiter must be text without quotes or line ends, not {self.delimiter!r}.")
         if self.time_bucket is not None:
@@ -84,8 +89,7 @@ class InputOptions:
     def over(self, remembered: Remembered) -> "InputOptions":
         """These options, completed by those that a store remembered.
 
-        Options about the meaning of rows are filled in. Those about one file's layout (columns, format,
-        encoding, delimiter) stay unset, since the next file may differ: readers take them as hints.
+        Those for columns and for one file's layout stay as given. `reading` has them all.
         """
         bucket = remembered.time_bucket
         if self.time_bucket is not None and (
@@ -101,7 +105,7 @@ class InputOptions:
                 f"The store was mined with --ties {remembered.ties or 'together'}, so an update can't use "
                 f"--ties {self.ties}. Leave the option out, or mine again."
             )
-        zone = remembered.time_zone or ("UTC" if bucket and not remembered.own_dates else None)
+        zone = remembered.time_zone
         if bucket and self.time_zone not in (None, zone):
             raise UsageError(
                 f"The store's days begin {f'in {zone}' if zone else 'by the offset of each time'}, so an "
@@ -118,3 +122,39 @@ class InputOptions:
         )
         vars(options)["remembered"] = remembered
         return options
+
+    def changed(self, **changes: Any) -> "InputOptions":
+        vars(options := replace(self, **changes))["remembered"] = self.remembered
+        return options
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.customer or self.time or self.item or self.sequence or self.no_header)
+
+    @property
+    def has_settled_columns(self) -> bool:
+        """Whether the store's columns hold. They say nothing about a table of another shape."""
+        stored = self.remembered
+        if self.no_header and not stored.no_header:
+            return False
+        return bool((stored.item and not self.sequence) or (stored.sequence and not self.item))
+
+    @property
+    def reading(self) -> Remembered:
+        """The store's, with each option that was given in the place of its own."""
+        values: dict[str, Any] = (
+            {} if self.has_settled_columns else dict.fromkeys(("customer", "time", "item", "sequence"))
+        )
+        values |= {
+            each.name: value or None
+            for each in fields(self)
+            if each.init and (value := getattr(self, each.name)) is not None
+        }
+        values |= {
+            "no_header": self.no_header or self.remembered.no_header,
+            "ties": "ordered" if self.ties == "ordered" else None,
+            "time_zone": self.time_zone if self.time_bucket else None,
+            "ignore_item": [label for label in self.ignore_item if label],
+            "where": self.remembered.where,  # `conditions_of` merges these
+        }
+        return replace(self.remembered, **values)

@@ -3,17 +3,19 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from parspade.errors import UsageError
+from parspade.errors import InputError, UsageError
 from parspade.model.batch_record import BatchRecord
+from parspade.model.remembered import Remembered
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns.encoder import BYTES_PER_ROW, Encoder, Extract, most_chunk_rows
-from parspade.reading.columns.roles import Columns
+from parspade.reading.columns.roles import ColumnChooser
 from parspade.reading.files import File, FileFinder
+from parspade.reading.first_table import settle_columns
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.dispatch import Dispatcher, Feed
 from parspade.reading.parsers.text_file import LEGACY_ENCODINGS, NotSplittable
@@ -28,6 +30,8 @@ log = logging.getLogger(__name__)
 # Each bucket takes a slice of each chunk, so pieces grow with the input, and their number doesn't.
 _PIECES = 256
 _TEXT_BYTES_PER_ROW = 14
+# Of Arrow's streams, pyarrow's Dataset and Scanner, and Polars' LazyFrame.
+_FRAME_METHODS = ("__arrow_c_stream__", "scanner", "projected_schema", "collect_batches")
 
 
 @dataclass(eq=False, repr=False)
@@ -51,11 +55,10 @@ class Batch:
     @property
     def numbers_steps(self) -> bool:
         """Whether it has ids but no times, so that each customer's steps count from 1."""
-        tables = (columns for extract in self.extracts for columns in extract.columns)
-        return any(columns.customer is not None and not columns.time for columns in tables)
+        return any(extract.numbers_steps for extract in self.extracts)
 
 
-def find_batches(source: Any, finder: FileFinder) -> list[Batch]:
+def find_batches(source: Any, finder: FileFinder, options: InputOptions) -> list[Batch]:
     """All paths are looked up first, so that a typing error in the last doesn't wait for the others."""
     if _is_single(source):
         source = [source]
@@ -76,7 +79,22 @@ def find_batches(source: Any, finder: FileFinder) -> list[Batch]:
             ]
         else:
             batches.append(Batch("The data frame", part))
+    _add_names([each.content for each in batches if isinstance(each.content, File)], options)
     return batches
+
+
+def _add_names(files: list[File], options: InputOptions) -> None:
+    """As columns, which also keeps a store from taking two customers' equal files for one."""
+    wanted = [name for name in ColumnChooser(options).mentioned if name.startswith("@")]
+    seen: dict[object, File] = {}
+    for file in files if wanted else ():
+        file.partition |= (names := file.names(wanted))
+        first = seen.setdefault(tuple(names.values()), file)
+        if "@file" in names and os.path.dirname(first.location) != os.path.dirname(file.location):
+            raise InputError(
+                f"{first.name} and {file.name} have the same name. In place of @file, give @folder+@file "
+                "if they are two customers, or @stem if they are one."
+            )
 
 
 class BatchReader:
@@ -89,12 +107,15 @@ class BatchReader:
         workspace: Workspace,
     ) -> None:
         self._run, self._workspace, self._dispatcher = run, workspace, Dispatcher(options, is_increment)
-        self._new_encoder = partial(Encoder, options, date_order, workspace)
+        self._encoder_for = partial(Encoder, date_order=date_order, workspace=workspace)
+        self._new_encoder = partial(self._encoder_for, options)
         self._new_encoder()  # refuses bad options, even if there are no rows
-        self.columns: list[Columns] = []  # one for each different choice
 
     def read(self, batches: list[Batch], receipts: Receipts) -> None:
         files = [batch.content for batch in batches if isinstance(batch.content, File)]
+        settle_columns(self._dispatcher, [batch.content for batch in batches], self._encoder_for)
+        for file in files:
+            file.in_order |= len(files) < len(batches)  # a frame may be a stream, which allows no second try
         while True:
             try:
                 return self._read(batches, sum(file.text_size for file in files), receipts)
@@ -103,9 +124,13 @@ class BatchReader:
                     file.in_order |= file.name == str(error)
 
     @property
-    def encodings(self) -> set[str]:
-        """Those that files were read in, other than Unicode's."""
-        return self._dispatcher.said.intersection(LEGACY_ENCODINGS)
+    def reading(self) -> Remembered:
+        """With the columns, and the encoding of any text that wasn't Unicode, as they were found."""
+        reading, found = (
+            self._dispatcher.chooser.reading,
+            self._dispatcher.said.intersection(LEGACY_ENCODINGS),
+        )
+        return replace(reading, encoding=reading.encoding or min(found, default=None))
 
     def _read(self, batches: list[Batch], total: int, receipts: Receipts) -> None:
         run, most = self._run, most_chunk_rows(self._workspace) * _TEXT_BYTES_PER_ROW
@@ -122,7 +147,7 @@ class BatchReader:
                     or (file.compression and (run.on_cluster or file.text_size * run.width <= total))
                 )
                 share = piece_bytes / file.text_size if file and not whole else 1.0
-                feeds = partial(self._dispatcher.feeds, batch.content, batch.name, share)
+                feeds = partial(self._dispatcher.feeds, batch.content, share)
                 for place, feed in enumerate([Feed(partial(_feed_all, feeds), True)] if whole else feeds()):
                     name = f"{number}-{place}-{share}-{file and file.in_order}"
                     planned.append((batch, name, share * file.text_size / max(total, 1) if file else 0))
@@ -146,22 +171,6 @@ class BatchReader:
             batch.chunks += extract.chunks
             batch.sequences += sum(chunk.sequences for chunk in extract.chunks)
             extract.chunks = []
-            for columns in extract.columns:
-                self._announce(columns, batch.name)
-
-    def _announce(self, columns: Columns, batch: str) -> None:
-        if any(columns.names == earlier.names for earlier in self.columns):
-            return
-        chosen = ", ".join(f"{role} = {name}" for role, name in columns.names.items())
-        if self.columns:
-            log.warning("%s has other columns than the input before it: %s.", batch, chosen)
-        else:
-            log.info("Columns: %s.", chosen)
-        for role, name in columns.replaced.items():
-            log.warning(
-                "%s lacks the store's %s column %r, so %r is used.", batch, role, name, columns.names[role]
-            )
-        self.columns.append(columns)
 
 
 def _feed_all(feeds: Callable[[], Iterable[Feed]], encoder: Encoder) -> None:
@@ -196,4 +205,6 @@ def _is_path(source: object) -> bool:
 
 def _is_single(source: object) -> bool:
     """A pandas Series streams to Arrow too, but is a list of sequences."""
-    return _is_path(source) or (hasattr(source, "__arrow_c_stream__") and getattr(source, "ndim", 2) != 1)
+    return _is_path(source) or (
+        any(hasattr(source, name) for name in _FRAME_METHODS) and getattr(source, "ndim", 2) != 1
+    )

@@ -13,7 +13,7 @@ import xxhash
 from parspade.errors import DamagedStoreError
 from parspade.model.arrays import text_array, text_buffers
 from parspade.model.batch_record import BatchRecord
-from parspade.model.remembered import Remembered
+from parspade.model.remembered import LABEL, Remembered
 from parspade.runtime.bundle import read_bundle, write_bundle
 from parspade.store.erasures import ERASURE, Erasures
 from parspade.store.item_names import NO_NAMES, ItemNames
@@ -52,7 +52,7 @@ class Ledger:
             self,
             where=remembered.where,
             once_ignored=sorted({*self.once_ignored, *remembered.ignore_item}),
-            once_numeric=self.once_numeric or not remembered.text_items,
+            once_numeric=self.once_numeric or remembered.na_items != LABEL,
         )
 
     def write(self, folder: Path) -> LedgerEntry:

@@ -82,7 +82,8 @@ class Manifest:
         values["threshold"] = Threshold.parse(values["threshold"])
         ends_with = tuple(values["constraints"].pop("ends_with"))
         values["constraints"] = Constraints(ends_with=ends_with, **values["constraints"])
-        values["input_options"] = Remembered(**values["input_options"])
+        reading = values["input_options"]
+        values["input_options"] = Remembered.from_format_2(reading) if version < 3 else Remembered(**reading)
         values["clock"] = Clock(**values["clock"])
         values["blocks"] = [
             BlockEntry(**block | {name: tuple(block[name]) for name in ("ticks", "hashes")})

@@ -68,10 +68,10 @@ def report_skipped(names: list[str], held_back: list[str]) -> None:
 
 
 def require_ids(forget: tuple[str, ...], remembered: Remembered) -> None:
-    unused = remembered.passed_over.get("row id")
+    unused = remembered.unused_id
     if forget and unused and not remembered.has_ids:
         raise InputError(
-            f"The store numbers its customers by row and hasn't kept the ids in {unused[0]!r}, so --forget "
+            f"The store numbers its customers by row and hasn't kept the ids in {unused!r}, so --forget "
             "could erase the wrong one. Take the row out of its file and give --replace, or mine again with "
             "--customer."
         )

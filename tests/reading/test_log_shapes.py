@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import random
-import shlex
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
@@ -20,27 +19,11 @@ from parspade.errors import InputError
 from parspade.reading.parsers import text_file
 
 CASES = Path(__file__).parent / "cases"
-EXPECTED = list(csv.DictReader((CASES / "expected.tsv").read_text().splitlines(), delimiter="\t"))
 
 
 def supports(lattice):
     found = lattice.query().to_pydict()
     return dict(zip(map(str, found["pattern"]), found["support"], strict=True))
-
-
-def keywords(options):
-    words = iter(shlex.split(options))
-    return {word[2:].replace("-", "_"): word == "--no-header" or next(words) for word in words}
-
-
-@pytest.mark.parametrize("case", EXPECTED, ids=lambda case: case["file"])
-def test_cases_in_a_mine_and_as_the_store_remembers_them(case, tmp_path):
-    path, options, count = CASES / case["file"], keywords(case["options"]), int(case["min_count"])
-    lattice = parspade.mine(path, count, store=tmp_path / "store", n_jobs=1, **options)
-    found = supports(lattice)
-    assert (len(found), sum(found.values())) == (int(case["patterns"]), int(case["support_sum"]))
-    assert lattice.update(path, n_jobs=1).skipped_batches == [str(path)]
-    assert supports(lattice) == found
 
 
 def test_paths_at_a_time_continue_across_updates(tmp_path):
@@ -294,7 +277,10 @@ def test_what_pandas_writes_around_a_list(basket, tmp_path):
     ("text", "words"),
     [
         ("user,time,item\n1,1,[   0    1 ... 1998 1999]\n", "not a whole list"),
-        ('"items","sequenceID","eventID","SIZE"\n"{C,D}",1,10,2\n', "--time eventID --item-separator"),
+        (
+            '"items","sequenceID","eventID","SIZE"\n"{C,D}",1,10,2\n"{A}",1,15,1\n',
+            "--time eventID --item-separator",
+        ),
         ('{"who":{"0":1,"1":2},"items":{"0":"a","1":"b"}}', "orient='records'"),
         ('{"columns":["user","time","item"],"index":[0],"data":[[1,1,"a"]]}', "orient='records'"),
     ],

@@ -513,12 +513,15 @@ def test_filters_are_remembered_and_those_of_customers_apart(read, caplog):
     assert "takes the place of the store's --where 'Quantity>0'" in caplog.text
 
 
-def test_remembered_columns_are_hints(read):
+def test_the_stores_columns_apply_in_any_layout_or_the_input_is_refused(read):
     first = read("who;when;item;what\n1;1;x;a\n", customer="who", time="when", item="what", delimiter=";")
-    assert rows(read("what,when,who,item\nb,2,1,x\n", after=first)) == {("1", 2, "b")}
-    assert rows(read("user,time,product\n1,2,b\n", after=first)) == {("1", 2, "b")}
+    assert rows(read("What,when,who,item\nb,2,1,x\n", after=first)) == {("1", 2, "b")}
+    with pytest.raises(InputError, match=r"'who'.*--customer.*'when'.*--time.*'what'.*--item"):
+        read("user,time,product\n1,2,b\n", after=first)
     with pytest.raises(InputError, match="--item"):
         read("who,when,item\n1,2,x\n", after=first)
+    renamed = read("who,when,item\n1,2,x\n", after=first, item="item")
+    assert rows(read("who,when,item,what\n1,3,y,z\n", after=renamed)) == {("1", 3, "y")}
     assert rows(read(PLAIN, after=read("a -1 -2\n", input_format="spmf"))) == PLAIN_ROWS
 
 

@@ -105,13 +105,12 @@ def test_a_file_that_changes_while_it_is_read(read, monkeypatch, form, change):
             read(content)
 
 
-def test_an_unsafe_guess_at_an_increments_customers_is_refused(read):
+def test_an_increments_customers_are_never_guessed(read):
     first = read(PLAIN)
     increment = "cust_no,session_id,time,item\n1,s,2,a\n"
     with pytest.raises(InputError, match="--customer"):
         read(increment, after=first)
     assert rows(read(increment, after=first, customer="cust_no")) == {("1", 2, "a")}
-    assert rows(read("user_id,price,time,item\n1,9,2,a\n", after=first)) == {("1", 2, "a")}
 
 
 @pytest.mark.parametrize(
@@ -148,7 +147,7 @@ def test_tests_and_names_go_with_the_elements_of_lists(read):
 
 
 def test_baskets_with_an_unusual_time_column_are_not_taken_for_sequences(read):
-    with pytest.raises(InputError, match=r"--time.*--sequence items"):
+    with pytest.raises(InputError, match=r"--time.*'when' has '1', '2'"):
         read("user,when,items\n1,1,['a']\n1,2,['b']\n")
 
 
@@ -217,6 +216,7 @@ def test_a_refusal_names_the_option_that_suits_the_shape(read, content, advice):
         (["a,b", "b,c", "c"], "2", "--item-separator ','"),
         (["a", "b", "c"], "1%", "count of 1"),
         (["a", "b,c", "c"], "2", None),
+        (["Smith, Ann", "Jones, Bo", "c"], "2", None),
     ],
 )
 def test_hints(caplog, labels, threshold, hint):
@@ -245,7 +245,7 @@ def test_days_follow_each_offset_or_the_zone(read, spell):
 
 
 def test_an_older_store_keeps_its_days_in_utc():
-    assert InputOptions().over(Remembered(time_bucket="1d")).time_zone == "UTC"
+    assert InputOptions().over(Remembered.from_format_2({"time_bucket": "1d"})).time_zone == "UTC"
 
 
 def test_hours_keep_their_order_when_clocks_go_back(read):
@@ -263,14 +263,16 @@ def test_months_and_years(read):
             read(PLAIN, **options)
 
 
-def test_a_point_that_may_group_thousands(read, tiny_blocks, caplog):
-    for texts in (["900", "1.200"], ["900"] * 99 + ["1.000"] * 99):
+def test_a_point_that_may_group_thousands(read, tiny_blocks):
+    for texts in (["900", "1.200"], ["1.250", "2.500"], ["900"] * 99 + ["1.000"] * 99):
         with pytest.raises(InputError, match="--time-format decimal-point or --time-format decimal-comma"):
             read(with_times(*texts))
     assert times_of(read(with_times("900", "1.200"), time_format="decimal-comma")) == [900, 1200]
     assert times_of(read(with_times("900", "1.250", "0.5"))) == [900, 1.25, 0.5]
-    assert times_of(read(with_times("1.250", "2.500"))) == [1.25, 2.5]
-    assert "decimal-comma" in caplog.text
+    for first, expected in (("0.5", 1.25), ("0,5", 1250)):
+        assert times_of(read(with_times("1.250"), after=read(with_times(first)))) == [expected]
+    typed = pa.table({"customer": [0], "time": [1.125], "item": ["a"]})
+    assert times_of(read(typed, time_format="decimal-comma")) == [1.125]
     records = [{"user": user, "time": time, "item": "a"} for user, time in enumerate([900, 1.125, 0.0])]
     assert times_of(read(records)) == [900, 1.125, 0]
 
@@ -378,7 +380,7 @@ def test_xes_expands_no_entity(read, tmp_path, doctype):
 
 
 def test_a_mine_gives_hints(caplog):
-    parspade.mine([["a > b"], ["b > c"], ["c"]], 2, n_jobs=1)
+    parspade.mine(pa.table({"user": [1, 2, 3], "time": [1, 1, 1], "page": ["a > b", "b > c", "c"]}), 2)
     assert "--sequence" in caplog.text
 
 

@@ -95,5 +95,6 @@ def test_a_mine_killed_while_reading_resumes(tmp_path, small_tasks, tuning, monk
     assert resumed.report.resumed
     assert_exact(resumed, DATABASE, 12)
     parspade.mine(path, 12, n_jobs=1)
-    assert second == len(calls) - 12 - second - 10
+    # Of the 11 pieces that were read, the first wasn't saved and one is torn.
+    assert second == len(calls) - 12 - second - 9
     assert sorted(each.name for each in store.iterdir()) == ["idlists", "lattice.arrow", "parspade.lock"]

@@ -148,7 +148,7 @@ def test_an_erasure_holds_when_old_rows_arrive_again(more, options):
 def test_rows_that_an_erasure_never_saw_stay_out(item, options):
     lattice = mine(log("log.csv", "a,1,5", "b,1,6", f"b,2,{item}"), **options)
     lattice.update(forget="b")
-    lattice.update(append("log.csv", f"c,1,tea\nc,2,{item}\n"), ignore_item="")
+    lattice.update(append("log.csv", f"c,1,tea\nc,2,{item}\n"), ignore_item="", na_items="label")
     assert rows(lattice) == ["a,1,5", "c,1,tea", f"c,2,{item}"]
     lattice.update(append("log.csv", f"b,5,tea\nb,6,{item}\n"))
     assert [row for row in rows(lattice) if row[0] == "b"] == ["b,5,tea", f"b,6,{item}"]

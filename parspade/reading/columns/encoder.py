@@ -18,7 +18,7 @@ from parspade.reading.columns.cleaning import LabelColumn, find_empty
 from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.columns.dictionary import Dictionary
 from parspade.reading.columns.roles import Columns
-from parspade.reading.columns.row_view import ITEM, RowView
+from parspade.reading.columns.row_view import CUSTOMER, ITEM, RowView
 from parspade.reading.columns.unfolding import Unfolder, copies, read_weights, refuse_excess
 from parspade.reading.continuity import refuse_reformatted_ids
 from parspade.reading.faults import BadValueError
@@ -48,7 +48,7 @@ class Extract:
     chunks: list[Chunk] = field(default_factory=list)
     skipped: int = 0  # rows that lack a customer, a time or an item
     filtered: int = 0  # and those that options leave out
-    columns: list[Columns] = field(default_factory=list)  # as chosen in each table
+    numbers_steps: bool = False  # it has ids but no times, so each customer's steps count from 1
     item_names: dict[str, str] | None = None  # those of SPMF's @ITEM lines
 
 
@@ -68,12 +68,14 @@ class Encoder:
         """`excerpt` holds the needed columns, in their order."""
         view, extract = RowView(excerpt, columns, source), self.extract
         count, unfolder = len(view), Unfolder(view, columns, self._options)
-        if columns.customer is None:
+        if not columns.customer:
             view.marks["sequence"] = None
-        extract.skipped += unfolder.to_rows()
+        extract.skipped += unfolder.to_rows(self._workspace)
         waiting = view.lists(columns.tested)  # until their lists are opened
         self._test(view, columns, set(columns.tested) - set(waiting))
-        self._skip_lacking(view, [columns.customer, *columns.time, *columns.item[: _is_plain(columns)]])
+        self._skip_lacking(
+            view, [CUSTOMER if columns.customer else None, *columns.time, *columns.item[: _is_plain(columns)]]
+        )
         if columns.weight is not None:
             view.marks["weight"] = view.apply(columns.weight, read_weights)
         times = self._read_times(view, columns) if columns.time and len(view) else None
@@ -82,9 +84,10 @@ class Encoder:
         if self._options.ties == "ordered":
             view.marks["step"] = None
         extract.skipped += unfolder.to_items(partial(self._test, view, columns, set(waiting)))
-        if "position" in view.marks and not columns.time and columns.customer is not None:
+        if "position" in view.marks and not columns.time and columns.customer:
+            extract.numbers_steps = True
             self._step_counts = self._step_counts or _StepCounts(self._workspace)
-            view.marks["position"] = self._step_counts.continued(view, columns.customer)
+            view.marks["position"] = self._step_counts.continued(view)
         if "position" in view.marks and cells.is_text(view.arrays[ITEM]):
             view.keep(~cells.is_blank(view.arrays[ITEM]))  # gaps between steps
         if times is None:
@@ -141,7 +144,7 @@ class Encoder:
 
     def _add_view(self, view: RowView, columns: Columns, times: "_RowTimes", count: int) -> None:
         """`count` is how many rows the table had here."""
-        shape = ("sequence" if columns.customer is None else "customer", columns.item_name is None)
+        shape = ("customer" if columns.customer else "sequence", columns.item_name is None)
 
         def add_labels(rows: np.ndarray | None, sequence: np.ndarray | None) -> None:
             def taken(column: pa.Array) -> pa.Array:
@@ -163,12 +166,12 @@ class Encoder:
                 self._add_times(times.take(rows), shape)
                 self._number(number, sequence)
                 add_labels(rows, sequence)
-        elif columns.customer is None or len(view):
+        elif not columns.customer or len(view):
             self._add_times(times, shape)
-            if columns.customer is None:
+            if not columns.customer:
                 self._number(count, view.marked("sequence").astype(np.int32))
             else:
-                view.apply(columns.customer, self._customers.add)
+                view.apply(CUSTOMER, self._customers.add)
             add_labels(None, None)
 
     def _number(self, count: int, sequence: np.ndarray) -> None:
@@ -280,13 +283,13 @@ class _StepCounts:
     def __init__(self, workspace: Workspace) -> None:
         self._ids, self._counts = Dictionary(workspace, "the distinct customer ids"), np.zeros(0, np.int64)
 
-    def continued(self, view: RowView, customer: int) -> np.ndarray:
+    def continued(self, view: RowView) -> np.ndarray:
         positions = view.marked("position")
         if not len(view):
             return positions
         firsts = np.flatnonzero(_opens(view.marked("row")))
         sizes = np.diff(firsts, append=len(view))
-        ids = cells.tidied(view.arrays[customer].take(to_arrow(firsts)).cast(pa.large_string()), are_ids=True)
+        ids = cells.tidied(view.arrays[CUSTOMER].take(to_arrow(firsts)).cast(pa.large_string()), are_ids=True)
         codes = np.empty(len(ids), np.int32)
         self._ids.encode_texts(pc.replace_substring_regex(ids, WHOLE_NUMBER_WITH_POINT, r"\1"), codes)
         if len(self._counts) < len(self._ids):

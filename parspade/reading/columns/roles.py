@@ -3,22 +3,37 @@
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product, takewhile
+from typing import Any
 
 from parspade.errors import InputError, UsageError
 from parspade.model.labels import OUTER_SPACE
-from parspade.reading.columns.conditions import Condition
+from parspade.reading.columns.conditions import conditions_of
+from parspade.reading.columns.evidence import Evidence, Values
 from parspade.reading.columns.list_text import is_list_text
-from parspade.reading.columns.shape_advice import Sample, advice, has_dates, list_columns, stem_of
-from parspade.reading.columns.usual_names import ROLES, SURE, UNKNOWN, is_renamed, key_of, rank_of
+from parspade.reading.columns.usual_names import (
+    RARER,
+    ROLES,
+    UNKNOWN,
+    USUAL,
+    key_of,
+    names_an_id,
+    rank_of,
+    stem_of,
+)
 from parspade.reading.input_options import InputOptions
-
-NUMBERED_COLUMNS = {"customer": "1", "time": "2", "item": "3"}  # under --no-header
 
 Choice = tuple[int, ...]  # the columns that have one role together
 
+_MOST_LISTED = 100
 
-class NoColumnsError(InputError):
+
+class ColumnsError(InputError):
+    """It isn't clear which columns of a table to read."""
+
+
+class NoColumnsError(ColumnsError):
     """A table lacks the columns of an event log."""
 
 
@@ -27,261 +42,254 @@ class Heading:
     """What there is to choose a table's columns by."""
 
     names: Sequence[str]
-    sample: Callable[[], Sample] = tuple
+    sample: Callable[[], Sequence[Sequence[Any]]] = tuple  # the first values of each column
     defaults: Mapping[str, str] = field(default_factory=dict)  # role: the column that the format has for it
-    # Fields of objects, and folders above the input. They are guessed only if no other column fits.
+    # Fields of objects, and folders above the input. Their names count for less than other columns'.
     minor: Collection[int] = ()
+    is_numbered: bool = False  # it has no header
 
 
 @dataclass(frozen=True)
 class Columns:
     """Positions in a table's header."""
 
-    customer: int | None  # None if each row is a customer
+    header: tuple[str, ...]
+    customer: Choice  # none if each row is a customer
     time: Choice  # none if steps count from 1
     item: Choice
-    item_name: int | None
-    tested: tuple[int, ...]  # one for each condition
-    header: tuple[str, ...]
-    replaced: dict[str, str] = field(default_factory=dict)  # role: the store's column, which this table lacks
+    item_name: int | None = None
+    weight: int | None = None
+    tested: tuple[int, ...] = ()  # one for each condition
     is_sequence: bool = False  # the item columns hold a row's steps
     joins_items: bool = True  # several item columns are one label, rather than a step each
-    weight: int | None = None
     step_separator: str | None = None  # a regular expression, where the format has its own
     is_sure: bool = True  # no further column could have changed the choice
 
     @property
     def needed(self) -> list[int]:
-        places = {self.customer, *self.time, *self.item, self.item_name, self.weight, *self.tested}
+        places = {*self.customer, *self.time, *self.item, self.item_name, self.weight, *self.tested}
         return sorted(at for at in places if at is not None)
 
-    @property
-    def item_title(self) -> str:
-        names = [self.header[at] for at in self.item]
-        return "+".join(names) if self.joins_items else f"{names[0]}..{names[-1]}"
-
-    @property
-    def names(self) -> dict[str, str]:
-        names = {
-            "customer": "each row" if self.customer is None else self.header[self.customer],
-            "time": "+".join(self.header[at] for at in self.time) or "the step's number",
-            "sequence" if self.is_sequence else "item": self.item_title,
-        }
-        return names if self.weight is None else names | {"weight": self.header[self.weight]}
-
-    @property
-    def unused_ids(self) -> list[str]:
-        """Where each row is a customer, the columns that could have named it."""
-        if self.customer is not None or self.weight is not None:
-            return []
-        others = [name for at, name in enumerate(self.header) if at not in self.item]
-        return [name for name in others if rank_of(name, "customer") < 3]
+    def title(self, role: str) -> str | None:
+        """The value of the option that names these columns."""
+        names = [self.header[at] for at in getattr(self, role)]
+        if role != "item" or self.joins_items:
+            return "+".join(names) or None
+        # A range that takes all of t1, t2 and so on is left open, as exports vary in width.
+        return f"{names[0]}.." + ("" if _range(f"{names[0]}..", self.header) == self.item else names[-1])
 
     def as_rows(self, item: int | None = None) -> "Columns":
         """These columns, once a row holds one step."""
         return replace(self, is_sequence=False, joins_items=True, item=self.item if item is None else (item,))
 
-    def passed_over(self) -> dict[str, list[str]]:
-        """For each role, the columns with a usual name that weren't chosen."""
-        chosen = {self.customer, *self.time, *self.item}
-        others = [name for at, name in enumerate(self.header) if at not in chosen]
-        return {role: [key_of(name) for name in others if rank_of(name, role) < 3] for role in ROLES}
-
 
 class ColumnChooser:
-    def __init__(self, options: InputOptions, conditions: Sequence[Condition]) -> None:
-        self._options, self._conditions = options, conditions
+    """Columns are guessed until `settle` is called. After that, and for a store, they go by name alone."""
+
+    def __init__(self, options: InputOptions) -> None:
+        self.options, self.reading, self.conditions = options, options.reading, conditions_of(options)
+        self.is_settled = options.has_settled_columns
+
+    @property
+    def mentioned(self) -> list[str]:
+        """The names of all columns that the options ask for."""
+        names = [getattr(self.reading, name) or "" for name in (*ROLES, "sequence", "item_name", "weight")]
+        names += [each.column for each in self.conditions]
+        return list(dict.fromkeys(part for name in names for part in (name, *name.split("+")) if part))
 
     def likeness(self, names: Sequence[str]) -> int:
         """For how many of the three roles a row of text has a column's name. Sequences have all three."""
-        options, header = self._options, _tidy(names)
+        header = _tidy(names[: 100 * _MOST_LISTED])
 
         def has(name: str | None) -> bool:
-            # A column's number isn't its name.
-            return bool(name and name.strip("0123456789+.") and (_find(name, header) or _range(name, header)))
+            # A column's number isn't its name, and a file's name is in no row.
+            if not (name and name.strip("0123456789+.")):
+                return False
+            return name.startswith("@") or bool(_find(name, header) or _range(name, header))
 
-        if has(options.sequence or options.remembered.sequence):
+        if has(self.reading.sequence):
             return 3
         return sum(
-            has(getattr(options, role) or getattr(options.remembered, role))
-            or (not getattr(options, role) and any(rank_of(name, role) < UNKNOWN for name in header))
+            has(getattr(self.reading, role))
+            or (not getattr(self.options, role) and any(rank_of(name, role) < UNKNOWN for name in header))
             for role in ROLES
         )
 
     def lacks_header(self, first_row: Sequence[str]) -> bool:
-        options = self._options
-        return options.no_header or (options.remembered.no_header and self.likeness(first_row) < 2)
+        return self.options.no_header or (self.reading.no_header and self.likeness(first_row) < 2)
 
     def choose(self, heading: Heading, source: str) -> Columns:
-        return _Choosing(self._options, heading, source).columns(self._conditions)
+        return _Choosing(self, heading, source).columns()
+
+    def settle(self, columns: Columns, heading: Heading) -> None:
+        items, header = columns.title("item"), columns.header
+        spare = [name for at, name in enumerate(header) if at not in columns.needed]
+        ids = (name for name in spare if rank_of(name, "customer") <= RARER)
+        self.is_settled, self.reading = (
+            True,
+            replace(
+                self.reading,
+                customer=columns.title("customer"),
+                time=columns.title("time"),
+                item=None if columns.is_sequence else items,
+                sequence=items if columns.is_sequence else None,
+                no_header=heading.is_numbered,
+                unused_id=None if columns.customer or columns.weight is not None else next(ids, None),
+            ),
+        )
 
 
 class _Choosing:
-    def __init__(self, options: InputOptions, heading: Heading, source: str) -> None:
-        self._options, self._heading, self._source = options, heading, source
-        self._remembered, self._header, self._is_sure = options.remembered, _tidy(heading.names), True
+    def __init__(self, chooser: ColumnChooser, heading: Heading, source: str) -> None:
+        self._chooser, self._reading, self._heading, self._source = chooser, chooser.reading, heading, source
+        self._header, self._is_sure = _tidy(heading.names), True
+        self._shown: list[Values] = []  # the candidates that a refusal gives samples of
+        self._ranks: dict[str, int] = {}  # of the names of the columns that are guessed
 
-    def columns(self, conditions: Sequence[Condition]) -> Columns:
-        options, stored = self._options, self._stored_sequence()
-        found = {role: self._candidates(role) for role in ROLES}
-        if options.sequence is not None:
-            columns = self._sequences(options.sequence)
-        elif stored and not options.item and (_find(stored, self._header) or _range(stored, self._header)):
-            columns = self._sequences(stored)
-        elif not found["time"] and not options.time and (lone := self._lone_list(found)):
-            columns, self._is_sure = self._sequences(lone), False
+    @cached_property
+    def _values(self) -> list[Values]:
+        """Folders' names add columns that the sample lacks."""
+        sample = self._heading.sample()
+        blank = [None] * max(map(len, sample), default=0)
+        return [
+            Values(
+                name, sample[at] if at < len(sample) and len(sample[at]) else blank, self._reading.time_format
+            )
+            for at, name in enumerate(self._header)
+        ]
+
+    def columns(self) -> Columns:
+        reading = self._reading
+        found = {} if reading.sequence else {role: self._candidates(role) for role in ROLES}
+        if sequence := reading.sequence or self._lone_list(found):
+            columns = self._sequences(sequence)
         else:
             columns = self._rows(found)
-        tested = tuple(self._one(each.column, "--where") for each in conditions)
+        tested = tuple(self._one(each.column, "--where") for each in self._chooser.conditions)
         columns = replace(columns, item_name=self._item_name(), tested=tested, weight=self._weight(columns))
-        if columns.customer in (*columns.time, *columns.item):
-            raise self._refusal(f"The column {columns.names['customer']!r} can't have two roles.")
+        if not columns.is_sequence:
+            self._check_guesses(columns)
         return replace(columns, is_sure=self._is_sure)
 
-    def _stored_sequence(self) -> str | None:
-        """A range that took all numbered columns does so again, as exports vary in width."""
-        stored, header = self._remembered.sequence, self._header
-        first, _, last = (stored or "").partition("..")
-        if not (stem_of(first) and stem_of(first) == stem_of(last) and (places := _positions(first, header))):
-            return stored
-        if stem_of(first) in map(stem_of, self._remembered.passed_over.get("step", ())):
-            return stored
-        *_, last = takewhile(lambda name: stem_of(name) == stem_of(header[places[0]]), header[places[0] :])
-        return f"{first}..{last}"
+    def _candidates(self, role: str) -> list[Choice]:
+        header, heading = self._header, self._heading
+        if (name := getattr(self._reading, role)) or self._chooser.is_settled:
+            return _find(name or "", header)
+        if default := heading.defaults.get(role):
+            self._is_sure &= default in header
+            return _find(default, header)
+        given = [_find(getattr(self._reading, each) or "", header) for each in ROLES]
+        taken = {at for choices in given for choice in choices for at in choice}
+        if heading.is_numbered:
+            # With the time elsewhere, nothing says that the third column is the item.
+            place, free = ROLES.index(role), [at for at in range(len(header)) if at not in taken]
+            self._ranks[role] = RARER
+            is_open = role == "item" and given[1] not in ([], [(1,)]) and len(header) > 3
+            return [(at,) for at in free if (at > 0 if is_open else at == place)]
+        ranks = {
+            at: (max(rank, RARER * (at in heading.minor)), at in heading.minor, rank)
+            for at, name in enumerate(header)
+            if (rank := rank_of(name, role)) < UNKNOWN and at not in taken
+        }
+        best = min(ranks.values(), default=(UNKNOWN,))
+        self._ranks[role] = best[-1]
+        self._is_sure &= best[0] == USUAL
+        return [(at,) for at, rank in ranks.items() if rank == best]
 
     def _rows(self, found: dict[str, list[Choice]]) -> Columns:
-        options, header, problems = self._options, self._header, []
-        taken = {at for role in ROLES if getattr(options, role) for each in found[role] for at in each}
-        for role in (role for role in ROLES if getattr(options, role) is None):
-            found[role] = [each for each in found[role] if not taken.intersection(each)]
+        problems = []
         # A row with a list of timed events is a customer, whether or not it has an id.
-        own_rows = not (found["customer"] or options.customer or self._remembered.customer) and (
-            len(found["time"]) == 1 and self._holds_all(found["time"][0])
-        )
+        own_rows = not (found["customer"] or self._reading.customer) and self._holds_all(found["time"])
         for role in ROLES[own_rows:]:
-            given = getattr(options, role)
             if len(found[role]) > 1:
-                problems.append(_several(role, [header[at] for each in found[role] for at in each]))
-            elif not found[role] and given is not None:
-                problems.append(f"There is no column {given!r}, which --{role} names.")
+                problems.append(self._several(role, [at for each in found[role] for at in each]))
             elif not found[role]:
-                problems.append(f"No column has a usual name for the {role}: choose one with --{role}.")
-        if problems and not all(found.values()):
-            problems.append(advice(header, self._heading.sample(), any(found.values())))
+                problems.append(self._lacking(role))
         if problems:
-            raise self._refusal(" ".join(filter(None, problems)))
-        customer, time, item = (
-            None if own_rows else found["customer"][0][0],
-            found["time"][0],
-            found["item"][0],
+            raise self._refusal(" ".join(problems), lacks_columns=not all(found.values()))
+        return Columns(
+            self._header, () if own_rows else found["customer"][0], found["time"][0], found["item"][0]
         )
-        replaced = {
-            role: name
-            for role in ROLES
-            if (name := getattr(self._remembered, role))
-            and not getattr(options, role)
-            and not _find(name, header)
-        }
-        if "customer" in replaced and customer is not None and "customer" not in self._heading.defaults:
-            spare = [name for at, name in enumerate(header) if at not in (customer, *time, *item)]
-            if not is_renamed(replaced["customer"], header[customer], spare):
-                raise self._refusal(
-                    f"The store's customers are in {replaced['customer']!r}, which this input lacks, and "
-                    f"{header[customer]!r} may be something else. Name the right column with --customer."
-                )
-        return Columns(customer, time, item, None, (), header, replaced)
 
-    def _holds_all(self, time: Choice) -> bool:
+    def _check_guesses(self, columns: Columns) -> None:
+        used = {*columns.needed} - {*columns.tested}
+        spare = [at for at in range(len(self._header)) if at not in used]
+        if not self._ranks or not (spare or self._heading.is_numbered):
+            return
+        values, problems = self._values, []
+        customer = [values[at] for at in columns.customer if values[at].distinct]
+        # Where a row holds a list of events, rows say nothing of what changes from one event to the next.
+        evidence = Evidence(customer, 0 if values[columns.time[0]].has_lists else len(values[0].values))
+        for role in (role for role in self._ranks if getattr(columns, role)):
+            (at,), rank = getattr(columns, role), self._ranks[role]
+            others = [*spare, *columns.item] if self._heading.is_numbered and role == "time" else spare
+            if values[at].distinct and (
+                rivals := [each for each in others if evidence.disputes(role, values[at], rank, values[each])]
+            ):
+                problems.append(self._several(role, [at, *rivals]))
+        if problems:
+            raise self._refusal(" ".join(problems), lacks_columns=False)
+
+    def _holds_all(self, times: list[Choice]) -> bool:
         """Whether the times are lists, and no other column could say whose they are."""
-        self._is_sure, lists = False, list_columns(self._heading.sample())
-        ids = [at for at, name in enumerate(self._header) if at not in lists and key_of(name).endswith("id")]
-        return time[0] in lists and not ids
+        if len(times) != 1 or not self._values[times[0][0]].has_lists:
+            return False
+        self._is_sure &= self._chooser.is_settled
+        return self._chooser.is_settled or not any(
+            names_an_id(each.name) and not each.has_lists for each in self._values
+        )
 
     def _sequences(self, name: str) -> Columns:
         header, found = self._header, _find(name, self._header)
         wide = None if found else _range(name, header)
         if not wide and len(found) != 1:
             raise self._refusal(f"--sequence needs one column named {name!r}, or a range such as t1..t9.")
-        keys: dict[str, Choice] = {}
+        keys: list[Choice] = []
         for role in ("customer", "time"):
-            key = getattr(self._options, role) or self._remembered.sequence_keys.get(role)
-            if key:
-                keys[role] = (self._one(key, f"--{role}"),) if role == "customer" else self._joined(key)
-            elif (
-                _positions(default := self._heading.defaults.get(role, ""), header) and not default.isdigit()
-            ):
-                keys[role] = (self._one(default, f"--{role}"),)
-        if "time" in keys and self._options.ties != "ordered" and keys["time"][0] not in self._lists():
+            default = "" if self._chooser.is_settled else self._heading.defaults.get(role, "")
+            choices = _find(getattr(self._reading, role) or default, header)
+            if getattr(self._reading, role) and len(choices) != 1:
+                raise self._refusal(self._lacking(role))
+            keys.append(choices[0] if choices else ())
+        if keys[1] and self._reading.ties != "ordered" and not self._values[keys[1][0]].has_lists:
             raise UsageError(
                 f"{self._source}: The steps of a row share its --time, so they need --ties ordered."
             )
-        customer, time = keys.get("customer", (None,))[0], keys.get("time", ())
-        return Columns(customer, time, wide or found[0], None, (), header, {}, True, joins_items=not wide)
-
-    def _lists(self) -> list[int]:
-        return list_columns(self._heading.sample())
+        return Columns(header, keys[0], keys[1], wide or found[0], is_sequence=True, joins_items=not wide)
 
     def _lone_list(self, found: dict[str, list[Choice]]) -> str | None:
         """The column of sequences, unless it may hold the baskets of a log whose time has an unusual name."""
-        sample, lists = self._heading.sample(), self._lists()
-        if len(found["item"]) == 1 and (self._options.item or "item" in self._heading.defaults):
+        if found["time"] or self._reading.time or self._chooser.is_settled:
+            return None
+        values, has_default, self._is_sure = self._values, "item" in self._heading.defaults, False
+        lists = [at for at, column in enumerate(values) if column.has_lists]
+        if len(found["item"]) == 1 and (self._reading.item or has_default):
             items = found["item"][0]
         else:
-            items = tuple(lists) if len(lists) == 1 else ()
+            items = tuple(lists) if len(lists) == 1 and set(found["item"]) <= {tuple(lists)} else ()
         if not items or not set(items) <= set(lists) or is_list_text(self._header[items[0]]):
             return None
-        if "item" not in self._heading.defaults:
-            ids = [list(map(str, sample[at])) for (at,) in found["customer"] if at < len(sample)]
-            if self._remembered.time or has_dates(sample) or any(len(set(each)) < len(each) for each in ids):
-                return None
+        has_repeats = any(not values[each[0]].is_unique for each in found["customer"])
+        if not has_default and (has_repeats or any(column.kind in ("date", "unix") for column in values)):
+            return None
         return "+".join(self._header[at] for at in items)
 
     def _weight(self, columns: Columns) -> int | None:
-        name = self._options.weight
-        if name is None and columns.customer is None:
-            name = self._remembered.weight
-        if name and columns.customer is not None:
+        if self._chooser.options.weight and columns.customer:
             raise UsageError(
                 f"{self._source}: --weight needs rows that are customers by themselves. "
                 "Give --sequence, and no --customer."
             )
-        return self._one(name, "--weight") if name else None
+        name = self._reading.weight
+        return self._one(name, "--weight") if name and not columns.customer else None
 
     def _item_name(self) -> int | None:
-        if self._options.item_name is not None:
-            return self._one(self._options.item_name, "--item-name")
-        found = _positions(self._remembered.item_name or "", self._header)
-        self._is_sure &= bool(found or not self._remembered.item_name)
+        """Names change no count, so an input may lack the store's."""
+        if name := self._chooser.options.item_name:
+            return self._one(name, "--item-name")
+        found = _positions(self._reading.item_name or "", self._header)
+        self._is_sure &= bool(found or not self._reading.item_name)
         return found[0] if found else None
-
-    def _candidates(self, role: str) -> list[Choice]:
-        given, header = getattr(self._options, role), self._header
-
-        def find(name: str) -> list[Choice]:
-            return [(at,) for at in _positions(name, header)] if role == "customer" else _find(name, header)
-
-        if given is not None:
-            return find(given)
-        stored, default = getattr(self._remembered, role), self._heading.defaults.get(role)
-        if stored and (found := find(stored)):
-            return found
-        if default:
-            self._is_sure &= not stored and bool(find(default))
-            return find(default)
-        # A column that the store's first input had, and that wasn't chosen then, means something else.
-        rejected, worst = self._remembered.passed_over.get(role, ()), 3 if stored else UNKNOWN
-        ranks = {
-            at: (rank == 3, at in self._heading.minor, rank)
-            for at, name in enumerate(header)
-            if (rank := rank_of(name, role)) < worst and key_of(name) not in rejected
-        }
-        best = min(ranks.values(), default=None)
-        self._is_sure &= not stored and best == (False, False, SURE)
-        return [(at,) for at, rank in ranks.items() if rank == best]
-
-    def _joined(self, name: str) -> Choice:
-        found = _find(name, self._header)
-        return found[0] if len(found) == 1 else (self._one(name, "--time"),)
 
     def _one(self, name: str, option: str) -> int:
         found = _positions(name, self._header)
@@ -289,10 +297,39 @@ class _Choosing:
             raise self._refusal(f"{option} needs one column named {name!r}, and there are {len(found)}.")
         return found[0]
 
-    def _refusal(self, problem: str) -> NoColumnsError:
+    def _lacking(self, role: str) -> str:
+        name = getattr(self._reading, role)
+        if getattr(self._chooser.options, role):
+            return f"There is no column {name!r}, which --{role} names."
+        if self._chooser.is_settled:
+            held = f"its {role} in {name!r}, which this lacks" if name else f"no {role} column"
+            return f"The earlier input had {held}: name the column with --{role}, in an update."
+        fitting = [
+            each for each in self._values[:_MOST_LISTED] if (each.kind if role == "time" else each.has_labels)
+        ]
+        self._shown += sorted(fitting, key=lambda each: each.kind == "number")[:5]
+        return f"No column has a usual name for the {role}: choose one with --{role}."
+
+    def _several(self, role: str, places: list[int]) -> str:
+        values = [self._values[at] for at in places[:8]]
+        if len({each.name for each in values}) == 1:
+            return f"Several columns are named {values[0].name!r}: rename all but the {role} column."
+        advice, by_kind = f"choose with --{role}", {each.kind: each.name for each in values}
+        if role == "time" and {"date", "time of day"} <= by_kind.keys():
+            advice += f", or join them with --time {by_kind['date'] + '+' + by_kind['time of day']!r}"
+        self._shown += values
+        return f"The {role} could be {' or '.join(repr(each.name) for each in values)}: {advice}."
+
+    def _refusal(self, problem: str, lacks_columns: bool = True) -> ColumnsError:
         header = self._header
-        listed = ", ".join(repr(name[:60]) for name in header[:100]) + (", ..." if len(header) > 100 else "")
-        return NoColumnsError(f"{self._source}: {problem} The columns are: {listed}.")
+        listed = ", ".join(repr(name[:60]) for name in header[:_MOST_LISTED])
+        if self._shown:
+            problem += f" In the first rows, {'; '.join(map(Values.example, dict.fromkeys(self._shown)))}."
+        # A file with the names of a log is never taken for something else that lies in a folder.
+        kind = NoColumnsError if lacks_columns and self._chooser.likeness(header) < 3 else ColumnsError
+        return kind(
+            f"{self._source}: {problem} The columns are: {listed}{', ...' * (len(header) > _MOST_LISTED)}."
+        )
 
 
 def _tidy(names: Sequence[str]) -> tuple[str, ...]:
@@ -316,14 +353,9 @@ def _find(name: str, header: tuple[str, ...]) -> list[Choice]:
 
 
 def _range(name: str, header: tuple[str, ...]) -> Choice | None:
-    """The columns of `FIRST..LAST`."""
-    first, _, last = name.partition("..")
+    """The columns of `FIRST..LAST`, or of `FIRST..`: those from there whose names differ only in a number."""
+    first, dots, last = name.partition("..")
     firsts, lasts = _positions(first, header), _positions(last, header)
+    if firsts and dots and not last and (stem := stem_of(header[firsts[0]])):
+        return tuple(takewhile(lambda at: stem_of(header[at]) == stem, range(firsts[0], len(header))))
     return tuple(range(firsts[0], lasts[-1] + 1)) if firsts and lasts else None
-
-
-def _several(role: str, choices: list[str]) -> str:
-    if len(set(choices)) == 1:
-        return f"Several columns are named {choices[0]!r}: rename all but the {role} column."
-    joined = ", or join a date and a time of day with --time DATE+TIME" if role == "time" else ""
-    return f"The {role} could be {' or '.join(map(repr, choices))}: choose with --{role}{joined}."

@@ -16,13 +16,13 @@ from parspade.reading.parsers.excerpts import Excerpt
 
 Result = TypeVar("Result")
 
-ITEM = -1  # the place of the items among the arrays, once they are put together
+ITEM, CUSTOMER = -1, -2  # the places of these among the arrays, once they are put together
 
 
 class RowView:
     def __init__(self, excerpt: Excerpt, columns: Columns, source: str) -> None:
         self._locate, self._locate_inner, self._source = excerpt.locate, excerpt.locate_inner, source
-        self._header = (*columns.header, columns.item_title)
+        self._header = (*columns.header, columns.title("customer"), columns.title("item"))
         # Numbers that go with the rows. None stands for 0, 1, 2 and so on.
         self.marks: dict[str, np.ndarray | None] = {"origin": None}
         self.arrays = dict(zip(columns.needed, excerpt.columns, strict=True))

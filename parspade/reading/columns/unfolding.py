@@ -1,6 +1,7 @@
 """From a table of any shape to one row for each item, with a single value in each column."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,11 +10,13 @@ import pyarrow.compute as pc
 
 from parspade.model.arrays import offsets_of, ranges, texts_of, to_arrow, to_numpy
 from parspade.reading.columns import cells
+from parspade.reading.columns.cleaning import LabelColumn, find_empty
 from parspade.reading.columns.list_text import ARROWS, is_list_text, unpacked
 from parspade.reading.columns.roles import Columns
-from parspade.reading.columns.row_view import ITEM, RowView
+from parspade.reading.columns.row_view import CUSTOMER, ITEM, RowView
 from parspade.reading.faults import refuse
 from parspade.reading.input_options import InputOptions
+from parspade.runtime.workspace import Workspace
 
 _PADDING = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N")  # after the end of a wide row
 _MOST_WEIGHED_ITEMS = 10**9
@@ -26,7 +29,7 @@ class Unfolder:
     def __init__(self, view: RowView, columns: Columns, options: InputOptions) -> None:
         self._view, self._columns, self._options = view, columns, options
 
-    def to_rows(self) -> int:
+    def to_rows(self, workspace: Workspace) -> int:
         """Open lists of events, and lists of customers."""
         view, columns, skipped = self._view, self._columns, 0
         for at in columns.time:
@@ -40,11 +43,17 @@ class Unfolder:
             while view.lists(columns.time):
                 skipped += view.spread(view.lists([*columns.time, *columns.needed]))
             self._columns = columns = columns.as_rows()
-        if columns.customer is not None:
-            view.change(columns.customer, unpacked)
-            while view.lists([columns.customer]):
-                skipped += view.spread([columns.customer])
-        view.require_single([columns.customer, *columns.time, columns.weight])
+        for at in columns.customer:
+            view.change(at, unpacked)
+            while view.lists([at]):
+                skipped += view.spread([at])
+        view.require_single([*columns.customer, *columns.time, columns.weight])
+        if parts := [view.arrays[at] for at in columns.customer]:
+            view.arrays[CUSTOMER] = view.apply(
+                columns.customer[0], lambda only: _joined_ids(parts, workspace) if parts[1:] else only
+            )
+            for at in set(columns.customer) - set(replace(columns, customer=()).needed):
+                del view.arrays[at]
         if not columns.is_sequence:
             self._open_baskets(columns.item)
         return skipped
@@ -59,7 +68,7 @@ class Unfolder:
             order = np.arange(len(view) * len(cuts)).reshape(len(cuts), -1).T.ravel()
             cells_by_row = pa.concat_arrays(cuts).take(to_arrow(order))
             view.arrays[ITEM] = cells.lists_of(np.full(len(view), len(cuts)), cells_by_row)
-            for at in set(columns.item) - {*columns.tested, columns.customer, *columns.time, columns.weight}:
+            for at in set(columns.item) - {*columns.tested, *columns.time, columns.weight}:
                 del view.arrays[at]
             self._columns = columns = columns.as_rows(ITEM)
         else:
@@ -117,6 +126,17 @@ def _joined_items(columns: list[pa.Array]) -> pa.Array:
         whole = pc.binary_join_element_wise(part, joined, plus, null_handling="replace")
         joined = pc.if_else(to_arrow(cells.is_blank(joined)), part, whole)
     return joined
+
+
+def _joined_ids(columns: list[pa.Array], workspace: Workspace) -> pa.Array:
+    """`ada+7`, or null if a part is missing. A part's own + gets a backslash, so that no two ids merge."""
+    parts = []
+    for column in columns:
+        (ids := LabelColumn(workspace, "customer ids", are_ids=True)).add(column)
+        labels, codes, _ = ids.clean()
+        labels = pc.if_else(to_arrow(find_empty(labels)), pa.nulls(len(labels), labels.type), labels)
+        parts.append(pc.replace_substring_regex(labels, r"[+\\]", r"\\\0").take(to_arrow(codes)))
+    return pc.binary_join_element_wise(*parts, cells.from_texts(["+"])[0])
 
 
 def _nan_as_null(column: pa.Array) -> pa.Array:

@@ -4,9 +4,8 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from datetime import date
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,16 +15,17 @@ from parspade.errors import InputError
 from parspade.model.arrays import chunks, to_numpy
 from parspade.model.clock import MAX_TICK
 from parspade.reading.columns import cells
+from parspade.reading.columns.evidence import SAMPLE_ROWS
 from parspade.reading.columns.roles import Heading
 from parspade.reading.files import File
 from parspade.reading.parsers.excerpts import (
     EXCERPT_ROWS,
-    SAMPLE_ROWS,
     Excerpt,
     Piece,
     Table,
     excerpts_of,
     numbered,
+    one_array,
     shifted,
 )
 from parspade.reading.parsers.nested import (
@@ -42,12 +42,12 @@ _SHARED_GROUP_ROWS = 8 * EXCERPT_ROWS
 _SAMPLE_OBJECTS = 100
 
 
-def read_parquet(file: File) -> Table:
+def read_parquet(file: File, named: list[str]) -> Table:
     import pyarrow.parquet as pq
 
     with file.reporting_damage("Parquet file"):
         metadata = pq.read_metadata(pa.OSFile(os.fsencode(file.path)))
-        routes = _routes(metadata.schema.to_arrow_schema())
+        routes = _routes(metadata.schema.to_arrow_schema(), named)
 
     sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
 
@@ -119,20 +119,27 @@ def _finest(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
     return nanoseconds if np.abs(values).max(initial=0) < MAX_TICK // 1000 else microseconds
 
 
-def _routes(schema: pa.Schema) -> list[Route]:
+def _routes(schema: pa.Schema, named: list[str]) -> list[Route]:
     """Each begins with its column's place, as names may repeat."""
     return [
-        route for at, field in enumerate(schema) for route in routes_of_type(field.type, (at, field.name))
+        (at, *route)
+        for at, field in enumerate(schema)
+        for route in routes_of_type(field.type, (field.name,), named)
     ]
 
 
 def _heading(routes: list[Route], first_rows: Callable[[], list[pa.Array]]) -> Heading:
     def values(column: pa.Array) -> list[Any]:
-        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-            return [date.min] * len(column)  # only their kind matters, and not all have a Python value
+        column = one_array(column)
         if cells.is_list(column.type):
-            return [[]] * len(column)
-        return column.to_pylist() if not pa.types.is_temporal(column.type) else []
+            flat, ends = values(column.flatten()), np.cumsum(cells.lengths(column)).tolist()
+            return [flat[start:end] for start, end in pairwise([0, *ends])]
+        if pa.types.is_timestamp(column.type):
+            column = column.cast(pa.timestamp(column.type.unit))  # spelling a zone needs its database
+        try:  # as text, since not all times have a Python value
+            return column.cast(pa.large_string()).to_pylist()
+        except (pa.ArrowException, UnicodeError):
+            return [None] * len(column)
 
     names = [route[1:] for route in routes]
     sample = cache(lambda: [values(column[:SAMPLE_ROWS]) for column in first_rows()])
@@ -143,9 +150,10 @@ def _stream_table(
     schema: pa.Schema,
     batches: Iterator[pa.RecordBatch],
     reporting: Callable[[], AbstractContextManager[None]],
+    named: list[str],
     check: bool,
 ) -> Table:
-    routes = _routes(schema)
+    routes = _routes(schema, named)
     seen: list[pa.RecordBatch] = []
 
     def columns(batch: pa.RecordBatch, chosen: list[Route]) -> list[pa.Array]:
@@ -168,7 +176,7 @@ def _stream_table(
     return Table(_heading(routes, first_rows), pieces)
 
 
-def read_arrow(file: File) -> Table:
+def read_arrow(file: File, named: list[str]) -> Table:
     options = pa.ipc.IpcReadOptions(use_threads=False)
     with file.reporting_damage("Arrow file"):
         source = pa.OSFile(os.fsencode(file.path))  # a mapped file that shrinks kills the process
@@ -180,17 +188,13 @@ def read_arrow(file: File) -> Table:
             reader = batches = pa.ipc.open_stream(source, options=options)
 
     return _stream_table(
-        reader.schema, iter(batches), partial(file.reporting_damage, "Arrow file"), check=True
+        reader.schema, iter(batches), partial(file.reporting_damage, "Arrow file"), named, check=True
     )
 
 
-def read_frame(frame: Any, name: str) -> Table:
+def read_frame(frame: Any, name: str, named: list[str]) -> Table:
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         return _read_pandas(frame)
-    try:
-        reader = pa.RecordBatchReader.from_stream(frame)
-    except pa.ArrowException as error:
-        raise InputError(f"{name} is not a table with columns: {error}") from error
 
     @contextmanager
     def reporting() -> Iterator[None]:
@@ -199,7 +203,50 @@ def read_frame(frame: Any, name: str) -> Table:
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"{name} can't be read: {error}") from error
 
-    return _stream_table(reader.schema, iter(reader), reporting, check=False)
+    if hasattr(frame, "collect_batches"):  # Polars' LazyFrame
+        return _lazy_table(
+            pa.table(frame.clear().collect()).schema,
+            lambda names, rows: pa.RecordBatchReader.from_stream(
+                frame.head(rows).collect() if rows else frame.select(names).collect_batches()
+            ),
+            reporting,
+            named,
+        )
+    if hasattr(frame, "scanner"):  # pyarrow's Dataset
+        return _lazy_table(
+            frame.schema,
+            lambda names, rows: (
+                frame.head(rows).combine_chunks().to_batches() if rows else frame.to_batches(columns=names)
+            ),
+            reporting,
+            named,
+        )
+    try:
+        reader = pa.RecordBatchReader.from_stream(
+            frame.to_reader() if hasattr(frame, "projected_schema") else frame
+        )
+    except pa.ArrowException as error:
+        raise InputError(f"{name} is not a table with columns: {error}") from error
+    return _stream_table(reader.schema, iter(reader), reporting, named, check=False)
+
+
+def _lazy_table(
+    schema: pa.Schema,
+    scan: Callable[[list[str], int | None], Iterable[pa.RecordBatch]],
+    reporting: Callable[[], AbstractContextManager[None]],
+    named: list[str],
+) -> Table:
+    """`scan` gives some columns, or else the first rows of all, so unused columns aren't loaded."""
+    routes = _routes(schema, named)
+
+    def batches(chosen: list[Route], rows: int | None) -> Iterator[pa.RecordBatch]:
+        with reporting():
+            for batch in scan(list(dict.fromkeys(route[1] for route in chosen)), rows):
+                arrays = [picked(batch.column(route[1]), route[2:]) for route in chosen]
+                yield pa.RecordBatch.from_arrays(arrays, dotted(chosen))
+
+    heading = _heading(routes, lambda: next((each.columns for each in batches(routes, SAMPLE_ROWS)), []))
+    return Table(heading, lambda wanted, _: _regrouped(batches([routes[at] for at in wanted], None)))
 
 
 def _read_pandas(frame: Any, rows: int | None = _SAMPLE_OBJECTS) -> Table:

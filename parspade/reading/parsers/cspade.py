@@ -56,7 +56,7 @@ def read_cspade(text: TextFile, delimiter: str | None) -> tuple[Table, Columns]:
     def pieces(_: list[int], share: float) -> Iterator[Piece]:
         return text_pieces(text.spans(share), partial(_parse, text, separators))
 
-    columns = Columns(0, (1,), (2,), None, (), ("customer", "time", "item"))
+    columns = Columns(("customer", "time", "item"), (0,), (1,), (2,))
     return Table(Heading(columns.header), pieces, text.splittable), columns
 
 

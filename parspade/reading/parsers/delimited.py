@@ -15,12 +15,11 @@ import pyarrow.csv
 from parspade.errors import InputError
 from parspade.kernels.read import last_row_end
 from parspade.reading.columns import cells
+from parspade.reading.columns.evidence import SAMPLE_ROWS
 from parspade.reading.columns.roles import ColumnChooser
 from parspade.reading.faults import shown
-from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import (
     HEADER_SEARCH_ROWS,
-    SAMPLE_ROWS,
     Excerpt,
     Piece,
     Table,
@@ -31,6 +30,7 @@ from parspade.reading.parsers.excerpts import (
     text_pieces,
 )
 from parspade.reading.parsers.text_file import (
+    HEAD_BYTES,
     LONGEST_ROW,
     BadBytesError,
     TextFile,
@@ -39,38 +39,43 @@ from parspade.reading.parsers.text_file import (
 )
 
 _DELIMITERS = ",\t;| "
+_FIRST_ROWS, _SAMPLE_BYTES = 20, 1 << 19
 _STAND_IN = "\x1f"  # for a delimiter of several bytes, which neither parser takes
 
 
-def read_delimited(text: TextFile, options: InputOptions, chooser: ColumnChooser) -> Table:
+def read_delimited(text: TextFile, chooser: ColumnChooser) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
-    known = options.delimiter or options.remembered.delimiter or ""
+    known = chooser.reading.delimiter or ""
     spelled = known.encode() if len(known.encode()) > 1 else b""
-    delimiters = (_STAND_IN if spelled else known) + _DELIMITERS * (not options.delimiter)
+    delimiters = (_STAND_IN if spelled else known) + _DELIMITERS * (not chooser.options.delimiter)
     as_written = text.first_lines(HEADER_SEARCH_ROWS)
     lines = [_one_byte(line, spelled) for line in as_written]
     header, delimiter, data_line = _find_header(lines, delimiters, chooser)
-    numbered = chooser.lacks_header(header)
-    if numbered:
+    if numbered := chooser.lacks_header(header):
         delimiter, data_line = _find_delimiter(lines, delimiters), 0
-    sample = _standard_quotes(b"".join(lines[data_line:]), delimiter).decode(errors="replace")
-    rows = [row for _, row in islice(split_rows(sample, delimiter), SAMPLE_ROWS) if "".join(row).strip()]
-    if not numbered and _has_row_names(header, rows, lines[data_line - 1]):
-        header = ["", *header]
+    start, head = sum(map(len, as_written[:data_line])), text.head
+
+    def rows_in(data: bytes, count: int) -> list[list[str]]:
+        rows = split_rows(_standard_quotes(data, delimiter).decode(errors="replace"), delimiter)
+        return [row for _, row in islice(rows, count) if "".join(row).strip()]
+
+    rows = rows_in(b"".join(lines[data_line:]), _FIRST_ROWS)
     # The rows of a wide table may stop at their last step.
-    sequence = options.sequence or options.remembered.sequence or ""
-    heading = (
-        heading_of(None, rows if ".." in sequence else rows[:1]) if numbered else heading_of(header, rows)
-    )
+    first_step, is_wide, _ = (chooser.reading.sequence or "").partition("..")
+    if numbered:
+        header = [str(at + 1) for at in range(max(map(len, rows if is_wide else rows[:1]), default=0))]
+    elif _has_row_names(header, rows, lines[data_line - 1]):
+        header = ["", *header]
+
+    def sample_rows() -> list[list[str]]:
+        data = head[start : start + _SAMPLE_BYTES]
+        whole = data if start + len(data) == len(head) < HEAD_BYTES else data[: last_line_end(data)]
+        return rows_in(_one_byte(whole, spelled), SAMPLE_ROWS) or rows
+
     reader = _Reader(
-        text,
-        list(heading.names),
-        delimiter,
-        spelled * (delimiter == _STAND_IN),
-        rows,
-        sequence.partition("..")[0] * (".." in sequence),
+        text, header, delimiter, spelled * (delimiter == _STAND_IN), rows, first_step * bool(is_wide)
     )
-    return Table(heading, partial(reader.pieces, sum(map(len, as_written[:data_line]))), text.splittable)
+    return Table(heading_of(header, sample_rows, numbered), partial(reader.pieces, start), text.splittable)
 
 
 def _one_byte(data: bytes, spelled: bytes, keeps_offsets: bool = False) -> bytes:
@@ -100,7 +105,7 @@ def _find_delimiter(lines: list[bytes], delimiters: str) -> str:
     sample = b"".join(lines).decode(errors="replace")
 
     def rank(delimiter: str) -> tuple[int, bool, bool, int]:
-        widths = [len(row) for _, row in islice(split_rows(sample, delimiter), SAMPLE_ROWS)] or [0]
+        widths = [len(row) for _, row in islice(split_rows(sample, delimiter), _FIRST_ROWS)] or [0]
         return min(widths[0], 3), len(set(widths)) == 1, delimiter != " ", widths[0]
 
     return max(delimiters, key=rank)
@@ -134,7 +139,7 @@ def _regular_header(
     """Where names say too little: the first row, if the next ones are as wide. It may have one column."""
     for least in (2, 1):
         for delimiter in delimiters:
-            (line, first), *below = list(islice(split_rows("".join(texts), delimiter), SAMPLE_ROWS)) or [
+            (line, first), *below = list(islice(split_rows("".join(texts), delimiter), _FIRST_ROWS)) or [
                 (0, [])
             ]
             if sum(bool(name.strip()) for name in first) < least:

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from parspade.reading.columns.roles import NUMBERED_COLUMNS, ColumnChooser, Heading
+from parspade.reading.columns.roles import ColumnChooser, Heading
 from parspade.reading.parsers.text_file import Span
 
 EXCERPT_ROWS = 1 << 18
 HEADER_SEARCH_ROWS = 50
-SAMPLE_ROWS = 20
 
 
 class Excerpt(NamedTuple):
@@ -43,14 +42,14 @@ def excerpts_of(
     """Cut a table into excerpts. `locator` makes the `locate` of the excerpt that starts at a row."""
     for start in range(0, table.num_rows, EXCERPT_ROWS):
         columns = table.slice(start, EXCERPT_ROWS).columns
-        yield Excerpt([_one_array(column) for column in columns], locator(start))
+        yield Excerpt([one_array(column) for column in columns], locator(start))
 
 
 def shifted(locate: Callable[[int], str]) -> Callable[[int], Callable[[int], str]]:
     return lambda start: lambda row: locate(start + row)
 
 
-def _one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
@@ -62,13 +61,17 @@ def header_rank(fields: Sequence[str], chooser: ColumnChooser) -> tuple[int, int
     return chooser.likeness(fields) if filled > 1 else 0, min(filled, 3)
 
 
-def heading_of(names: Sequence[str] | None, rows: Sequence[Sequence[str]]) -> Heading:
-    """For a table of text that has these first rows. Without names, its columns go by number."""
-    width = max(map(len, rows), default=0) if names is None else len(names)
-    sample = [[row[at] for row in rows if at < len(row)] for at in range(width)]
-    if names is None:
-        return Heading([str(at + 1) for at in range(width)], lambda: sample, NUMBERED_COLUMNS)
-    return Heading(names, lambda: sample)
+def heading_of(
+    names: Sequence[str], first_rows: Callable[[], Sequence[Sequence[str]]], is_numbered: bool
+) -> Heading:
+    """For a table of text."""
+
+    @cache
+    def sample() -> list[Sequence[str]]:
+        rows = first_rows()
+        return [[row[at] if at < len(row) else "" for row in rows] for at in range(len(names))]
+
+    return Heading(names, sample, is_numbered=is_numbered)
 
 
 def text_pieces(

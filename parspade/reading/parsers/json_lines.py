@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,10 +12,10 @@ import pyarrow.json
 
 from parspade.errors import InputError
 from parspade.reading.columns import cells
+from parspade.reading.columns.evidence import SAMPLE_ROWS
 from parspade.reading.columns.roles import Heading, NoColumnsError
 from parspade.reading.faults import shown
 from parspade.reading.parsers.excerpts import (
-    SAMPLE_ROWS,
     Excerpt,
     Piece,
     Table,
@@ -118,6 +118,7 @@ def read_records(records: list[Any], source: str) -> Table:
 
 
 def _heading(records: list[dict[str, Any]], routes: list[Route]) -> Heading:
+    @cache
     def sample() -> list[list[Any]]:
         return [[plucked(record, route) for record in records[:SAMPLE_ROWS]] for route in routes]
 

@@ -28,7 +28,7 @@ def read_lines(text: TextFile, options: InputOptions) -> tuple[Table, Columns]:
     def pieces(_: list[int], share: float) -> Iterator[Piece]:
         return text_pieces(text.spans(share), partial(_parse, text))
 
-    columns = Columns(None, (), (0,), None, (), ("line",), is_sequence=True, step_separator=separator)
+    columns = Columns(("line",), (), (), (0,), is_sequence=True, step_separator=separator)
     return Table(Heading(columns.header), pieces, text.splittable), columns
 
 

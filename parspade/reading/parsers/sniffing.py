@@ -3,7 +3,7 @@
 import re
 
 from parspade.reading.columns.list_text import TEXTBOOK
-from parspade.reading.columns.roles import ColumnChooser
+from parspade.reading.columns.roles import ColumnChooser, NoColumnsError
 from parspade.reading.files import File
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.cspade import basket_separators
@@ -11,9 +11,34 @@ from parspade.reading.parsers.sequences import looks_like_spmf
 from parspade.reading.parsers.text_file import TextFile
 
 _COMMENT_MARKS = (b"#", b"%", b"@")
+# Well-known formats that parspade doesn't read: how each begins, and its recipe.
+_FOREIGN = {
+    "an SQLite database": (rb"SQLite format 3\0", "a-sql-database"),
+    "a DuckDB database": (rb"(?s:.{8})DUCK[\0-\xff]\0", "a-sql-database"),
+    "a SAS data set": (rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB", "sas"),
+    "a FASTA file": (rb">[^\r\n]*\r?\n[A-Za-z*-]+\r?(?:\n|\Z)", "fasta"),
+    "a web server's access log": (
+        rb"(?:\S+ ){3,4}\[\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4}\] ",
+        "access-logs",
+    ),
+    "a W3C extended log": (rb"(?:#(?:Software|Version|Date|Remark):.*\n)*#Fields: ", "w3c-logs"),
+}
+_ANY_FOREIGN = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:%b)" % b"|".join(b"(%b)" % start for start, _ in _FOREIGN.values())
+)
 
 
-def text_format(text: TextFile, file: File, options: InputOptions, chooser: ColumnChooser) -> str:
+def refuse_foreign(name: str, start: bytes) -> None:
+    if found := _ANY_FOREIGN.match(start[:4096]):
+        kind, (_, recipe) = list(_FOREIGN.items())[(found.lastindex or 1) - 1]
+        raise NoColumnsError(
+            f"{name} is {kind}, which parspade doesn't read. A few lines turn it into a table: "
+            f"see docs/recipes.md#{recipe}."
+        )
+
+
+def text_format(text: TextFile, file: File, chooser: ColumnChooser) -> str:
+    options = chooser.options
     lines = [words for line in text.first_lines(8) if (words := line.split())]
     named, remembered, first = file.format_by_name, options.remembered.input_format, b" ".join(lines[0])
     if re.match(rb"<(?:\?xml|!--|!DOCTYPE|log\s*(?:>|$|[\w.:]+ ?=))", first):

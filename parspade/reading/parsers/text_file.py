@@ -25,7 +25,6 @@ LONGEST_ROW = 1 << 28
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 LEGACY_ENCODINGS = ("cp1252", "cp1250", "cp1251", "gb18030", "cp932")  # more would be confused
 _ODDS = {"cp1252": 2}  # a few accents or a pound sign suit Windows-1250 just as well
-_ODDS_OF_EARLIER_GUESS = 50  # a small increment says little
 _DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf))([-\w]+)""")
 _UNUSUAL_LABEL = re.compile(r"""[^,;|\t\r\n"]{0,30}[^\x00-\x7f][^,;|\t\r\n"]{0,30}""")
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -52,12 +51,18 @@ class NotSplittable(Exception):
 class TextFile:
     """Offsets count bytes of the UTF-8 text. Lines are counted only for a message, by reading again."""
 
-    def __init__(self, file: File, options: InputOptions, said: set[str] | None = None) -> None:
-        """`said` has the topics of the notices that other files have given already."""
+    def __init__(
+        self,
+        file: File,
+        options: InputOptions,
+        said: set[str] | None = None,
+        check: Callable[[str, bytes], None] | None = None,
+    ) -> None:
+        """`said` has the topics of the notices that other files have given. `check` sees the first bytes."""
         self._said = set() if said is None else said
         self.name, self._file, self._options = file.name, file, options
         self._decoded, self._skipped = False, 0  # the bytes of a byte-order mark
-        self._reading = self._read()
+        self._reading = self._read(check)
         self.head = b""
         for piece in self._reading:
             self.head += piece
@@ -198,9 +203,11 @@ class TextFile:
     def error(self, offset: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {self.reread(offset)[0]}: {problem}")
 
-    def _read(self) -> Generator[bytes, None, None]:
+    def _read(self, check: Callable[[str, bytes], None] | None = None) -> Generator[bytes, None, None]:
         encoding, decoder, offset = self._options.encoding, None, 0
         for piece in (pieces := self._file.blocks(BLOCK_BYTES)):
+            if check and not offset:
+                check(self.name, piece)
             if encoding is None and not offset and (declared := _DECLARED.match(piece)):
                 encoding = declared[1].decode()
             # ASCII says nothing about the encoding, however long it goes on.
@@ -248,8 +255,7 @@ class TextFile:
                 f"{self.name} doesn't look like text, or any other format that parspade reads. "
                 "If it is text, give its --encoding."
             )
-        odds = {self._options.remembered.guessed_encoding or "": _ODDS_OF_EARLIER_GUESS} | _ODDS
-        return max(scores, key=lambda name: scores[name] * odds.get(codecs.lookup(name).name, 1))
+        return max(scores, key=lambda name: scores[name] * _ODDS.get(codecs.lookup(name).name, 1))
 
     def _announce(self, encoding: str, piece: bytes, text: str) -> None:
         """Show a label in an encoding that isn't Unicode. UTF-8 with a few stray bytes is refused."""

@@ -7,6 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from parspade.errors import InputError, import_extra
+from parspade.reading.columns.evidence import SAMPLE_ROWS
 from parspade.reading.columns.roles import ColumnChooser
 from parspade.reading.files import File
 from parspade.reading.parsers.excerpts import (
@@ -46,10 +47,7 @@ def read_workbook(file: File, chooser: ColumnChooser) -> list[Table]:
 
 
 def _find_table(name: str, cells: pa.RecordBatch, chooser: ColumnChooser) -> tuple[tuple[int, int], Table]:
-    top = cells.slice(0, HEADER_SEARCH_ROWS)
-    rows = [
-        [cell or "" for cell in row] for row in zip(*(each.to_pylist() for each in top.columns), strict=True)
-    ]
+    rows = _rows(cells.slice(0, HEADER_SEARCH_ROWS))
     ranks = [header_rank(row, chooser) for row in rows]
     filled = next((row for row in rows if any(row)), [])
     at = -1 if chooser.lacks_header(filled) else ranks.index(max(ranks))
@@ -59,6 +57,13 @@ def _find_table(name: str, cells: pa.RecordBatch, chooser: ColumnChooser) -> tup
             excerpts_of, cells.slice(at + 1).select(wanted), shifted(numbered(f"sheet {name!r}, row", at + 2))
         )
 
-    if at < 0:
-        return (3, 3), Table(heading_of(None, rows), pieces)
-    return ranks[at], Table(heading_of(rows[at], rows[at + 1 :]), pieces)
+    names = [str(column + 1) for column in range(cells.num_columns)] if at < 0 else rows[at]
+    heading = heading_of(names, partial(_rows, cells.slice(at + 1, SAMPLE_ROWS)), at < 0)
+    return (3, 3) if at < 0 else ranks[at], Table(heading, pieces)
+
+
+def _rows(cells: pa.RecordBatch) -> list[list[str]]:
+    return [
+        [cell or "" for cell in row]
+        for row in zip(*(each.to_pylist() for each in cells.columns), strict=True)
+    ]

@@ -1,5 +1,6 @@
 """XES, the XML format of process logs. A trace is a row, and each key of its events a column of lists."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,13 +9,15 @@ from xml.parsers import expat
 import numpy as np
 
 from parspade.errors import InputError
+from parspade.model.labels import clean_customer_ids
 from parspade.reading.columns import cells
 from parspade.reading.columns.roles import Heading, NoColumnsError
-from parspade.reading.parsers.excerpts import EXCERPT_ROWS, SAMPLE_ROWS, Excerpt, Piece, Table
+from parspade.reading.parsers.excerpts import EXCERPT_ROWS, Excerpt, Piece, Table
 from parspade.reading.parsers.text_file import TextFile
 
 _CASE = "case:"  # before the keys of a trace's own attributes, as pm4py names them
 _DEFAULTS = {"customer": "case:concept:name", "time": "time:timestamp", "item": "concept:name"}
+_NAME, _SAMPLE_TRACES = "concept:name", 20
 _FEED_BYTES = 1 << 16
 
 
@@ -26,16 +29,16 @@ class _Trace:
     lines: list[int] = field(default_factory=list)
 
 
-def read_xes(text: TextFile, whole: bool = False) -> Table:
-    """The keys are those of the first traces or, if `whole`, of all."""
+def read_xes(text: TextFile, named: list[str], whole: bool = False) -> Table:
+    """The keys are those of the first traces or, if `whole`, of all. `named` are the columns asked for."""
     first: list[_Trace] = []
-    of_traces: dict[str, str] = {}
+    of_traces: dict[str, str] = {_NAME: ""} if _CASE + _NAME in named else {}
     of_events: dict[str, str] = {}
     for trace in _traces(text):
         of_traces |= trace.attributes
         for event in trace.events:
             of_events |= event
-        if len(first) < SAMPLE_ROWS:
+        if len(first) < _SAMPLE_TRACES:
             first += [trace] if trace.events else []
         elif not whole:
             break
@@ -55,12 +58,14 @@ def read_xes(text: TextFile, whole: bool = False) -> Table:
 
     header = [_CASE * own + key for key, own in keys] if first else []
     return Table(
-        Heading(header, sample, _DEFAULTS), pieces, widened=None if whole else partial(read_xes, text, True)
+        Heading(header, sample, _DEFAULTS),
+        pieces,
+        widened=None if whole else partial(read_xes, text, named, True),
     )
 
 
 def _excerpts(text: TextFile, keys: list[tuple[str, bool]]) -> Iterator[Excerpt]:
-    traces, first = _traces(text), 0
+    traces, first = _named_apart(text), 0
     while True:
         columns: list[list[str | None]] = [[] for _ in keys]
         sizes, events = [], 0
@@ -79,6 +84,17 @@ def _excerpts(text: TextFile, keys: list[tuple[str, bool]]) -> Iterator[Excerpt]
         ]
         yield Excerpt(arrays, partial(_locate, text, first, False), partial(_locate, text, first, True))
         first += len(sizes)
+
+
+def _named_apart(text: TextFile) -> Iterator[_Trace]:
+    """A trace whose name is missing or taken gets its number, and a mark that tells its file from others."""
+    taken, mark = {""}, zlib.crc32(text.head)
+    for number, trace in enumerate(_traces(text), 1):
+        (name,) = clean_customer_ids([trace.attributes.get(_NAME, "")])
+        if name in taken:
+            trace.attributes[_NAME] = f"{name}#{number}-{mark:08x}"
+        taken.add(name)
+        yield trace
 
 
 def _locate(text: TextFile, first_trace: int, is_event: bool, row: int) -> str:

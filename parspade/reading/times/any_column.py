@@ -194,7 +194,12 @@ class TimeParser:
         try:
             times = self._parse_plain(distinct) or self._parse_unusual(distinct)
         except BadValueError as error:
-            error.row = int((codes == error.row).argmax())
+            row, problem = int((codes == error.row).argmax()), "differs in precision from other dates here. "
+            sizes = set(np.diff(text_buffers(distinct)[1]).tolist())
+            if not self._pattern and len(sizes) > 1 and cells.matches(distinct, r"\d{4}(?:-\d\d){0,2}").all():
+                problem += f"To go by what they all have, give --time-bucket {'1y' if 4 in sizes else '1mo'}."
+                raise BadValueError(row, distinct[error.row].as_py(), problem) from None
+            error.row = row
             raise
         rows = codes if present is None else codes[present]
         readings = {key: ticks.take(rows) for key, ticks in times.readings.items()}

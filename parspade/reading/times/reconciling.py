@@ -12,7 +12,6 @@ from parspade.errors import InputError
 from parspade.model.clock import KIND_NAMES, MAX_TICK, NUMBER, Clock
 from parspade.reading.chunks import Chunk, Witness
 from parspade.reading.faults import shown
-from parspade.reading.times.any_column import NUMBER_STYLES
 from parspade.reading.times.calendar_text import DATE_ORDERS, ONLY_READING
 from parspade.reading.times.decimals import Ticks
 from parspade.runtime.workspace import Workspace
@@ -49,12 +48,6 @@ def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock,
             )
         if remaining != suitable:
             narrowest, suitable = chunk, remaining
-    if suitable == list(NUMBER_STYLES) and _all_have_points(chunks, store):
-        log.warning(
-            "%s is read as a fraction. If it is thousands, give --time-format decimal-comma.",
-            cite(narrowest.witness),
-        )
-        return clock, suitable[0]
     for chunk in undecided:
         if not all(chunk.readings[suitable[0]].same_as(chunk.readings[name]) for name in suitable[1:]):
             choices = " or ".join(f"--time-format {name}" for name in suitable)
@@ -63,19 +56,6 @@ def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock,
         log.info("Dates are read %s.", suitable[0])
         clock = Clock(clock.kind, clock.decimals, suitable[0])
     return clock, suitable[0]
-
-
-def _all_have_points(chunks: Sequence[Chunk], store: Clock | None) -> bool:
-    """Whether all times are like 1.200, so that their order is the same in either style."""
-    if store and not store.decimals:
-        return False
-    for chunk in chunks:
-        if "decimal-comma" not in chunk.decimals or "," in chunk.witness.value:
-            return False
-        thousands = chunk.readings["decimal-comma"]
-        if ((thousands.compare(Fraction(1000)) < 0) & (thousands.values != 0)).any():
-            return False
-    return True
 
 
 def chosen(readings: dict[str, Value], reading: str) -> Value:
