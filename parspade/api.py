@@ -1,6 +1,5 @@
 """`parspade.mine` and `parspade.open`."""
 
-import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import Any
 
 from parspade.errors import UsageError
 from parspade.lattice import Lattice
+from parspade.model.intent import Intent
 from parspade.model.keywords import split_keywords, whole_number
 from parspade.model.labels import clean_labels, several
 from parspade.model.reports import Report
 from parspade.model.settings import Constraints, Threshold
 from parspade.reading.input_options import InputOptions
-from parspade.runtime.resources import temporary_parent
 from parspade.runtime.run import Run, RunOptions, StrPath
 from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
@@ -32,6 +31,8 @@ def mine(
     closed: bool = False,
     store: StrPath | None = None,
     overwrite: bool = False,
+    reapply: bool = False,
+    overlap: str | None = None,
     max_length: int | None = None,
     max_events: int | None = None,
     max_event_size: int | None = None,
@@ -45,11 +46,13 @@ def mine(
     """Find every frequent pattern of an event log.
 
     source: a path, a list of paths, anything with Arrow's stream interface, or a list of sequences.
+        The path of a store mines its data again, and keeps its batches, erasures and input options.
     min_support: a count (250), a percentage ("0.25%") or a fraction (0.0025).
     top: instead of min_support, use the highest count that leaves this many patterns.
     closed: search for the closed patterns only, which may be few where all patterns would never fit.
     store: the folder to keep the result in. With None, nothing is kept and it can't be updated.
-    overwrite: replace an existing store, once the new one is complete.
+    overwrite: replace an existing store, once the new one is complete. Its erasures stay in force.
+    reapply, overlap: what it means that one input repeats another, as for `Lattice.update`.
     max_length, max_events, max_event_size: limits on a pattern's items, events, and items per event.
     ends_with: mine only patterns with one of these items in their last event.
     min_gap, max_gap, max_window: inclusive limits between consecutive events, and from first to last.
@@ -72,17 +75,14 @@ def mine(
     report = Report()
     run = Run(run_options, report)
     with ExitStack() as stack:
-        if store is None:
-            # A cluster's workers can't see this machine's temporary folder.
-            parent = run_options.scratch or (Path.cwd() if run.on_cluster else temporary_parent())
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".parspade-", dir=parent))
-        writer = stack.enter_context(
-            StoreWriter.for_mining(Path(folder if store is None else store), overwrite)
-        )
+        folder = stack.enter_context(run.temporary_folder()) if store is None else Path(store)
+        writer = stack.enter_context(StoreWriter.for_mining(folder, overwrite))
         stack.enter_context(run)
         from parspade.mining.mine import MineRequest, mine_into
 
-        request = MineRequest(input_options, constraints, threshold, top)
+        request = MineRequest(
+            input_options, constraints, threshold, top, Intent(reapply=reapply, overlap=overlap)
+        )
         snapshot = mine_into(writer, source, request, run, keep=store is not None)
     report.finish()
     return Lattice(snapshot, report)

@@ -16,6 +16,10 @@ class InputError(ParspadeError):
     """The event log can't be read, or could be read in more than one way."""
 
 
+class IncompleteUpdate(ParspadeError):
+    """The command line exits with status 3: --keep-going has set some inputs aside."""
+
+
 class StoreError(ParspadeError):
     """The store is missing, busy, or lacks what was asked of it."""
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pyarrow as pa
 
 from parspade.errors import StoreError
+from parspade.model.intent import Intent
 from parspade.model.keywords import ratio, split_keywords, whole_number
 from parspade.model.notation import format_pattern
 from parspade.model.reports import Report, UpdateReport
@@ -267,9 +268,14 @@ class Lattice:
         forget_file: str | PathLike[str] | None = None,
         expire_before: object = None,
         changes: str | PathLike[str] | None = None,
-        reapply: bool = False,
         replace: bool = False,
+        append: bool = False,
+        sync: bool = False,
+        reapply: bool = False,
+        overlap: str | None = None,
         retract: object = None,
+        keep_going: bool = False,
+        dry_run: bool = False,
         **options: Any,
     ) -> UpdateReport:
         """Apply an increment to the store. This handle then answers for the updated data.
@@ -279,9 +285,13 @@ class Lattice:
         forget, forget_file: customers to erase; a file with one id a line.
         expire_before: drop the events before this time, now and in later increments.
         changes: a file for the patterns that entered or left: CSV, or .jsonl or .parquet.
-        reapply: apply an input even if it was applied before.
-        replace: each input takes the place of the last batch of its name.
+        replace, append, sync: what a file means that has changed since it was applied. It takes its
+            batch's place; is a new batch; or takes its place, and files that have gone are retracted.
+        reapply: count an input although the store has had its content.
+        overlap: whether steps that meet those of an earlier batch "follow" or "repeat" them.
         retract: batches to take back, by file name or by number.
+        keep_going: apply the rest if some inputs can't be. The report's `set_aside` lists those.
+        dry_run: change nothing. The report's `inputs` says what each would be taken for.
 
         Further keywords say how to run and how to read, as for `parspade.mine`.
         """
@@ -297,8 +307,9 @@ class Lattice:
             forget_file=forget_file,
             expire_before=expire_before,
             changes=changes,
-            reapply=reapply,
-            replace=replace,
+            intent=Intent(replace, append, sync, reapply, overlap),
+            keep_going=keep_going,
+            dry_run=dry_run,
             retract=retract,
             **options,
         )

@@ -29,6 +29,11 @@ def tuning(monkeypatch):
 
 
 @pytest.fixture
+def in_the_test_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def store(tmp_path):
     parspade.mine(oracle.as_table(DATABASE), 3, store=tmp_path / "store", n_jobs=1)
     return tmp_path / "store"

@@ -9,7 +9,7 @@ from types import FrameType
 import click
 
 from parspade.cli.streams import drop_unwritten_output, guard_streams
-from parspade.errors import ParspadeError, UsageError
+from parspade.errors import IncompleteUpdate, ParspadeError, UsageError
 from parspade.runtime.startup import keep_lean
 from parspade.store.commits import has_committed
 from parspade.version import VERSION
@@ -82,6 +82,8 @@ def main() -> None:
         if isinstance(error, SystemExit) and not error.code:
             raise
         drop_unwritten_output()
+        if isinstance(error, IncompleteUpdate):
+            _fail(str(error), 3)
         if _has_committed() and isinstance(error, OSError | SystemExit):  # click exits on a broken pipe
             cause = error if isinstance(error, OSError) else error.__context__
             _fail(f"The store is committed, but then this failed: {cause}", 0)

@@ -11,7 +11,7 @@ import parspade
 from parspade.cli.input_flags import input_options
 from parspade.cli.output import FORMATS, check_output, print_result
 from parspade.cli.progress import ProgressDisplay
-from parspade.cli.run_flags import constraint_options, limit_options, worker_options
+from parspade.cli.run_flags import constraint_options, limit_options, together, worker_options
 from parspade.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,6 +21,14 @@ log = logging.getLogger(__name__)
 
 SUPPORT_HELP = "A count of customers (250), a percentage (0.25%) or a fraction (0.0025)."
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
+repeat_options = together(
+    click.option("--reapply", is_flag=True, help="Count an INPUT although an earlier one had its content."),
+    click.option(
+        "--overlap",
+        type=click.Choice(("follow", "repeat")),
+        help="What an INPUT's steps do where they meet those of an earlier one.",
+    ),
+)
 
 
 @click.command()
@@ -42,13 +50,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
     type=click.Choice(FORMATS, case_sensitive=False),
     help="How to print the patterns, without -o. Default: table.",
 )
+@repeat_options
 @json_option
 @constraint_options
 @input_options
 @worker_options
 @limit_options
 def mine(inputs: tuple[str, ...], format: str | None, as_json: bool, **options: Any) -> None:
-    """Find the frequent patterns of an event log."""
+    """Find the frequent patterns of an event log, or of the data in a store."""
     if format and (as_json or options["store"]):
         raise UsageError("--format is for printed patterns, so it goes with neither -o nor --json.")
     store = Path(options["store"] or "")

@@ -54,18 +54,18 @@ def info(store: str, as_json: bool, batches: bool) -> None:
         facts["expired_before"] = str(moment + timedelta(seconds=float(facts["expired_before"])))
     for name, value in facts.items():
         if value not in (None, [], (), {}):
-            click.echo(f"{name.replace('_', ' '):<17}{_shown(value)}")
+            click.echo(f"{name.replace('_', ' '):<17}{shown(value)}")
 
 
 def _list_batches(batches: list[dict[str, Any]]) -> None:
     click.echo(f"{'batch':>5}  {'rows':>13}  {'bytes':>15}  {'applied':<25}  name")
     for batch in batches:
-        rows, size = ("-" if batch[name] is None else _shown(batch[name]) for name in ("rows", "bytes"))
-        name = _shown(batch["name"] or "(erased)")
+        rows, size = ("-" if batch[name] is None else shown(batch[name]) for name in ("rows", "bytes"))
+        name = shown(batch["name"] or "(erased)")
         click.echo(f"{batch['number']:>5}  {rows:>13}  {size:>15}  {batch['applied']:<25}  {name}")
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):

@@ -31,11 +31,6 @@ class Bucket(NamedTuple):
     batches: np.ndarray  # of its runs
     others: np.ndarray  # where the further ids that were asked for are among the customers
 
-    def runs_from(self, batch: int) -> Runs:
-        runs, own = self.delivery.runs, np.flatnonzero(self.batches == batch)
-        first, stop = (own[0], own[-1] + 1) if len(own) else (0, 0)
-        return runs._replace(customer=runs.customer[first:stop], start=runs.start[first : stop + 1])
-
 
 class Buckets:
     """Small enough to go along with each task."""

@@ -1,6 +1,5 @@
 """Indexing a mine's rows."""
 
-import logging
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.indexing.buckets import Buckets
-from parspade.indexing.merging import merge
+from parspade.indexing.keeping_out import Barrier, report_kept_out
+from parspade.indexing.merging import Overlaps, merge
 from parspade.indexing.naming import number_names
 from parspade.indexing.numbering import number_items, without_unused_items
 from parspade.model.tree import Tree, seed_tree
@@ -23,8 +23,6 @@ from parspade.store.idlists import Idlists
 from parspade.store.lattice_file import Catalog
 from parspade.store.ledger import Ledger
 from parspade.store.writer import StoreWriter
-
-log = logging.getLogger(__name__)
 
 
 def index_log(
@@ -39,52 +37,56 @@ def index_log(
     """The idlists, a lattice of the items alone, and the ledger with its rows counted."""
     labels, (numbers,) = number_items([events.items], targets)
     ids, decimals = np.arange(len(labels), dtype=np.int32), events.clock.decimals
-    if events.remembered.ties == "ordered":
-        from parspade.indexing.overlaps import Overlaps
-
-        Overlaps(Idlists([], ids, decimals), events, numbers, (), run, workspace).find_repeats()
     names, chunk_names = number_names(events, numbers, ledger.names)
     buckets = Buckets(events, numbers, events.rows, workspace, run.tuning.block_entries, chunk_names)
-    ledger = replace(ledger, names=names).reading_as(events.remembered)
+    ledger = replace(ledger, names=names, where=events.remembered.where)
+    barrier, overlaps = Barrier.before(events, ledger, decimals), Overlaps.of(ledger.batches)
     blocks, rows, namings = [], Counter[int](), []
 
-    def written(_: int, indexed: _Indexed | None) -> None:
-        if indexed:
-            writer.sync_soon(indexed.block.path) if keep else workspace.count_file(indexed.block.entry.size)
+    def written(_: int, indexed: _Indexed) -> None:
+        if block := indexed.block:
+            writer.sync_soon(block.path) if keep else workspace.count_file(block.entry.size)
 
     tasks = [
-        partial(_index_bucket, buckets, bucket, writer.blocks_folder, len(ids), decimals, ledger.repeating)
+        partial(_index_bucket, buckets, bucket, writer.blocks_folder, len(ids), barrier, overlaps)
         for bucket in range(len(buckets))
     ]
-    for indexed in filter(None, run.map("index", tasks, buckets.bytes_each, each=written)):
-        blocks.append(indexed.block)
+    kept_out = 0
+    for indexed in run.map("index", tasks, buckets.bytes_each, each=written):
+        blocks += [indexed.block] if indexed.block else []
         rows.update(indexed.rows)
         namings.append(indexed.namings)
+        kept_out += indexed.kept_out
+    report_kept_out(kept_out)
     del buckets, tasks
     events.chunks.clear()
     pa.default_memory_pool().release_unused()
     seed = seed_tree(labels, Idlists(blocks, ids, decimals).supports(), 1, len(targets))
-    for label, support in zip(targets, seed.support[seed.first_root :], strict=False):
-        if support == 0:
-            log.warning("--ends-with %r: the data has no such item, so no pattern ends with it.", label)
     ledger = ledger.counted(rows, namings, ids)
+    if kept_out:
+        ledger = ledger.without_names_of_empty_batches()
     seed, catalog = without_unused_items(seed, Catalog.of(ids, ledger.names.shown(ids)))
     return Idlists(blocks, catalog.ids, decimals), seed, catalog, ledger
 
 
 class _Indexed(NamedTuple):
-    block: Block
+    block: Block | None
     rows: Counter[int]  # by batch
     namings: np.ndarray
+    kept_out: int
 
 
 def _index_bucket(
-    buckets: Buckets, number: int, folder: Path, items: int, decimals: int, repeating: list[int]
-) -> _Indexed | None:
+    buckets: Buckets, number: int, folder: Path, items: int, barrier: Barrier, overlaps: Overlaps
+) -> _Indexed:
     bucket, ids = buckets.gather(number), np.arange(items, dtype=np.int32)
-    histories, supplies = merge(bucket.customers, [bucket.delivery], repeating)
-    del bucket
+    passing = barrier.passing(bucket)
+    kept_out = len(bucket.delivery.runs.item) - len(passing.runs.item)
+    histories, supplies = merge(bucket.customers, [passing], overlaps)
+    del bucket, passing
     if not len(histories.item):
-        return None
-    block = write_block(folder, number + 1, histories.without_empty(), ids, decimals, supplies=supplies)
-    return _Indexed(block, supplies.rows_by_batch(), supplies.namings(ids, histories.item))
+        return _Indexed(None, Counter(), np.empty((2, 0), np.int64), kept_out)
+    block = write_block(
+        folder, number + 1, histories.without_empty(), ids, barrier.decimals, supplies=supplies
+    )
+    return _Indexed(block, supplies.rows_by_batch(), supplies.namings(ids, histories.item), kept_out)

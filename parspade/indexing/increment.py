@@ -11,19 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.indexing.buckets import Bucket, Buckets
-from parspade.indexing.merging import merge, stored_delivery
+from parspade.indexing.keeping_out import Barrier, report_kept_out
+from parspade.indexing.merging import Overlaps, as_delivered, merge, stored_delivery
 from parspade.indexing.naming import ChunkNames
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.index import count_supports, mark_changes
-from parspade.model.arrays import distinct, joined, to_arrow
-from parspade.model.clock import MAX_TICK
+from parspade.model.arrays import joined, to_arrow
 from parspade.model.fingerprints import tuple_hashes
 from parspade.model.histories import Histories
 from parspade.reading.event_log import EventLog
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import Block, write_block
-from parspade.store.erasures import NEVER_ERASED, Erasures
 from parspade.store.idlists import Copies, Idlists
 from parspade.store.supplies import Supplies
 from parspade.store.writer import StoreWriter
@@ -36,13 +35,9 @@ class Change(NamedTuple):
     cutoff: int | None  # the first tick that is kept
     expires: bool  # whether the cutoff has moved, so that stored events may lie before it
     names: ChunkNames
-    withdrawn: list[int]  # the batches whose stored rows go: retracted and replaced ones
-    grown: list[int]  # likewise, since they are read whole, but for the rows of `ignored` items
-    refiltered: list[int]  # those that may bring old rows that an erasure never saw
-    repeating: list[int]
-    erasures: Erasures
-    ignored: np.ndarray  # masks of items
-    once_unread: np.ndarray
+    withdrawn: list[int]  # the batches whose stored rows go: retracted ones, and those that are read again
+    overlaps: Overlaps
+    barrier: Barrier
 
 
 @dataclass
@@ -64,9 +59,6 @@ class Applied:
     # For the ledger.
     row_gains: Counter[int] = field(default_factory=Counter)  # by batch
     namings: list[np.ndarray] = field(default_factory=list)
-    erasures: list[np.ndarray] = field(default_factory=list)
-    erased_from: set[int] = field(default_factory=set)  # batches
-    erased_before: set[str] = field(default_factory=set)  # of the customers to forget
     kept_out: int = 0  # rows of customers who were erased before
 
     def __iadd__(self, other: "Applied") -> "Applied":
@@ -95,7 +87,7 @@ def apply_change(
 
     Each bucket is a random sample of the change, and `judge` says from one whether it is too large.
     """
-    others = len(change.forget) + idlists.customers_from(change.withdrawn + change.grown)
+    others = len(change.forget) + idlists.customers_from(change.withdrawn)
     others += sum(len(_expiring(idlists, change, number)) for number in range(len(idlists.blocks)))
     buckets = Buckets.for_change(idlists, change.events, change.numbers, others, run, workspace, change.names)
     folders, first_serial = (writer.blocks_folder, writer.work_folder), writer.next_serial(len(buckets))
@@ -108,7 +100,9 @@ def apply_change(
             writer.sync_soon(block.path)
 
     tasks = [functools.partial(increment.apply, bucket) for bucket in range(len(buckets))]
-    return functools.reduce(Applied.__iadd__, run.map("index", tasks, buckets.bytes_each, each=written))
+    applied = functools.reduce(Applied.__iadd__, run.map("index", tasks, buckets.bytes_each, each=written))
+    report_kept_out(applied.kept_out)
+    return applied
 
 
 def _expiring(idlists: Idlists, change: Change, number: int) -> np.ndarray:
@@ -146,7 +140,7 @@ class _Increment(NamedTuple):
                 places = _expiring(self.idlists, self.change, number)
                 hashes = block["id_hashes"][places]
                 named.append(block.customers(places[(hashes >= first) & (hashes <= last)]))
-        return named + self.idlists.supplied_by(self.change.withdrawn + self.change.grown, (first, last))
+        return named + self.idlists.supplied_by(self.change.withdrawn, (first, last))
 
     def apply(self, number: int) -> Applied:
         idlists, named = self.idlists, self._named(number)
@@ -191,81 +185,22 @@ class _Increment(NamedTuple):
         self, bucket: Bucket, old: Histories, had: Supplies, forget: np.ndarray, applied: Applied
     ) -> tuple[Histories, Supplies]:
         """The new histories of a bucket's customers."""
-        change, staying, still = self.change, old, had
-        if change.withdrawn:
-            still = still.without(change.withdrawn)
-        if change.grown:
-            still = still.without(change.grown, True if old.step is not None else ~change.ignored[old.item])
-        if still is not had:
-            staying, still = old.where(kept := still.supplied()), still.take(kept)
-        stored = stored_delivery(staying, still, len(self.idlists.item_ids))
-        new, has = merge(bucket.customers, [stored, bucket.delivery], change.repeating)
-        applied.rows_removed = len(old.item) - len(staying.item)
-
-        if change.cutoff is None and not forget.any() and not len(change.erasures.table):
+        change, arriving = self.change, bucket.delivery
+        stored = as_delivered(stored_delivery(old, had, len(self.idlists.item_ids)), change.overlaps)
+        staying, passing = stored.without(change.withdrawn), change.barrier.passing(bucket, old)
+        applied.rows_removed = len(stored.runs.item) - len(staying.runs.item)
+        applied.kept_out = len(arriving.runs.item) - len(passing.runs.item)
+        new, has = merge(bucket.customers, [staying, passing], change.overlaps)
+        if change.cutoff is None and not forget.any():
             return new, has
-        until = self._erased_until(bucket, new)
-        applied.erased_before.update(
-            bucket.customers.filter(to_arrow(forget & (until > NEVER_ERASED))).to_pylist()
+        applied.forgotten.update(
+            bucket.customers.filter(to_arrow(forget & (np.diff(new.start) > 0))).to_pylist()
         )
-        if change.refiltered:
-            self._extend_erasures(
-                bucket, old, new.where(has.sets_with(change.refiltered)[has.codes]), until, applied
-            )
-        kept = new.time > until.repeat(np.diff(new.start))
-        applied.kept_out = len(kept) - int(np.count_nonzero(kept))
-        if forget.any():
-            self._note_erasures(bucket, forget, (old, had), (new, has), applied)
-            kept &= ~forget[new.owners()]
+        kept = ~forget[new.owners()]
         if change.cutoff is not None:
             kept &= new.time >= change.cutoff
         applied.rows_removed += len(kept) - int(np.count_nonzero(kept))
         return (new, has) if kept.all() else (new.where(kept), has.take(kept))
-
-    def _erased_until(self, bucket: Bucket, new: Histories) -> np.ndarray:
-        until = self.change.erasures.until(bucket.customers, bucket.hashes, self.idlists.decimals)
-        if self.change.once_unread.any() and (until > NEVER_ERASED).any():
-            # The erasure didn't see the rows of such items, so they may be old, and can't start a customer.
-            later = new.where((new.time > until[new.owners()]) & ~self.change.once_unread[new.item])
-            start = np.where(np.diff(later.start), later.start[:-1], -1)
-            until = np.where(until > NEVER_ERASED, np.append(later.time - 1, MAX_TICK)[start], until)
-        return until
-
-    def _extend_erasures(
-        self, bucket: Bucket, old: Histories, unseen: Histories, until: np.ndarray, applied: Applied
-    ) -> None:
-        """An erasure covers the rows that a filter hid from it, unless the id began anew before them."""
-        began = np.append(old.time, MAX_TICK + 1)[np.where(np.diff(old.start), old.start[:-1], -1)]
-        owners = unseen.owners()
-        hidden = (
-            (until[owners] > NEVER_ERASED) & (until[owners] < unseen.time) & (unseen.time < began[owners])
-        )
-        np.maximum.at(until, owners[hidden], unseen.time[hidden])
-        if len(erased := distinct(owners[hidden])):
-            ids, hashes = bucket.customers.take(to_arrow(erased)), bucket.hashes[erased]
-            applied.erasures.append(
-                self.change.erasures.of(ids, hashes, until[erased], self.idlists.decimals)
-            )
-
-    def _note_erasures(
-        self,
-        bucket: Bucket,
-        forget: np.ndarray,
-        old: tuple[Histories, Supplies],
-        new: tuple[Histories, Supplies],
-        applied: Applied,
-    ) -> None:
-        last = np.full(len(forget), NEVER_ERASED)
-        for side, supplies in (old, new):
-            present = np.flatnonzero(forget & (np.diff(side.start) > 0))
-            last[present] = np.maximum(last[present], side.time[side.start[present + 1] - 1])
-            applied.erased_from.update(supplies.take(forget[side.owners()]).rows_by_batch())
-        erasures, decimals = self.change.erasures, self.idlists.decimals
-        erased = np.flatnonzero(last > erasures.until(bucket.customers, bucket.hashes, decimals))
-        if len(erased):
-            ids = bucket.customers.take(to_arrow(erased))
-            applied.forgotten.update(ids.to_pylist())
-            applied.erasures.append(erasures.of(ids, bucket.hashes[erased], last[erased], decimals))
 
     def _compare(
         self, old: Histories, old_keys: np.ndarray, new: Histories, new_keys: np.ndarray

@@ -1,13 +1,13 @@
 """Sorting loose rows into histories."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from parspade.kernels.index import scatter_runs, sort_histories
-from parspade.model.arrays import joined, offsets_of, ranges
+from parspade.model.arrays import distinct, joined, offsets_of, ranges
 from parspade.model.histories import Histories
 from parspade.store.supplies import Supplies
 
@@ -30,6 +30,43 @@ class Delivery(NamedTuple):
     runs: Runs
     supplies: Supplies
     step: np.ndarray | None  # under --ties ordered, it rises with each step of a customer
+
+    def where(self, kept: np.ndarray) -> "Delivery":
+        if kept.all():
+            return self
+        runs, start = self.runs, offsets_of(kept)[self.runs.start].astype(np.int32)
+        runs = runs._replace(start=start, time=runs.time[kept], item=runs.item[kept])
+        return Delivery(runs, self.supplies.take(kept), None if self.step is None else self.step[kept])
+
+    def without(self, batches: Collection[int]) -> "Delivery":
+        """A row goes with its last supplier."""
+        if not batches:
+            return self
+        supplies = self.supplies.without(batches)
+        return self._replace(supplies=supplies).where(supplies.supplied())
+
+
+def lone_rows(deliveries: Sequence[Delivery]) -> Delivery:
+    """Their rows once for each supplier, in their order, and each as a run of its own."""
+    customer, time, item, step, steps = [], [], [], [], 0
+    for runs, _, numbers in deliveries:
+        customer.append(runs.customer.repeat(np.diff(runs.start)))
+        time.append(runs.time)
+        item.append(runs.numbers.take(runs.item))
+        if numbers is not None:
+            step.append(numbers.astype(np.int64) + steps)
+            steps += int(numbers.max(initial=0)) + 1
+    row, supplier = Supplies.stacked([each.supplies for each in deliveries]).pairs()
+    known, items = (
+        distinct(joined([each.supplies.suppliers for each in deliveries], np.int64)),
+        joined(item, np.int32)[row],
+    )
+    start, numbers = (np.arange(count + 1, dtype=np.int32) for count in (len(row), items.max(initial=0)))
+    return Delivery(
+        Runs(joined(customer, np.int32)[row], start, joined(time, np.int64)[row], items, numbers),
+        Supplies.single(known, known.searchsorted(supplier).astype(np.int32)),
+        joined(step, np.int64)[row] if step else None,
+    )
 
 
 def runs_of(histories: Histories, numbers: np.ndarray) -> Runs:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parspade.indexing.sorting import Delivery, Runs, sort_rows, sort_supplied
-from parspade.model.arrays import distinct, joined, offsets_of
+from parspade.indexing.sorting import Delivery, Runs, lone_rows, sort_rows, sort_supplied
+from parspade.model.arrays import offsets_of
 from parspade.model.fingerprints import run_sums, tuple_hashes
 from parspade.model.histories import Histories
-from parspade.store.supplies import BATCH_SHIFT, Supplies
+from parspade.store.supplies import Supplies
 
 
 class Steps(NamedTuple):
@@ -33,30 +33,19 @@ class Steps(NamedTuple):
 
 
 def steps_of(customers: pa.LargeStringArray, deliveries: Sequence[Delivery]) -> Steps:
-    customer, time, item, step, steps = [], [], [], [], 0
-    for runs, _, numbers in deliveries:
-        assert numbers is not None
-        customer.append(runs.customer.repeat(np.diff(runs.start)))
-        time.append(runs.time)
-        item.append(runs.numbers.take(runs.item))
-        step.append(numbers.astype(np.int64) + steps)
-        steps += int(numbers.max(initial=0)) + 1
-    row, supplier = Supplies.stacked([each.supplies for each in deliveries]).pairs()
-    by_batch = (supplier >> BATCH_SHIFT).argsort(kind="stable")
-    row, supplier, index = row[by_batch], supplier[by_batch], np.arange(len(row) + 1, dtype=np.int32)
+    runs, supplies, step = lone_rows(deliveries)
+    assert step is not None
+    row, index = supplies.batches().argsort(kind="stable"), runs.start
     # With its index for an item, each row keeps its place among those of its time.
-    lone = Runs(joined(customer, np.int32)[row], index, joined(time, np.int64)[row], index, index)
-    ordered = sort_rows(customers, lone)
-    row, supplier = row[ordered.item], supplier[ordered.item]
-    batch, opens_tie = supplier >> BATCH_SHIFT, ordered.opens_event()
+    ordered = sort_rows(customers, Runs(runs.customer[row], index, runs.time[row], index, index))
+    row = row[ordered.item]
+    supplies = supplies.take(row)
+    batch, opens_tie = supplies.batches(), ordered.opens_event()
     opens_series = opens_tie | (np.diff(batch, prepend=-1) != 0)
-    number = (opens_series | (np.diff(joined(step, np.int64)[row], prepend=-1) != 0)).cumsum(
-        dtype=np.int32
-    ) - 1
-    known = distinct(joined([each.supplies.suppliers for each in deliveries], np.int64))
+    number = (opens_series | (np.diff(step[row], prepend=-1) != 0)).cumsum(dtype=np.int32) - 1
     return Steps(
-        ordered._replace(item=joined(item, np.int32)[row], step=number),
-        Supplies.single(known, known.searchsorted(supplier).astype(np.int32)),
+        ordered._replace(item=runs.item[row], step=number),
+        supplies,
         np.append(number[opens_series], number.max(initial=-1) + 1).astype(np.int64),
         batch[opens_series],
         ordered.time[opens_series],

@@ -2,17 +2,24 @@
 
 import logging
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from parspade.errors import InputError, LimitError, UsageError
 from parspade.indexing.first_blocks import index_log
+from parspade.indexing.overlaps import settle_overlaps
 from parspade.mining.checkpoint import fingerprint, load_start, save_start
+from parspade.mining.overwriting import Overwritten
+from parspade.mining.remining import adopt, store_among
 from parspade.mining.top import grow_top
+from parspade.model.intent import Intent
 from parspade.model.settings import Constraints, Threshold
 from parspade.model.tree import reseeded
-from parspade.reading.event_log import EventLog, read_events
+from parspade.reading.event_log import read_events
 from parspade.reading.files import regular_files
 from parspade.reading.hints import give_hints
 from parspade.reading.input_options import InputOptions
@@ -22,9 +29,10 @@ from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.completion import grow
 from parspade.search.scheduler import Context
+from parspade.store.idlists import Idlists
 from parspade.store.ledger import Ledger
 from parspade.store.manifest import Manifest
-from parspade.store.snapshot import Snapshot
+from parspade.store.snapshot import Snapshot, lattice_path
 from parspade.store.writer import StoreWriter, now
 from parspade.version import VERSION
 
@@ -37,13 +45,15 @@ class MineRequest:
     constraints: Constraints
     threshold: Threshold | None
     top: int | None
+    intent: Intent = field(default_factory=Intent)
 
 
 def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, keep: bool) -> Snapshot:
     """Mine in the writer's folder, and commit there if the result is to be kept."""
     workspace = run.workspace(writer.work_folder)
-    files = regular_files(source) if keep else None
-    name = fingerprint(files, request) if files else None
+    store, overwritten = store_among(source, request.options), Overwritten.at(writer)
+    files = [lattice_path(store)] if store else regular_files(source)
+    name = fingerprint(files, request) if files and keep else None
     start = load_start(writer, name) if name else None
     # With --scratch, the user wants no rows in the store's folder that needn't be there.
     folder = writer.work_folder if name and not run.options.scratch else None
@@ -56,11 +66,10 @@ def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, 
         writer.begin()
     if not start:
         try:
-            ledger = Ledger()
-            recogniser = Recogniser(request.options, ledger.batches, ledger.salt if keep else "")
-            events = _read(source, request, run, workspace, recogniser, receipts)
-            start = _index(events, ledger, request, writer, run, workspace, keep)
-            del events, recogniser
+            if store:
+                start = _from_store(store, overwritten, request, writer, run, keep)
+            else:
+                start = _from_log(source, overwritten, request, writer, run, workspace, receipts, keep)
         finally:
             writer.keep_unfinished = bool(receipts) and not isinstance(
                 sys.exception(), InputError | UsageError
@@ -75,55 +84,80 @@ def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, 
         return writer.commit(mined.tree, mined.catalog, mined.manifest, run)
 
 
-def _read(
+def _from_store(
+    store: Path, overwritten: Overwritten, request: MineRequest, writer: StoreWriter, run: Run, keep: bool
+) -> Snapshot:
+    with run.stage("index"):
+        start, ledger = adopt(store, request.constraints, writer, run, keep)
+    overwritten.require_kept_in(ledger, store)
+    return _started(start, ledger, request, writer, keep)
+
+
+def _from_log(
     source: Any,
-    request: MineRequest,
-    run: Run,
-    workspace: Workspace,
-    recogniser: Recogniser,
-    receipts: Receipts,
-) -> EventLog:
-    with run.stage("read"):
-        events = read_events(
-            source, request.options, run, workspace, recogniser=recogniser, receipts=receipts
-        )
-    run.report.rows, run.report.skipped_rows = events.rows, events.skipped_rows
-    if events.rows == 0:
-        files, options = regular_files(source), request.options
-        kept = " that --where and --ignore-item keep" if options.where or options.ignore_item else ""
-        named = ", ".join(map(str, files[:3])) if files else "The input"
-        raise InputError(f"{named} has no events: no row{kept} has a customer, a time and an item.")
-    request.constraints.gaps(events.clock)  # refuses a wrong unit before the long part
-    return events
-
-
-def _index(
-    events: EventLog,
-    ledger: Ledger,
+    overwritten: Overwritten,
     request: MineRequest,
     writer: StoreWriter,
     run: Run,
     workspace: Workspace,
+    receipts: Receipts,
     keep: bool,
 ) -> Snapshot:
-    targets, threshold = request.constraints.ends_with, request.threshold or Threshold(1)
+    ledger, options, intent = overwritten.first_ledger(), request.options, request.intent
+    recogniser = Recogniser(
+        options, ledger.batches, ledger.memory if keep else None, intent, ledger.erasures.next_round
+    )
+    with run.stage("read"):
+        events = read_events(
+            source,
+            options,
+            run,
+            workspace,
+            last_number=overwritten.last_number,
+            recogniser=recogniser,
+            receipts=receipts,
+        )
+    run.report.rows, run.report.skipped_rows = events.rows, events.skipped_rows
+    if events.rows == 0:
+        files = regular_files(source)
+        kept = " that --where and --ignore-item keep" if options.where or options.ignore_item else ""
+        named = ", ".join(map(str, files[:3])) if files else "The input"
+        raise InputError(f"{named} has no events: no row{kept} has a customer, a time and an item.")
+    request.constraints.gaps(events.clock)  # refuses a wrong unit before the long part
+    ledger, targets = overwritten.on_clock_of(events, ledger), request.constraints.ends_with
     with run.stage("index"):
+        nothing = Idlists([], np.empty(0, np.int32), events.clock.decimals)
+        settle_overlaps(nothing, events, ledger.batches, intent, run, workspace)
         idlists, seed, catalog, ledger = index_log(events, targets, ledger, writer, run, workspace, keep)
-    customers = sum(block.entry.customers for block in idlists.blocks)
     manifest = Manifest(
-        threshold=threshold,
+        threshold=Threshold(1),
         constraints=request.constraints,
         clock=events.clock,
         input_options=events.remembered,
         written_by=VERSION,
         created=now(),
         updated=now(),
-        customers=customers,
+        customers=sum(block.entry.customers for block in idlists.blocks),
         last_number=events.last_number,
-        blocks=[block.entry for block in idlists.blocks],
+    )
+    return _started(Snapshot(seed, catalog, manifest, opened_idlists=idlists), ledger, request, writer, keep)
+
+
+def _started(
+    start: Snapshot, ledger: Ledger, request: MineRequest, writer: StoreWriter, keep: bool
+) -> Snapshot:
+    """The items alone, under the request's threshold."""
+    threshold, seed = request.threshold or Threshold(1), start.tree
+    for label, support in zip(request.constraints.ends_with, seed.support[seed.first_root :], strict=False):
+        if support == 0:
+            log.warning("--ends-with %r: the data has no such item, so no pattern ends with it.", label)
+    manifest = replace(
+        start.manifest,
+        threshold=threshold,
+        blocks=[block.entry for block in start.idlists("Mining").blocks],
         ledger=writer.add_ledger(ledger) if keep else None,
     )
-    return Snapshot(reseeded(seed, threshold.min_count(customers)), catalog, manifest, opened_idlists=idlists)
+    return replace(start, tree=reseeded(seed, threshold.min_count(manifest.customers)), manifest=manifest)
 
 
 def _search(

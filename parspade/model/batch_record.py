@@ -1,4 +1,4 @@
-"""What a store keeps about one batch. It names files, so it stays out of the lattice file."""
+"""What a store keeps about its inputs. It names files, so it stays out of the lattice file."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -18,27 +18,32 @@ def salted(salt: str, *values: object) -> str:
 @dataclass
 class BatchRecord:
     number: int
-    name: str = ""  # as messages gave it; emptied when an erasure leaves it no rows
-    path: str = ""  # absolute, and emptied with the name; frames and pipes have none
-    keys: list[str] = field(default_factory=list)  # salted: its path, and its file's own name
+    name: str = ""  # as messages gave it; emptied when it is retracted, or an erasure leaves it no rows
+    path: str = ""  # its file's location, emptied with the name; frames and pipes have none
+    key: str = ""  # salted: its path
+    file_key: str = ""  # salted: its file's own name
+    found: bool = False  # in a folder, rather than named
     applied: str = ""  # ISO time, UTC
     rows: int = 0  # distinct, and still in the store
-    span: list[float] = field(default_factory=list)  # under --time-bucket: its first and last time as given
 
     size: int = 0
-    content: str = ""  # salted digest of its bytes
-    marks: list[str] = field(default_factory=list)  # digests of bytes and of rows that it is known to cover
-    stamps: list[str] = field(default_factory=list)  # salted: unchanged files, known without opening them
-    choices: dict[str, str] = field(default_factory=dict)  # the options that picked its columns
+    content: str = ""  # salted digest of its unpacked bytes, or a frame's digest
+    opening: str = ""  # likewise of its first bytes, if it has no ids
+    earlier: list[str] = field(default_factory=list)  # its contents before it grew
+    digest: str = ""  # of its rows
+
+    choices: dict[str, str] = field(default_factory=dict)  # the options that it was read with
     conditions: list[str] = field(default_factory=list)  # salted: each --where
     filters: list[str] = field(default_factory=list)  # salted: each filter that all its readings had
-    withdrawn: list[str] = field(default_factory=list)  # path and content of its retracted or replaced files
+    overlap: str = ""  # whether its steps "follow" or "repeat" those of earlier batches
+    numbers_steps: bool = False  # it has ids but no times
 
     # The ids of its customers that came without, in their order: [first, count]. A first of 0 is unknown.
     sequences: list[list[int]] = field(default_factory=list)
-    repeats: bool = False  # under --ties ordered: it repeats the steps of earlier batches
+    erased: bool = False  # one of those was forgotten
+    since: int = 0  # the first round of erasures that came after it
+    replaced_until: str = ""  # the last time of the input that replaced it after such a round
     inherited: bool = False  # it was applied in format 1, so the rows that it had then aren't traced to it
-    erased: bool = False  # one of its customers without ids was forgotten
     retracted: bool = False
 
     def as_dict(self) -> dict[str, Any]:
@@ -55,11 +60,8 @@ class BatchRecord:
             self.sequences.append([last_number + 1, lacking])
         return last_number + lacking
 
-    def withdraw(self, remember: bool) -> None:
-        """Stop standing for the inputs so far. With `remember`, its file is known if it stays where it is."""
-        if remember and self.keys:
-            self.withdrawn.append(self.keys[0] + self.content)
-        self.marks, self.stamps = [], []
+    def retract(self) -> None:
+        self.retracted, self.name, self.path = True, "", ""
 
     def require_traced(self) -> None:
         if self.inherited:
@@ -69,15 +71,20 @@ class BatchRecord:
             )
 
 
-def last_of_name(
-    name: str, by_path: list[BatchRecord], by_file_name: list[BatchRecord]
-) -> BatchRecord | None:
-    """A file's name alone must not stand for files in several folders."""
-    folders = {record.keys[0]: record for record in by_file_name}
-    if not by_path and len(folders) > 1:
-        numbers = ", ".join(str(record.number) for record in list(folders.values())[-5:])
-        raise InputError(
-            f"Batches from several folders are named like {name}, such as {numbers}. Give the path that the "
-            "one you mean had, or --retract with its number. `info --batches` lists them."
-        )
-    return next(reversed(by_path or by_file_name), None)
+@dataclass
+class InputMemory:
+    """What a store knows of inputs besides its batches."""
+
+    salt: str = ""  # without one, nothing will be kept
+    # Contents that were declared wrong, each with the key under which it may replace its correction.
+    withdrawn: dict[str, str] = field(default_factory=dict)
+    states: dict[str, tuple[str, str, int]] = field(default_factory=dict)  # by key: state, content and size
+    former: list[BatchRecord] = field(default_factory=list)  # of an overwritten store that had erasures
+    inherited_digests: list[str] = field(default_factory=list)  # of the rows of format 1's inputs
+    inherited_numbers: int = 0  # format 1 numbered customers up to here
+    has_packed_contents: bool = False  # format 2 took the digests of files as they were packed
+
+    def withdraw(self, record: BatchRecord, may_return: bool) -> None:
+        if record.key:
+            contents = (record.content, *record.earlier)
+            self.withdrawn |= dict.fromkeys(contents, record.key if may_return else "")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 
 class TaskRecord(NamedTuple):
@@ -53,6 +53,13 @@ class Report:
         return {column.name: getattr(self, column.name) for column in fields(self) if column.repr}
 
 
+class InputReport(TypedDict):
+    name: str
+    taken_for: str
+    batch: int | None
+    reason: str | None  # of a refusal
+
+
 @dataclass
 class UpdateReport(Report):
     affected_customers: int = 0
@@ -62,7 +69,10 @@ class UpdateReport(Report):
     classes: int = 0  # Phase 2 tasks: classes of promoted patterns, and recounts
     recounts: int = 0
     remined: bool = False
+    inputs: list[InputReport] = field(default_factory=list)
+    # By name.
     skipped_batches: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
     # By number.
     new_batches: list[int] = field(default_factory=list)
     grown_batches: list[int] = field(default_factory=list)

@@ -1,49 +1,91 @@
-"""Digests of files' bytes, by stretches, so that tasks share the work."""
+"""Digests of the beginnings of files' unpacked bytes."""
 
+from collections import deque
+from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import xxhash
 
+from parspade.errors import InputError
+from parspade.model import fingerprints
 from parspade.reading.files import File
 from parspade.reading.sources import file_state, require_reach
 from parspade.runtime.run import Run
 
-_STRETCH_BYTES = 16 << 20
+WHOLE = 1 << 62  # a size that stands for all of a file
 _READ_BYTES = 1 << 18  # stays in the cache
 
 
-def digest_files(beginnings: list[tuple[File, int]], run: Run) -> list[str]:
-    """The digest of so many bytes of each file. Two beginnings of one file share their stretches."""
+def digest_beginnings(
+    wanted: list[tuple[File, Collection[int]]], run: Run
+) -> list[dict[int, str] | InputError]:
+    """For each file, the digests of so many bytes, by size, or why it can't be read.
+
+    A size beyond the file's end gives the digest of the whole, under its true size.
+    """
     plans = [
-        [(id(file), first, min(first + _STRETCH_BYTES, size)) for first in range(0, size, _STRETCH_BYTES)]
-        for file, size in beginnings
+        [] if file.unpacked and set(sizes) == {WHOLE} else _stretches(file, sizes) for file, sizes in wanted
     ]
-    tasks = {
-        stretch: partial(_digest, file, file_state(file.path), *stretch[1:])
-        for (file, _), plan in zip(beginnings, plans, strict=True)
+    tasks = [
+        partial(_hash_stretch, file, file_state(file.path), *stretch)
+        for (file, _), plan in zip(wanted, plans, strict=True)
         for stretch in plan
-    }
+    ]
     # Beside reading the rows, this is no progress.
-    digests = dict(zip(tasks, run.map("read", list(tasks.values()), each=lambda *_: 0), strict=True))
-    return [xxhash.xxh3_128_hexdigest(b"".join(digests[stretch] for stretch in plan)) for plan in plans]
+    results = iter(run.map("read", tasks, each=lambda *_: 0))
+    return [
+        _joined([next(results) for _ in plan] or [dict([file.unpacked] if file.unpacked else [])])
+        for (file, _), plan in zip(wanted, plans, strict=True)
+    ]
 
 
-def digest_unpacked(file: File, size: int) -> str:
-    """What `digest_files` gave for its first bytes, before it was packed."""
-    stretches = islice(file.blocks(_STRETCH_BYTES), -(-size // _STRETCH_BYTES))
-    digests = (
-        xxhash.xxh3_128_digest(each[: size - at * _STRETCH_BYTES]) for at, each in enumerate(stretches)
-    )
-    return xxhash.xxh3_128_hexdigest(b"".join(digests))
+def _stretches(file: File, sizes: Collection[int]) -> list[tuple[int, list[int]]]:
+    """Where each task begins, and the sizes that it passes. Only one task can unpack a file."""
+    if file.compression:
+        return [(0, sorted(sizes))]
+    cuts, step = sorted({min(size, file.size) for size in sizes}), fingerprints.STRETCH_BYTES
+    return [
+        (first, [*(cut for cut in cuts if first <= cut < stop), stop])
+        for first in range(0, max(cuts[-1], 1), step)
+        for stop in [min(first + step, cuts[-1])]
+    ]
 
 
-def _digest(file: File, found: tuple[Path, int, int], first: int, stop: int) -> bytes:
+def _joined(stretches: list[dict[int, bytes] | InputError]) -> dict[int, str] | InputError:
+    digests, before = dict[int, str](), b""
+    for hashes in stretches:
+        if isinstance(hashes, InputError):
+            return hashes
+        digests |= {size: xxhash.xxh3_128_hexdigest(before + own) for size, own in hashes.items()}
+        before += hashes[max(hashes)]
+    return digests
+
+
+def _hash_stretch(
+    file: File, found: tuple[Path, int, int], first: int, cuts: list[int]
+) -> dict[int, bytes] | InputError:
     require_reach(found)
-    state = xxhash.xxh3_128()
-    with file.reporting_damage(), file.path.open("rb") as stream:
-        stream.seek(first)
-        for block in file.exactly(stream, stop - first, _READ_BYTES):
-            state.update(block)
-    return state.digest()
+    digester, hashes, ahead = fingerprints.Digester(), {}, deque(cuts)
+    try:
+        with file.unchanged():
+            for data in _blocks(file, first, cuts[-1]):
+                block = memoryview(data)
+                while ahead and (room := ahead[0] - first - digester.size) <= len(block):
+                    digester.update(block[:room])
+                    block, hashes[ahead.popleft()] = block[room:], digester.hashes()
+                if not ahead:
+                    return hashes
+                digester.update(block)
+    except InputError as error:
+        return error
+    return hashes | {first + digester.size: digester.hashes()}
+
+
+def _blocks(file: File, first: int, stop: int) -> Iterator[bytes]:
+    with file.reporting_damage(), file.open() as stream:
+        if file.compression:
+            yield from iter(partial(stream.read, _READ_BYTES), b"")
+        else:
+            stream.seek(first)
+            yield from file.exactly(stream, stop - first, _READ_BYTES)

@@ -1,309 +1,315 @@
-"""Telling how each input stands to the batches that a store has had: the same, grown, corrected or new."""
+"""What each input is to a store, by its name and its content. docs/updates.md has the table of the rules."""
 
-import logging
+import copy
 import os
-import time
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from itertools import accumulate
-from pathlib import Path
+from dataclasses import replace
 
-import numpy as np
-
-from parspade.errors import InputError, UsageError
-from parspade.model.batch_record import BatchRecord, last_of_name, salted
+from parspade.errors import InputError
+from parspade.model.batch_record import BatchRecord, InputMemory
+from parspade.model.intent import Intent
 from parspade.model.remembered import Remembered
-from parspade.reading.chunks import Chunk
-from parspade.reading.columns.conditions import conditions_of
-from parspade.reading.file_digests import digest_files
-from parspade.reading.files import File, FileFinder
+from parspade.reading.admitting import Admission, Manner, repeat_of
+from parspade.reading.arrivals import Arrival, Examiner, Verdict
+from parspade.reading.files import FileFinder, Folder, has_gone
 from parspade.reading.input_options import InputOptions
 from parspade.reading.sources import Batch
 from parspade.runtime.run import Run
 
-log = logging.getLogger(__name__)
-
-# With other values of these, the same bytes are another batch.
-_COLUMN_OPTIONS = ("customer", "time", "item", "sequence")
-_MOST_STAMPS, _MOST_ROTATIONS = 8, 3
-# A file that is written again within one tick of its file system's clock keeps its times.
-_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
-
-
-@dataclass(eq=False, repr=False)
-class Arrival:
-    """An input, and what is known of it."""
-
-    batch: Batch
-    path: str = ""
-    keys: list[str] = field(default_factory=list)
-    stamp: str = ""
-    size: int = 0
-    content: str = ""
-    earlier: BatchRecord | None = None  # the last batch of its name
-    begins_alike: bool = False  # with all the bytes of `earlier`
-    succeeds: bool = False  # it takes the place of `earlier`, which it corrects or continues
-    adds_to: bool = False  # it is `earlier` under other filters, so the rows of both readings stay
-    lifts_filters: bool = False  # it is `earlier`, and may have rows that a --where kept from that
-    has_moved_on: bool = False  # under --time-bucket: it begins and ends later than `earlier`
-    twin: BatchRecord | None = None  # has the same rows, though maybe in another order
-
-    @property
-    def may_correct(self) -> bool:
-        """Whether only its rows can tell it from a correction of `earlier`."""
-        is_same_file = self.begins_alike and not self.batch.sequences  # read with other options
-        return bool(self.earlier and not self.succeeds and not is_same_file)
-
 
 class Recogniser:
-    """It changes the records that it is given, and adds to their list."""
+    """It changes the records and the memory that it is given, and adds to the list of records."""
 
     def __init__(
         self,
         options: InputOptions,
         records: list[BatchRecord],
-        salt: str = "",
-        inherited_digests: Collection[str] = (),
-        *,
-        reapply: bool = False,
-        replace: bool = False,
+        memory: InputMemory | None = None,
+        intent: Intent | None = None,
+        erasure_round: int = 0,
     ) -> None:
-        """Without a salt, nothing will be kept, so files' bytes aren't looked at."""
-        self.records, self.skipped, self.held_back = records, list[str](), list[str]()
-        self.arrivals: list[Arrival] = []  # those that are applied, once `admit` has run
-        self._options, self._salt, self._inherited = options, salt, set(inherited_digests)
-        self._replace, self._skips = replace, not (reapply or replace)
-        self._conditions = sorted(salted(salt, *each.meaning) for each in conditions_of(options))
-        self._filters = {*self._conditions, *(salted(salt, item) for item in options.ignore_item)}
-        self._choices = _choices(options, Remembered())
-        self._marked, self._named = defaultdict(list), defaultdict(list)
-        for record in records:
-            for mark in (*record.marks, *record.stamps):
-                self._marked[mark].append(record)
-            for key in () if record.retracted else record.keys:
-                self._named[key].append(record)
+        self.records, self.memory, self._intent = records, memory or InputMemory(), intent or Intent()
+        self._manner, self._round = Manner(options, self.memory.salt), erasure_round
+        self.inputs: list[Arrival] = []  # all of them, with the files that have gone and refused folders
+        self.arrivals: list[Arrival] = []  # those to read and, once `admit` has run, those to apply
+        self.has_moved = False  # whether some batch has another name now
+        self._retracted: list[BatchRecord] = []
+        self._overwritten: dict[str, BatchRecord] = {}  # a batch that has gone from each folder of a table
 
     def unread(self, batches: list[Batch], finder: FileFinder, run: Run) -> list[Batch]:
-        """Those that can't be told from their bytes to be applied already."""
-        arrivals = [each for each in map(self._meet, batches) if not self._skip(each, each.stamp)]
-        files = [(each, file) for each in arrivals if isinstance(file := each.batch.content, File)]
-        for _, file in files:
-            finder.identify(file)
-        if self._salt:
-            self._digest(files, run)
-        arrivals = [each for each in arrivals if not self._skip(each, each.content)]
-        self.arrivals = self._without_withdrawn(arrivals)
-        self._find_successors()
+        """Those that must be read. A refusal of any is raised."""
+        self.judge(batches, finder, run)
+        for arrival in self.inputs:
+            if arrival.verdict == Verdict.REFUSED:
+                raise InputError(arrival.reason)
         return [each.batch for each in self.arrivals]
+
+    def judge(
+        self, batches: list[Batch], finder: FileFinder, run: Run, retracted: list[BatchRecord] | None = None
+    ) -> None:
+        """Give each input its verdict, as far as its bytes tell. --retract has named `retracted`."""
+        past = [*self.memory.former, *self.records]
+        self._retracted = retracted or []
+        known = {*self.memory.withdrawn, *(each for old in past for each in (old.content, *old.earlier))}
+        self._examiner = Examiner(self.memory, known, finder, run)
+        met = [self._examiner.meet(batch) for batch in batches]
+        self.inputs = (
+            met if self._intent.reapply else list({each.key or id(each): each for each in met}.values())
+        )
+        self._listed = {each.key: each for each in self.inputs}
+        self._is_alone = len(self.inputs) == 1 and batches[0].is_named
+        self._index()
+        if past:  # a first mine takes its digests as it reads
+            self._examiner.measure({each: self._telling_sizes(each) for each in self.inputs})
+        files = [each for each in self.inputs if each.content]
+        missing = self._missing(finder.folders)
+        self._follow_moves(files, missing)
+        refusals = self._settle_gone(finder.folders, missing)
+        self._index()
+        self._claimed = {own.number for each in files if (own := self._own(each))}
+        for arrival in [each for each in self.inputs if each.verdict == Verdict.NEW]:
+            try:
+                self._decide(arrival)
+            except InputError as error:
+                arrival.refuse(error)
+        for folder, reason in refusals:
+            for arrival in self.inputs:
+                if arrival.is_to_read and arrival.file and _is_in(folder, arrival.file.location):
+                    arrival.refuse(reason)
+            self.inputs.append(Arrival(Batch(folder.name, None), verdict=Verdict.REFUSED, reason=reason))
+        self.arrivals = [each for each in self.inputs if each.is_to_read and self._examiner.identify(each)]
+
+    def trial(self, arrivals: list[Arrival]) -> "Recogniser":
+        """One for reading only some of the arrivals, which leaves this one as it is."""
+        trial, fresh = copy.copy(self), {each: each.unread() for each in arrivals}
+        trial.records, trial.memory = copy.deepcopy((self.records, self.memory))
+        trial.inputs, trial.arrivals = [fresh.get(each, each) for each in self.inputs], list(fresh.values())
+        return trial
 
     def admit(self, batches: list[Batch], remembered: Remembered) -> list[Batch]:
-        """Once they are read: skip those whose rows are known, and give the others their records."""
-        arrivals, self.arrivals = self.arrivals, []
-        for arrival in arrivals:
-            batch, is_new = arrival.batch, not (arrival.succeeds or arrival.adds_to)
-            arrival.twin = next(
-                (each for each in self._marked[batch.digest or ""] if not each.retracted), None
-            )
-            # A digest of rows ignores their order.
-            order_counts = self._options.ties == "ordered" and not batch.sequences
-            if is_new and self._skips and arrival.twin and not order_counts:
-                self.skipped.append(batch.name)
-                self._note(arrival, arrival.twin)
-            elif is_new and self._skips and batch.digest in self._inherited:
-                self.skipped.append(batch.name)
-                record = self._record(arrival, remembered)
-                record.inherited, record.sequences = True, [[0, batch.sequences]] if batch.sequences else []
-                self._marked[batch.digest or ""].append(record)
-            elif batch.digest or not is_new:
-                batch.record = self._record(arrival, remembered)
-                if is_new and self._skips and (known := self._inherited_sequences(batch)):
-                    batch.record.inherited, batch.record.sequences = True, [[0, known]]
-                    log.warning(
-                        "The first %s sequences of %s were applied before, so only the rest are added. "
-                        "To add them all, give --reapply.",
-                        f"{known:,}",
-                        batch.name,
-                    )
-                self.arrivals.append(arrival)
+        """Once they are read: those to apply, which get their records."""
+        manner = replace(self._manner, remembered=remembered)
+        admission = Admission(self.records, self.memory, self._intent, manner, self._round)
+        admission.admit(self.arrivals, self._examiner)
+        self.arrivals = [each for each in self.arrivals if each.is_to_read]
+        for each in self.inputs:
+            if each.state and each.content:
+                self.memory.states[each.key] = each.state, each.content, each.size
         return [each.batch for each in self.arrivals]
 
-    def _inherited_sequences(self, batch: Batch) -> int:
-        """How many of its first sequences were an input in format 1, which kept no names to know it by."""
-        if not (self._inherited and batch.sequences):
-            return 0
-        firsts = accumulate((chunk.sequences for chunk in batch.chunks), initial=0)
-        digests = np.concatenate(list(map(Chunk.sequence_digests, batch.chunks, firsts))).cumsum()
-        known = np.flatnonzero(
-            np.isin(digests, np.array([int(each, 16) for each in self._inherited], np.uint64))
+    def _index(self) -> None:
+        live = [record for record in self.records if not record.retracted]
+        self._last = {record.key: record for record in (*self.memory.former, *self.records) if record.key}
+        self._by_content = {content: record for record in live for content in record.earlier}
+        self._by_content |= {record.content: record for record in live}
+
+    def _own(self, arrival: Arrival) -> BatchRecord | None:
+        """The last batch of its name, unless that was retracted."""
+        last = self._last.get(arrival.key)
+        return last if last and not last.retracted else None
+
+    def _telling_sizes(self, arrival: Arrival) -> list[int]:
+        last = self._last.get(arrival.key)
+        return [last.size] if last and last.content != arrival.content else []
+
+    def _missing(self, folders: list[Folder]) -> dict[int, Folder]:
+        """The batches whose files have gone from a given folder."""
+        return {
+            record.number: folder
+            for folder in folders
+            for record in self.records
+            if record.key not in self._listed
+            and _is_in(folder, record.path)
+            and (record.found or has_gone(record.path))
+        }
+
+    def _follow_moves(self, files: list[Arrival], missing: dict[int, Folder]) -> None:
+        """A batch whose file was renamed or packed gets the new name.
+
+        Only --sync can tell that from another day's file of the same sequences, or from a correction.
+        """
+        sync, listed = self._intent.sync, self._listed
+
+        def is_lost(record: BatchRecord) -> bool:
+            if arrival := listed.get(record.key):
+                return arrival.verdict != Verdict.REFUSED and self._is_outdated(record)
+            return record.number in missing or (bool(record.path) and has_gone(record.path))
+
+        moves: dict[int, Arrival] = {}
+        for arrival in files:
+            record, own = self._by_content.get(arrival.content), self._own(arrival)
+            if not (record and arrival.key) or record.key == arrival.key or (own and not is_lost(own)):
+                continue
+            may_move = not record.sequences or (sync and (record.key in listed or record.number in missing))
+            if may_move and record.content == arrival.content and is_lost(record):
+                moves.setdefault(record.number, arrival)
+        taken = {arrival.key for arrival in moves.values()}
+        for displaced in (each for each in self.records if each.key in taken and each.number not in moves):
+            if not displaced.retracted:
+                self._retract_gone(displaced)
+            displaced.key = ""
+        for number, arrival in moves.items():
+            missing.pop(number, None)
+            Admission.rename(self.records[number - 1], arrival)
+            self.has_moved = True
+
+    def _settle_gone(self, folders: list[Folder], missing: dict[int, Folder]) -> list[tuple[Folder, str]]:
+        refusals = []
+        for folder in folders:
+            gone = [self.records[number - 1] for number, home in missing.items() if home is folder]
+            paths = [*(each.location for each in folder.files), *(each.path for each in gone)]
+            is_table = folder.has_success_mark or any(
+                "=" in os.path.dirname(path).removeprefix(os.path.dirname(folder.location)) for path in paths
+            )
+            if self._intent.sync and not folder.files:
+                reason = (
+                    f"{folder.name} has no event logs in it, so --sync would retract all that came from it. "
+                    "If you mean that, give --retract."
+                )
+                refusals.append((folder, reason))
+            elif self._intent.sync:
+                for record in gone:
+                    if is_table:
+                        self._overwritten.setdefault(os.path.dirname(record.path), record)
+                    self._retract_gone(record)
+            elif is_table and not self._intent.append:
+                for record in [each for each in gone if each.rows][:1]:
+                    reason = (
+                        f"{folder.name} is a table, and its file {record.name} (batch {record.number}) "
+                        "has gone. Give --sync to retract the files that have gone, or --append to keep "
+                        "their rows."
+                    )
+                    refusals.append((folder, reason))
+        return refusals
+
+    def _retract_gone(self, record: BatchRecord) -> None:
+        self.inputs.append(
+            gone := Arrival(Batch(record.name, None), verdict=Verdict.GONE, number=record.number)
         )
-        return int(known[-1]) + 1 if len(known) else 0
+        try:
+            record.require_traced()
+            record.retract()
+        except InputError as error:
+            gone.refuse(error)
 
-    def _meet(self, batch: Batch) -> Arrival:
-        arrival, file = Arrival(batch), batch.content
-        if self._salt and isinstance(file, File) and _is_named(file):
-            arrival.path, status = os.path.abspath(file.path), file.path.stat()
-            own_name = os.path.basename(arrival.path), *file.partition.items()
-            arrival.keys = [salted(self._salt, arrival.path), salted(self._salt, *own_name)]
-            changed = max(status.st_ctime_ns, status.st_mtime_ns)
-            if time.time_ns() - changed > (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS):
-                state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-                arrival.stamp = salted(self._salt, arrival.path, *state, *own_name)
-        if self._replace:
-            arrival.earlier = self._replaced_by(arrival)
-        elif arrival.keys:
-            arrival.earlier = next(
-                reversed(self._named[arrival.keys[0]] or self._named[arrival.keys[1]]), None
-            )
-        return arrival
-
-    def _replaced_by(self, arrival: Arrival) -> BatchRecord:
-        name = arrival.batch.name
-        if not arrival.keys:
-            raise UsageError(
-                f"{name} has no file name for --replace to go by. Give --retract NUMBER with it."
-            )
-        record = last_of_name(name, *(self._named[key] for key in arrival.keys))
-        if record is None:
+    def _decide(self, arrival: Arrival) -> None:
+        intent, name, own = self._intent, arrival.batch.name, self._own(arrival)
+        same = self._by_content.get(arrival.content) if arrival.content else None
+        if own and own.content == arrival.content:
+            same = own
+        elif own and arrival.has_all_of(own) and not self._stays_out(arrival):
+            self._grow(arrival, own)
+            return
+        if intent.insists_on(arrival.batch.is_named):
+            return
+        is_its_own = same and same.content == arrival.content and same.key == arrival.key
+        if same and is_its_own and own in (None, same):
+            self._know(arrival, same)
+        elif self._stays_out(arrival):
+            arrival.take_for(Verdict.WITHDRAWN)
+        elif own and intent.corrects:
+            self._replace(arrival, own)
+        elif own and not (intent.append or intent.reapply or is_its_own):
             raise InputError(
-                f"The store has no batch named like {name} to replace. Leave out --replace to add it. "
-                "If it corrects a batch of another name, --retract that. `info --batches` lists them."
-                + " Inputs from before format 2 can't be replaced."
-                * bool(self._inherited)
+                f"{name} has changed since it was applied as batch {own.number}. Give --replace if it is a "
+                "correction, --append if it is more data under the same name, or --sync to follow a folder."
             )
+        elif same and not self._is_outdated(same):
+            self._copy(arrival, same)
+        else:
+            self._add(arrival)
+
+    def _stays_out(self, arrival: Arrival) -> bool:
+        """A wrong file that still lies in an inbox. Given alone, it is wanted again."""
+        may_return_as = self.memory.withdrawn.get(arrival.content)
+        if may_return_as is None or self._is_alone:
+            return False
+        return may_return_as != arrival.key or not self._own(arrival)
+
+    def _is_outdated(self, record: BatchRecord) -> bool:
+        """Whether --sync is about to put other content in its place."""
+        arrival = self._listed.get(record.key)
+        return bool(
+            self._intent.sync and arrival and record is self._own(arrival) and not arrival.has_all_of(record)
+        )
+
+    def _know(self, arrival: Arrival, record: BatchRecord) -> None:
+        if (
+            self._intent.replace
+            and (arrival.batch.is_named or not record.inherited)
+            and self._manner.differs_from(record)
+        ):
+            self._replace(arrival, record)
+        else:
+            arrival.take_for(Verdict.KNOWN, record)
+
+    def _copy(self, arrival: Arrival, record: BatchRecord) -> None:
+        if record.sequences:
+            if not self._intent.reapply:
+                raise repeat_of(arrival, record)
+        elif record.number in self._claimed or record.content != arrival.content:
+            arrival.take_for(Verdict.KNOWN, record)
+        else:
+            self._claimed.add(record.number)
+            self._know(arrival, record)
+
+    def _add(self, arrival: Arrival) -> None:
+        name, last = arrival.batch.name, self._last.get(arrival.key)
+        if self._intent.replace and arrival.batch.is_named and not self._retracted:
+            raise InputError(
+                f"The store has no batch named {name} to replace. Leave out --replace to add it. If it "
+                "corrects a batch of another name, also give --retract NUMBER. `info --batches` lists them."
+                + " Inputs from before format 2 can't be replaced."
+                * bool(self.memory.inherited_digests)
+            )
+        is_edited = last and last.retracted and last.erased and not arrival.has_all_of(last)
+        if is_edited and not (self._intent.reapply or last in self._retracted):
+            raise InputError(
+                f"A customer of {name} was forgotten and has no id, and the file has changed since. "
+                "Take that line out of it, and give --reapply."
+            )
+        if self._intent.replace and arrival.batch.is_named:
+            arrival.supplants = self._retracted
+        elif arrival.file and (partition := self._overwritten.get(os.path.dirname(arrival.file.location))):
+            arrival.supplants = [partition]
+        is_wrong = last and last.retracted and last.size and last.content in self.memory.withdrawn
+        if last and is_wrong and arrival.has_all_of(last) and not self._is_alone:
+            raise InputError(
+                f"{name} has grown, but still begins with batch {last.number}, which was retracted. "
+                "Take those rows out of it, or give it alone to apply all of it."
+            )
+
+    def _grow(self, arrival: Arrival, record: BatchRecord) -> None:
+        arrival.take_for(Verdict.GROWN, record)
+        arrival.adds_to = not self._manner.filters <= set(record.filters)
+        arrival.corrects = not set(record.filters) <= self._manner.filters
+        if record.erased and not self._manner.numbers_lines_like(record):
+            raise _unmatched_line(arrival, record, "another --where or --weight")
+        # Steps, and customers without ids, are known by their places, which differ between readings.
+        has_places = record.sequences or record.numbers_steps or self._manner.options.ties == "ordered"
+        has_other_columns = self._manner.takes_other_columns(record)
+        if has_other_columns or (arrival.adds_to and has_places):
+            if not self._intent.replace:
+                raise InputError(
+                    f"{arrival.batch.name} is batch {record.number}, which was read with other columns, "
+                    "--where or --ignore-item. Give the options that it had, or --replace to read all of "
+                    "it with these."
+                )
+            self._replace(arrival, record)
+
+    def _replace(self, arrival: Arrival, record: BatchRecord) -> None:
         record.require_traced()
         if record.erased:
-            raise InputError(
-                f"A customer of {name} was forgotten and has no id, so --replace can't tell its line. "
-                f"Take that line out of the file, and give --retract {record.number} in place of --replace."
-            )
-        return record
-
-    def _digest(self, files: list[tuple[Arrival, File]], run: Run) -> None:
-        beginnings = [
-            (arrival, file, size)
-            for arrival, file in files
-            for size in {file.size, min(file.size, arrival.earlier.size if arrival.earlier else file.size)}
-        ]
-        digests = digest_files([(file, size) for _, file, size in beginnings], run)
-        for (arrival, file, size), digest in zip(beginnings, digests, strict=True):
-            content = salted(self._salt, digest, *file.partition.items())
-            if size == file.size:
-                arrival.size, arrival.content = size, content
-                arrival.earlier = arrival.earlier or self._copied(content)
-            arrival.begins_alike |= bool(arrival.earlier and arrival.earlier.content == content)
-
-    def _copied(self, content: str) -> BatchRecord | None:
-        """The batch that has these bytes under another name."""
-        records = self._marked[content] if self._skips else ()
-        return next((each for each in records if each.content == content and self._has_choices(each)), None)
-
-    def _skip(self, arrival: Arrival, mark: str) -> bool:
-        for record in self._marked[mark] if mark and self._skips else ():
-            # A further --where finds no new rows.
-            if self._has_choices(record) and set(record.conditions) <= set(self._conditions):
-                self.skipped.append(arrival.batch.name)
-                self._note(arrival, record)
-                return True
-        return False
-
-    def _without_withdrawn(self, arrivals: list[Arrival]) -> list[Arrival]:
-        """A wrong file that still lies in an inbox stays out. Given by itself, it is wanted again."""
-        withdrawn = {mark for record in self.records if self._skips for mark in record.withdrawn}
-        held = [
-            each
-            for each in arrivals
-            if each.keys
-            and each.keys[0] + each.content in withdrawn
-            and (self.skipped or not each.batch.is_named)
-        ]
-        self.held_back = [each.batch.name for each in held]
-        wanted = [each for each in arrivals if each not in held]
-        erased = tuple(
-            mark for each in self.records if each.erased and self._skips for mark in each.withdrawn
-        )
-        for arrival in wanted:
-            if arrival.content and any(mark.endswith(arrival.content) for mark in erased):
-                raise InputError(
-                    f"A customer of {arrival.batch.name} was forgotten and has no id, so it would come back. "
-                    "Take that line out of the file."
-                )
-        return wanted
-
-    def _find_successors(self) -> None:
-        taken: dict[int, Arrival] = {}
-        for arrival in sorted(
-            self.arrivals, key=lambda each: not (each.earlier and each.earlier.keys == each.keys)
-        ):
-            if not (record := arrival.earlier):
-                continue
-            is_again = arrival.begins_alike and self._has_choices(record)
-            has_grown = arrival.size > record.size and self._has_all_rows(record)
-            if not (self._replace or (is_again and (self._skips or has_grown))):
-                continue
-            first = taken.setdefault(record.number, arrival)
-            if first is arrival:
-                arrival.succeeds = self._replace or self._has_all_rows(record)
-                arrival.adds_to = not arrival.succeeds
-                self._require_fitting(arrival, record)
-            elif first.content == arrival.content:
-                self.arrivals.remove(arrival)
-            elif self._replace:
-                raise UsageError(f"{first.batch.name} and {arrival.batch.name} would replace the same batch.")
-
-    def _has_all_rows(self, record: BatchRecord) -> bool:
-        """Whether these options let through every row that the batch has supplied."""
-        return self._filters <= set(record.filters)
-
-    def _require_fitting(self, arrival: Arrival, record: BatchRecord) -> None:
-        """Steps, and customers without ids, are known by their places, which differ between readings."""
-        name = arrival.batch.name
-        if record.erased and record.conditions != self._conditions:
-            raise InputError(
-                f"A customer of {name} was forgotten and has no id, so another --where could bring it back. "
-                f"Take that line out of the file, and give it with --retract {record.number}."
-            )
-        if arrival.adds_to and (record.sequences or self._options.ties == "ordered"):
-            raise InputError(
-                f"{name} is batch {record.number}, which was read with another --where or --ignore-item. "
-                "Give the options that it had, or --replace to read all of it with these."
-            )
-
-    def _has_choices(self, record: BatchRecord) -> bool:
-        return all(record.choices.get(name) == value for name, value in self._choices.items())
-
-    def _record(self, arrival: Arrival, remembered: Remembered) -> BatchRecord:
-        batch, record = arrival.batch, arrival.earlier
-        if record:
-            arrival.lifts_filters = arrival.begins_alike and not set(record.conditions) <= set(
-                self._conditions
-            )
-        if not (record and (arrival.succeeds or arrival.adds_to)):
-            self.records.append(record := BatchRecord(len(self.records) + 1))
-        elif self._replace:
-            record.withdraw(remember=record.keys != arrival.keys)
-        record.name, record.path, record.keys = batch.name, arrival.path, arrival.keys
-        record.size, record.content = arrival.size, arrival.content
-        record.applied = datetime.now(UTC).isoformat(timespec="seconds")
-        record.choices, record.conditions = _choices(self._options, remembered), self._conditions
-        record.filters = sorted(self._filters & set(record.filters) if arrival.adds_to else self._filters)
-        self._note(arrival, record)
-        return record
-
-    def _note(self, arrival: Arrival, record: BatchRecord) -> None:
-        marks = (arrival.content, arrival.batch.digest)
-        record.marks += [mark for mark in marks if mark and mark not in record.marks]
-        if arrival.stamp and arrival.stamp not in record.stamps:
-            record.stamps = [*record.stamps, arrival.stamp][-_MOST_STAMPS:]
+            raise _unmatched_line(arrival, record, "a replacement")
+        arrival.take_for(Verdict.REPLACEMENT, record)
+        arrival.corrects, arrival.adds_to = True, False
 
 
-def _is_named(file: File) -> bool:
-    """What a pipe gave is in a copy, which has no name to know it by."""
-    return str(file.path) == file.name or file.path == Path(os.path.expanduser(file.name))
+def _unmatched_line(arrival: Arrival, record: BatchRecord, cause: str) -> InputError:
+    return InputError(
+        f"A customer of {arrival.batch.name} was forgotten and has no id, so {cause} could bring it back. "
+        f"Take that line out of the file, and give it with --retract {record.number}."
+    )
 
 
-def _choices(options: InputOptions, remembered: Remembered) -> dict[str, str]:
-    """The options that say which cells make a row: as given, or else as remembered."""
-    values = {name: getattr(options, name) or getattr(remembered, name) for name in _COLUMN_OPTIONS}
-    return {name: str(value) for name, value in values.items() if value}
+def _is_in(folder: Folder, location: str) -> bool:
+    return location.startswith(folder.location.rstrip("/") + "/")

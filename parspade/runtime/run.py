@@ -2,9 +2,10 @@
 
 import logging
 import os
+import tempfile
 import threading
-from collections.abc import Callable, Iterable, Sized
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -18,7 +19,7 @@ from parspade.model.reports import Report
 from parspade.model.settings import DEFAULT_MAX_PATTERNS
 from parspade.model.tuning import Tuning
 from parspade.runtime.pool import LocalPool, Pool, take_idle_pool
-from parspade.runtime.resources import is_in_memory, parse_size, resolve_jobs, usable_memory
+from parspade.runtime.resources import is_in_memory, parse_size, resolve_jobs, temporary_parent, usable_memory
 from parspade.runtime.runner import Listed, Runner, Ticket
 from parspade.runtime.workspace import Workspace
 
@@ -115,6 +116,13 @@ class Run:
         """This process is one of the workers."""
         if self.pool is None and self.workers > 1:
             self.pool = LocalPool(self.workers - 1, _TASK_MODULE)
+
+    @contextmanager
+    def temporary_folder(self) -> Iterator[Path]:
+        # A cluster's workers can't see this machine's temporary folder.
+        parent = self.options.scratch or (Path.cwd() if self.on_cluster else temporary_parent())
+        with tempfile.TemporaryDirectory(prefix=".parspade-", dir=parent) as name:
+            yield Path(name)
 
     def workspace(self, folder: Path) -> Workspace:
         scratch = Path(self.options.scratch or folder).absolute()

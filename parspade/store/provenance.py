@@ -20,7 +20,7 @@ def ledger_invariants(snapshot: Snapshot) -> Iterator[tuple[object, str]]:
         histories = idlists.read(block.customers(places), copies)
         supplies = idlists.supplies(histories, copies)
         yield supplies.supplied().all(), "every row has a supplier"
-        until = ledger.erasures.until(histories.customers, block["id_hashes"][places], idlists.decimals)
+        until = ledger.erasures.of(histories.customers, block["id_hashes"][places], idlists.decimals).until
         yield (histories.time[histories.start[:-1]] > until).all(), "erased rows stay out"
         rows.update(supplies.rows_by_batch())
         names.update(dict(supplies.namings(idlists.item_ids, histories.item).T.tolist()))

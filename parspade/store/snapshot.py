@@ -77,10 +77,7 @@ class Snapshot:
         with self._reading(purpose) as folder:
             if self.manifest.ledger:
                 return Ledger.read(folder, self.manifest)
-        names = ItemNames.inherited(self.catalog.ids, self.catalog.names)
-        return Ledger(
-            names=names, where=self.manifest.input_options.where, inherited_digests=self.manifest.batches
-        )
+        return Ledger.of_format_1(self.manifest, ItemNames.inherited(self.catalog.ids, self.catalog.names))
 
     def whole_manifest(self, purpose: str) -> Manifest:
         """With the store's --where among its input options, which the lattice file leaves out."""
@@ -116,7 +113,7 @@ class Snapshot:
                 "number": record.number,
                 "name": record.name or None,
                 "path": record.path or None,
-                "bytes": record.size if record.content else None,
+                "bytes": record.size if record.key or record.size else None,
                 "rows": None if record.inherited else record.rows,
                 "applied": record.applied,
             }

@@ -59,12 +59,13 @@ class Supplies(NamedTuple):
         """A mask of the rows that have some supplier."""
         return (self.sizes > 0).take(self.codes)
 
-    def without(self, batches: Collection[int], rows: np.ndarray | bool = True) -> "Supplies":
-        """With these batches taken from the rows that a mask flags."""
+    def without(self, batches: Collection[int]) -> "Supplies":
         stays = ~np.isin(self.suppliers >> BATCH_SHIFT, list(batches))
-        start = np.concatenate([self.start, len(stays) + offsets_of(stays)[self.start[1:]]])
-        codes = self.codes + np.int32(self.sets) * rows
-        return Supplies(codes, start, np.concatenate([self.suppliers, self.suppliers[stays]]))
+        return Supplies(self.codes, offsets_of(stays)[self.start], self.suppliers[stays])
+
+    def batches(self) -> np.ndarray:
+        """The batch of each row, where each has one supplier."""
+        return (self.suppliers >> BATCH_SHIFT).take(self.codes)
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row once for each of its suppliers, and those."""

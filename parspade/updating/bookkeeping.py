@@ -1,70 +1,70 @@
-"""The ledger's side of an update."""
+"""The ledger's side of an update: retractions and erasures."""
 
 import logging
 import os
+import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from parspade.errors import InputError
 from parspade.indexing.increment import Applied
-from parspade.model.batch_record import BatchRecord, last_of_name, salted
+from parspade.indexing.keeping_out import last_tick
+from parspade.kernels.hashes import hash_labels
+from parspade.model.arrays import texts_of, to_arrow
+from parspade.model.batch_record import BatchRecord, salted
+from parspade.model.clock import MAX_TICK
+from parspade.model.instants import tick_of
 from parspade.model.remembered import Remembered
-from parspade.reading.columns import cells
-from parspade.reading.columns.cleaning import find_doubtful
+from parspade.model.reports import UpdateReport
+from parspade.reading.admitting import CUSTOMER_NUMBER
+from parspade.reading.event_log import EventLog
+from parspade.store.erasures import NEVER_ERASED
 from parspade.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
-_MOST_NAMED = 3
+_MOST_NAMED = 20
 
 
-def retract(ledger: Ledger, names: tuple[str, ...]) -> list[int]:
-    """Mark these batches, and give the numbers of those that weren't retracted before."""
+def retract(ledger: Ledger, names: tuple[str, ...], report: UpdateReport) -> list[BatchRecord]:
+    """Mark these batches, and give their records."""
     records = {(record := _find(ledger, name)).number: record for name in names}
-    numbers = []
     for number, record in records.items():
         record.require_traced()
         if record.retracted:
             log.warning("Batch %d was retracted before. Give any other of its name by its number.", number)
         else:
             log.info("Retracting batch %d: %s", number, record.name or "its name was erased.")
-            record.withdraw(remember=True)
-            record.retracted, record.name, record.path, record.sequences = True, "", "", []
-            record.span = []
-            numbers.append(number)
-    return numbers
+            ledger.memory.withdraw(record, may_return=False)
+            record.retract()
+            report.retracted_batches.append(number)
+    return list(records.values())
 
 
 def _find(ledger: Ledger, name: str) -> BatchRecord:
-    """Retracted ones count, or a retry would go on to the one before."""
+    """The last of its name. Retracted ones count, or a retry would go on to the one before."""
     if name.isascii() and name.isdigit() and len(name) < 19 and 0 < int(name) <= len(ledger.batches):
         return ledger.batches[int(name) - 1]
-    path = os.path.abspath(os.path.expanduser(name))
-    keys = salted(ledger.salt, path), salted(ledger.salt, os.path.basename(path))
-    by_path = [each for each in ledger.batches if each.keys and (keys[0] in each.keys or each.name == name)]
-    by_name = [
-        each
-        for each in (ledger.batches if name == os.path.basename(name) else ())
-        if keys[1] in each.keys or (each.path and name == os.path.basename(each.path))
-    ]
-    record = last_of_name(name, by_path, by_name)
-    if record is None:
+    keys = [salted(ledger.memory.salt, each) for each in (name, os.path.abspath(os.path.expanduser(name)))]
+    files = [each for each in ledger.batches if each.key]
+    if by_path := [each for each in files if each.key in keys or each.name == name]:
+        return by_path[-1]
+    by_name = {
+        each.key: each for each in files if each.file_key == keys[0] or os.path.basename(each.path) == name
+    }
+    if len(by_name) > 1:
+        numbers = ", ".join(str(record.number) for record in list(by_name.values())[-5:])
+        raise InputError(
+            f"Batches from several folders are named like {name}, such as {numbers}. Give the path that the "
+            "one you mean had, or its number. `info --batches` lists them."
+        )
+    if not (by_name and name):
         raise InputError(
             f"--retract {name!r}: the store has no such batch. `info --batches` lists them."
-            + " Rows from before format 2 can't be retracted by file." * bool(ledger.inherited_digests)
+            + " Rows from before format 2 can't be retracted by file." * bool(ledger.memory.inherited_digests)
         )
-    return record
-
-
-def report_skipped(names: list[str], held_back: list[str]) -> None:
-    if len(names) > _MOST_NAMED:
-        log.warning("%s inputs were applied before, so they are skipped.", f"{len(names):,}")
-    for name in names if len(names) <= _MOST_NAMED else ():
-        log.warning("%s was applied before, so it is skipped. To apply it again, give --reapply.", name)
-    for name in held_back:
-        log.warning("%s was retracted or replaced, so it is skipped. To apply it again, give it alone.", name)
+    return by_name.popitem()[1]
 
 
 def require_ids(forget: tuple[str, ...], remembered: Remembered) -> None:
@@ -77,35 +77,59 @@ def require_ids(forget: tuple[str, ...], remembered: Remembered) -> None:
         )
 
 
-def report_erasures(asked: tuple[str, ...], applied: Applied) -> None:
-    for customer in sorted(set(asked) - applied.forgotten):
-        was = (
-            "it was forgotten before"
-            if customer in applied.erased_before
-            else "the store has no such customer"
-        )
-        log.warning("--forget %r: %s.", customer, was)
-    if rows := applied.kept_out:
-        log.info("Left out %s of forgotten customers.", "1 row" if rows == 1 else f"{rows:,} rows")
+def mark_erased_lines(ledger: Ledger, forget: tuple[str, ...]) -> np.ndarray:
+    """Mark the batches that numbered one of these customers, and give a mask of those customers."""
+    numbers = _numbers(forget)
+    numbered = (numbers > 0) & (numbers <= ledger.memory.inherited_numbers)
+    from_format_1 = bool(numbered.any())
+    for record in (*ledger.memory.former, *ledger.batches) if numbers.any() else ():
+        for first, count in record.sequences:
+            own = (numbers >= first) & (numbers < first + count) & (first > 0)
+            record.erased |= bool(own.any()) or (from_format_1 and not first)
+            numbered |= own
+    return numbered
 
 
-def unread_items(ledger: Ledger, labels: pa.LargeStringArray) -> np.ndarray:
-    """A mask of the items that were once left out, so that an erasure may not have seen their rows."""
-    if not len(ledger.erasures.table):
-        return np.zeros(len(labels), np.bool_)
-    return among(labels, ledger.once_ignored) | (find_doubtful(labels) & ledger.once_numeric)
+def last_number_after(forget: tuple[str, ...], last_number: int) -> int:
+    """No later customer may get a forgotten id as its number. The lattice file shows it, so round up."""
+    largest = int(_numbers(forget).max(initial=0))
+    return last_number if largest <= last_number else 10 ** len(str(largest))
 
 
-def among(labels: pa.LargeStringArray, wanted: list[str]) -> np.ndarray:
-    return cells.among(labels, wanted) if wanted else np.zeros(len(labels), np.bool_)
+def _numbers(ids: tuple[str, ...]) -> np.ndarray:
+    return np.array([int(each) if re.match(CUSTOMER_NUMBER, each) else 0 for each in ids], np.int64)
 
 
-def after(ledger: Ledger, applied: Applied, remembered: Remembered, used_ids: np.ndarray) -> Ledger:
-    ledger = ledger.counted(applied.row_gains, applied.namings, used_ids).reading_as(remembered)
-    for record in ledger.batches if applied.erasures or applied.kept_out else ():
-        record.erased |= bool(record.sequences) and record.number in applied.erased_from
-        if record.number in applied.erased_from:
-            record.span = []  # these may be the customer's times
-        if not record.rows and not record.inherited:
-            record.name = record.path = ""  # it may be the customer's
-    return replace(ledger, erasures=ledger.erasures.with_lines(applied.erasures))
+def with_erasures(ledger: Ledger, forget: tuple[str, ...], events: EventLog | None, decimals: int) -> Ledger:
+    """Keep these ids out up to the latest time that the store has held, or is given with them.
+
+    The number of a step or a line doesn't say when it was, so such a customer stays out for good.
+    """
+    if not forget:
+        return ledger
+    ids, erasures = texts_of(forget), ledger.erasures
+    known = erasures.of(ids, hash_labels(ids), decimals)
+    ticks = last_tick(events), tick_of(ledger.latest, decimals) if ledger.latest else NEVER_ERASED
+    until = np.maximum(known.until, max(tick for tick in ticks if tick is not None))
+    until[mark_erased_lines(ledger, forget) | any(each.numbers_steps for each in ledger.batches)] = MAX_TICK
+    is_news = (until > known.until) | (known.round < max((each.since for each in ledger.batches), default=0))
+    if not is_news.any():
+        return ledger
+    return replace(
+        ledger, erasure_table=erasures.with_ids(ids.filter(to_arrow(is_news)), until[is_news], decimals).table
+    )
+
+
+def report_erasures(asked: tuple[str, ...], before: Ledger, applied: Applied) -> set[str]:
+    """Gives those that were forgotten before, and had no rows since."""
+    absent = texts_of(sorted(set(asked) - applied.forgotten))
+    was_erased = before.erasures.of(absent, hash_labels(absent), 0).round >= 0
+    again, unknown = (absent.filter(to_arrow(mask)).to_pylist() for mask in (was_erased, ~was_erased))
+    for customers, words in (
+        (again, "it was forgotten before"),
+        (unknown, "the store has no such customer. Its rows so far will stay out if they arrive"),
+    ):
+        if customers:
+            more = f" and {len(customers) - _MOST_NAMED:,} more" * (len(customers) > _MOST_NAMED)
+            log.warning("--forget %s%s: %s.", ", ".join(map(repr, customers[:_MOST_NAMED])), more, words)
+    return set(again)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from parspade.errors import UsageError
+from parspade.model.intent import Intent
 from parspade.model.keywords import file_path, split_keywords
 from parspade.model.labels import clean_customer_ids, several
 from parspade.model.settings import Threshold
@@ -27,8 +28,9 @@ class UpdateRequest:
     threshold: Threshold | None
     forget: tuple[str, ...]
     expire_before: object
-    reapply: bool
-    replace: bool
+    intent: Intent
+    keep_going: bool
+    dry_run: bool
     retract: tuple[str, ...]
     record_moves: MovesWriter | None
 
@@ -42,16 +44,17 @@ def parse_request(
     forget_file: object,
     expire_before: object,
     changes: object,
-    reapply: bool,
-    replace: bool,
+    intent: Intent,
+    keep_going: bool,
+    dry_run: bool,
     retract: object,
     **options: Any,
 ) -> UpdateRequest:
     """From the keywords of `Lattice.update`."""
-    if replace and source is None:
-        raise UsageError("--replace needs the corrected files as input.")
-    if replace and reapply:
-        raise UsageError("Give --replace, which swaps a batch, or --reapply, which adds one, but not both.")
+    if intent.corrects and source is None:
+        raise UsageError(
+            f"--{'sync' if intent.sync else 'replace'} needs the corrected files or their folder as input."
+        )
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     ids_file = None if forget_file is None else file_path("forget_file", forget_file)
     listed = read_ids(ids_file) if ids_file else []
@@ -63,10 +66,11 @@ def parse_request(
         options=input_options,
         run_options=run_options,
         threshold=None if min_support is None else Threshold.parse(min_support),
-        forget=tuple(filter(None, clean_customer_ids([*several(forget), *listed]))),
+        forget=tuple(dict.fromkeys(filter(None, clean_customer_ids([*several(forget), *listed])))),
         expire_before=expire_before,
-        reapply=reapply,
-        replace=replace,
+        intent=intent,
+        keep_going=keep_going,
+        dry_run=dry_run,
         retract=tuple(map(str, several(retract))),
         record_moves=record_moves,
     )

@@ -8,10 +8,10 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from parspade.errors import InputError
-from parspade.indexing.increment import Applied, Change, apply_change
+from parspade.indexing.increment import Change, apply_change
+from parspade.indexing.keeping_out import Barrier
+from parspade.indexing.merging import Overlaps
 from parspade.indexing.naming import number_names
 from parspade.indexing.numbering import (
     renumbered,
@@ -20,8 +20,8 @@ from parspade.indexing.numbering import (
 from parspade.model.arrays import texts_of
 from parspade.model.clock import MAX_TICK
 from parspade.model.reports import UpdateReport
-from parspade.reading.event_log import EventLog, read_events
-from parspade.reading.recognising import Recogniser
+from parspade.reading.arrivals import Verdict
+from parspade.reading.event_log import EventLog
 from parspade.reading.times.any_column import read_instant
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
@@ -30,12 +30,13 @@ from parspade.store.compaction import compact
 from parspade.store.idlists import Idlists
 from parspade.store.lattice_file import Catalog
 from parspade.store.ledger import Ledger
-from parspade.store.manifest import Manifest
+from parspade.store.manifest import FORMAT_VERSION, Manifest
 from parspade.store.snapshot import Snapshot, open_snapshot
 from parspade.store.writer import StoreWriter
 from parspade.updating import bookkeeping
 from parspade.updating.afresh import mine_afresh
 from parspade.updating.effort import Effort
+from parspade.updating.intake import Intake
 from parspade.updating.ism import phase_one, phase_two
 from parspade.updating.moves import find_moves
 from parspade.updating.request import UpdateRequest
@@ -45,33 +46,55 @@ log = logging.getLogger(__name__)
 
 def update_store(folder: Path, request: UpdateRequest) -> tuple[Snapshot, UpdateReport]:
     report = UpdateReport()
-    run = Run(request.run_options, report)
-    with StoreWriter.for_updating(folder) as writer, run:
-        snapshot = _update(writer, open_snapshot(folder), request, run, report)
+    run, writer = Run(request.run_options, report), StoreWriter.for_updating(folder)
+    try:
+        if request.dry_run:
+            with run.temporary_folder() as scratch, run:
+                _take_in(snapshot := open_snapshot(folder), request, run, run.workspace(scratch), report)
+            report.customers, report.patterns = snapshot.manifest.customers, snapshot.manifest.patterns
+            report.min_count = snapshot.tree.min_count
+        else:
+            with writer, run:
+                snapshot = _update(writer, open_snapshot(folder), request, run, report)
+    except InputError as error:
+        raise InputError(f"{error}\nNothing was changed.") from error
     report.finish()
     return snapshot, report
+
+
+def _take_in(
+    old: Snapshot, request: UpdateRequest, run: Run, workspace: Workspace, report: UpdateReport
+) -> tuple[EventLog | None, Ledger, Manifest, bool]:
+    """All that can be refused. Gives the new rows, the ledger and manifest, and whether those changed."""
+    bookkeeping.require_ids(request.forget, old.manifest.input_options)
+    with run.stage("read"):
+        ledger, before, events = old.ledger("An update"), old.whole_manifest("An update"), None
+        batches, has_moved = len(ledger.batches), False
+        retracted = bookkeeping.retract(ledger, request.retract, report)
+        bookkeeping.mark_erased_lines(ledger, request.forget)
+        if request.source is not None:
+            intake = Intake(request, before, old.idlists("An update"), run, workspace)
+            events, ledger = intake.read(ledger, retracted, report)
+            has_moved = intake.has_moved
+    manifest = _next_manifest(before, events, request)
+    touched = (
+        report.replaced_batches or report.retracted_batches or len(ledger.batches) > batches or has_moved
+    )
+    return events, ledger, manifest, bool(touched) or manifest.input_options != before.input_options
 
 
 def _update(
     writer: StoreWriter, old: Snapshot, request: UpdateRequest, run: Run, report: UpdateReport
 ) -> Snapshot:
     workspace = run.workspace(writer.work_folder)
-    bookkeeping.require_ids(request.forget, old.manifest.input_options)
     writer.begin(old.manifest)
-    with run.stage("read"):
-        ledger = old.ledger("An update")
-        known_batches = len(ledger.batches)
-        before = old.whole_manifest("An update")
-        report.retracted_batches = bookkeeping.retract(ledger, request.retract)
-        events = _read(request, before, ledger, run, workspace, report)
-    manifest = _next_manifest(before, events, request)
+    events, known, manifest, touched = _take_in(old, request, run, workspace, report)
     with run.stage("index"):
         tree, item_ids, numbers = renumbered(old, events)
         stored = Idlists(old.idlists("An update").blocks, item_ids, manifest.clock.decimals)
-        ignored = bookkeeping.among(tree.labels, manifest.input_options.ignore_item)
-        if events:
-            _compare(stored, events, numbers, ignored, request, run, workspace, report)
-        names, chunk_names = number_names(events, item_ids[numbers], ledger.names)
+        names, chunk_names = number_names(events, item_ids[numbers], known.names)
+        arrivals = events.arrivals if events else []
+        read_again = [each.number for each in arrivals if each.verdict != Verdict.NEW and not each.adds_to]
         change = Change(
             events=events,
             numbers=numbers,
@@ -79,41 +102,34 @@ def _update(
             cutoff=_cutoff(manifest),
             expires=manifest.expired_before != old.manifest.expired_before,
             names=chunk_names,
-            withdrawn=report.retracted_batches + report.replaced_batches,
-            grown=report.grown_batches,
-            refiltered=[each.batch.number for each in events.arrivals if each.lifts_filters]
-            if events
-            else [],
-            repeating=ledger.repeating,
-            erasures=ledger.erasures,
-            ignored=ignored,
-            once_unread=bookkeeping.unread_items(ledger, tree.labels),
+            withdrawn=report.retracted_batches + read_again,
+            overlaps=Overlaps.of(known.batches),
+            barrier=Barrier.before(events, known, stored.decimals),
         )
+        ledger = bookkeeping.with_erasures(known, request.forget, events, stored.decimals)
         judge = Effort.of(tree, manifest, run.tuning).remining_is_quicker
         applied = apply_change(
             stored, change, writer, run, workspace, judge, request.record_moves is not None
         )
         # A change of the threshold alone has no bucket to judge by.
         remine = report.remined = bool(applied.too_large) or (not applied.affected and judge(applied, 1))
-        is_retry = _is_retry(request, old.manifest, manifest, events, applied, report)
-        del events, change
-    bookkeeping.report_erasures(request.forget, applied)
+        del events, change, arrivals
+    forgotten_before = bookkeeping.report_erasures(request.forget, known, applied)
+    is_retry = not applied.affected and _is_retry(request, old.manifest, manifest, forgotten_before, report)
     report.affected_customers, report.patterns = applied.affected, manifest.patterns
     report.customers = manifest.customers + applied.customer_gain
     report.min_count = manifest.threshold.min_count(report.customers)
-    touched = report.replaced_batches or report.retracted_batches or len(ledger.batches) > known_batches
-    erases = bool(applied.purge or applied.erasures)
-    if (
-        is_retry
-        and manifest.ledger
-        and not (touched or erases or manifest.input_options != before.input_options)
-    ):
+    erases = bool(applied.purge) or ledger is not known
+    if is_retry and manifest.format_version == FORMAT_VERSION and not (touched or erases):
         report.remined = False
         return old
 
     with report.phase("compact"):
         used_ids = item_ids[tree.support[: len(item_ids)] + applied.gains > 0]
-        ledger = bookkeeping.after(replace(ledger, names=names), applied, manifest.input_options, used_ids)
+        ledger = replace(ledger, names=names, where=manifest.input_options.where)
+        ledger = ledger.counted(applied.row_gains, applied.namings, used_ids)
+        if erases or applied.kept_out:
+            ledger = ledger.without_names_of_empty_batches()
         manifest = replace(manifest, ledger=writer.add_ledger(ledger), batches=[])
         catalog = Catalog.of(item_ids, ledger.names.shown(item_ids))
         idlists = Idlists(stored.blocks + applied.blocks, item_ids, stored.decimals)
@@ -137,88 +153,16 @@ def _update(
         return writer.commit(*without_unused_items(new, catalog), manifest, run)
 
 
-def _read(
-    request: UpdateRequest,
-    manifest: Manifest,
-    ledger: Ledger,
-    run: Run,
-    workspace: Workspace,
-    report: UpdateReport,
-) -> EventLog | None:
-    if request.source is None:
-        return None
-    options = request.options.over(manifest.input_options)
-    recogniser = Recogniser(
-        options,
-        ledger.batches,
-        ledger.salt,
-        ledger.inherited_digests,
-        reapply=request.reapply,
-        replace=request.replace,
-    )
-    events = read_events(
-        request.source,
-        options,
-        run,
-        workspace,
-        clock=manifest.clock,
-        last_number=manifest.last_number,
-        recogniser=recogniser,
-    )
-    report.rows, report.skipped_rows = events.rows, events.skipped_rows
-    report.skipped_batches = recogniser.skipped + recogniser.held_back
-    bookkeeping.report_skipped(recogniser.skipped, recogniser.held_back)
-    succeeded = report.replaced_batches if request.replace else report.grown_batches
-    for arrival in events.arrivals:
-        (succeeded if arrival.succeeds else report.new_batches).append(arrival.batch.number)
-    for block in manifest.blocks:
-        if max(map(abs, block.ticks)) * 10 ** (events.clock.decimals - block.decimals) > MAX_TICK:
-            raise InputError(
-                f"The increment's times have {events.clock.decimals} decimals, too many for the size of the "
-                "store's times. Round them."
-            )
-    return events
-
-
-def _compare(
-    stored: Idlists,
-    events: EventLog,
-    numbers: np.ndarray,
-    ignored: np.ndarray,
-    request: UpdateRequest,
-    run: Run,
-    workspace: Workspace,
-    report: UpdateReport,
-) -> None:
-    """Find the inputs that repeat earlier steps, and refuse those that seem to be corrections."""
-    is_ordered = events.remembered.ties == "ordered"
-    suspects = [each for each in events.arrivals if each.may_correct and not request.reapply]
-    if is_ordered or suspects:
-        from parspade.indexing.overlaps import Overlaps
-
-        withdrawn = report.retracted_batches + report.replaced_batches + report.grown_batches
-        overlaps = Overlaps(stored, events, numbers, withdrawn, run, workspace)
-        if is_ordered:
-            overlaps.find_repeats()
-        overlaps.refuse_corrections(suspects, ignored)
-
-
 def _is_retry(
-    request: UpdateRequest,
-    old: Manifest,
-    new: Manifest,
-    events: EventLog | None,
-    applied: Applied,
-    report: UpdateReport,
+    request: UpdateRequest, old: Manifest, new: Manifest, forgotten_before: set[str], report: UpdateReport
 ) -> bool:
     """Whether all that is asked was done before. Then the first run's list of changes must stay."""
-    if applied.affected or (old.threshold, old.expired_before) != (new.threshold, new.expired_before):
+    if (old.threshold, old.expired_before) != (new.threshold, new.expired_before):
         return False
-    arrivals = events.arrivals if events else []
-    if report.grown_batches or any(not (each.succeeds or each.twin) for each in arrivals):
+    if report.grown_batches or report.new_batches:
         return False
     settings = request.threshold or request.expire_before is not None
-    return bool(report.skipped_batches or arrivals or request.retract or applied.erased_before or settings)
+    return bool(report.inputs or request.retract or forgotten_before or settings)
 
 
 def _next_manifest(manifest: Manifest, events: EventLog | None, request: UpdateRequest) -> Manifest:
@@ -228,6 +172,9 @@ def _next_manifest(manifest: Manifest, events: EventLog | None, request: UpdateR
     if events:
         manifest = replace(manifest, clock=events.clock, input_options=events.remembered)
         manifest = replace(manifest, last_number=events.last_number)
+    manifest = replace(
+        manifest, last_number=bookkeeping.last_number_after(request.forget, manifest.last_number)
+    )
     if request.expire_before is not None:
         time_format = request.options.over(manifest.input_options).time_format
         cutoff = read_instant(request.expire_before, manifest.clock, time_format, "--expire-before")

@@ -24,7 +24,7 @@ def read(tmp_path):
         if after is not None:
             saved = json.loads(json.dumps(after.remembered.as_dict()))
             given = given.over(Remembered(**saved, where=after.remembered.where))
-            known = Recogniser(given, [each.batch.record for each in after.arrivals])
+            known = Recogniser(given, [])
             store = {"clock": after.clock, "last_number": after.last_number, "recogniser": known}
         with Run(RunOptions(threads), Report()) as run:
             return read_events(source, given, run, Workspace(tmp_path, memory, threads), **store)

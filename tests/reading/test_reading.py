@@ -285,11 +285,11 @@ def test_sequences_are_numbered_after_all_other_ids(read, tmp_path):
     assert rows(read([["x", ["y", 1]]], after=log)) == {("103", 1, "x"), ("103", 2, "y"), ("103", 2, "1")}
 
 
-def test_an_applied_input_is_left_out(read, tmp_path):
+def test_an_increment_numbers_its_sequences_after_the_stores(read, tmp_path):
     first = read("a -1 b -1 -2\n", "first.spmf")
     (tmp_path / "new.spmf").write_text("<1> b -1 <2> a -1 -2\n")
     (tmp_path / "fine.csv").write_text(HEADER + "ann,0.5,a\n")
-    log = read([tmp_path / name for name in ("first.spmf", "new.spmf", "fine.csv")], after=first)
+    log = read([tmp_path / name for name in ("new.spmf", "fine.csv")], after=first)
     assert [each.batch.name for each in log.arrivals] == [str(tmp_path / n) for n in ("new.spmf", "fine.csv")]
     assert rows(log) == {("2", 1, "b"), ("2", 2, "a"), ("ann", 0.5, "a")}
     assert digests(log)[0] == digests(read(tmp_path / "new.spmf"))[0]

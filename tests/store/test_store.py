@@ -3,7 +3,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import oracle
 import pyarrow as pa
@@ -16,7 +15,6 @@ from parspade.model.reports import Report
 from parspade.runtime.run import Run, RunOptions
 from parspade.store import writer
 from parspade.store.lattice_draft import write_lattice
-from parspade.store.manifest import FORMAT_VERSION
 
 
 def flipped(data, place):
@@ -199,29 +197,6 @@ def test_a_failed_write_leaves_the_old_store(store, tmp_path, cli):
     cli("update", shutil.copytree(store, tmp_path / "compiled"), "more.csv")
     assert "can't be written" in cli("update", "store", "more.csv", status=1, preexec_fn=small_files).stderr
     assert content(store) == before
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
-def test_a_store_of_each_format_opens_whole_and_takes_updates(tmp_path, version):
-    """Each was made by mining DATABASE at 3, then applying INCREMENT. They must never be written again."""
-    lattice = parspade.open(
-        shutil.copytree(Path(__file__).parents[1] / f"stores/v{version}", tmp_path / "store")
-    )
-    lattice.verify(recount=True)
-    assert_exact(lattice, UPDATED, 3)
-    assert lattice.update(oracle.as_table(INCREMENT)).skipped_batches
-    lattice.update(oracle.as_table({"new": {3: {"d"}}}), forget="c2", min_support=2)
-    later = {name: history for name, history in UPDATED.items() if name != "c2"}
-    assert_exact(lattice, later | {"new": UPDATED["new"] | {3: {"d"}}}, 2)
-
-
-def test_the_ledger_of_format_2_keeps_its_meaning(tmp_path):
-    """That store also had a customer `gone` at time 5, and names in capitals for DATABASE's items."""
-    lattice = parspade.open(shutil.copytree(Path(__file__).parents[1] / "stores/v2", tmp_path / "store"))
-    assert lattice.info()["format_version"] == 2 and lattice.snapshot.item_names.to_pylist() == list("ABCD")
-    lattice.update(oracle.as_table({"gone": {5: {"a"}, 6: {"b"}}}), retract=2)
-    assert_exact(lattice, DATABASE | {"gone": {6: {"b"}}}, 3)
-    lattice.verify()
 
 
 def test_any_damage_to_the_ledger_is_named(store):

@@ -19,9 +19,15 @@ def write(path, rows):
     return path
 
 
-def mine(source, tmp_path, min_count=1, **options):
+def mine(source, tmp_path, min_count=1, overlap=None, **options):
     return parspade.mine(
-        source, min_count, store=tmp_path / "store", ties="ordered", item_separator="+", **options
+        source,
+        min_count,
+        store=tmp_path / "store",
+        ties="ordered",
+        item_separator="+",
+        overlap=overlap,
+        **options,
     )
 
 
@@ -63,7 +69,7 @@ def some_rows(rng, count, days=4, customers=6):
 def test_steps_follow_their_batches_through_every_change(tmp_path, tuning, seed):
     rng, tuning.block_entries, tuning.piece_bytes = random.Random(seed), 30, 100
     batches = {write(tmp_path / f"{n}.csv", rows := some_rows(rng, 15)): rows for n in range(2)}
-    lattice = mine(list(batches), tmp_path, 3, max_length=3)
+    lattice = mine(list(batches), tmp_path, 3, "follow", max_length=3)
     for number in range(2, 10):
         path, more = rng.choice(list(batches)), some_rows(rng, 15)
         change = rng.choice(["add", "grow", "replace", "retract"][: 2 + len(batches)])
@@ -73,7 +79,7 @@ def test_steps_follow_their_batches_through_every_change(tmp_path, tuning, seed)
         else:
             path = tmp_path / f"{number}.csv" if change == "add" else path
             batches[path] = batches[path] + more if change == "grow" else more
-            lattice.update(write(path, batches[path]), replace=change == "replace")
+            lattice.update(write(path, batches[path]), replace=change == "replace", overlap="follow")
         rows = [row for each in batches.values() for row in each]
         assert stored(lattice) == expected(rows)
         assert oracle.as_dict(lattice.query()) == patterns(rows, 3)
@@ -89,10 +95,10 @@ def test_a_rolling_export_doubles_no_step(tmp_path, tuning, seed, one_name):
     names = [tmp_path / f"{0 if one_name else n}.csv" for n in range(len(windows))]
     lattice = mine(write(names[0], windows[0]), tmp_path, 3, max_length=2)
     for name, window in zip(names[1:], windows[1:], strict=True):
-        lattice.update(write(name, window))
+        lattice.update(write(name, window), append=one_name, overlap="repeat")
     assert stored(lattice) == expected(rows) and oracle.as_dict(lattice.query()) == patterns(rows, 3, 2)
     if not one_name:
-        assert stored(mine(names, tmp_path / "fresh", 3, max_length=2)) == expected(rows)
+        assert stored(mine(names, tmp_path / "fresh", 3, "repeat", max_length=2)) == expected(rows)
         lattice.update(retract=[2, 5])
         assert stored(lattice) == expected(rows[:170])
 
@@ -105,6 +111,7 @@ def test_an_export_may_be_cut_within_a_day_or_gain_a_late_step(tmp_path):
         [write(tmp_path / "1.csv", first + others * 2), write(tmp_path / "2.csv", second + others * 2)],
         tmp_path,
         9,
+        "repeat",
     )
     steps = {who: "".join(min(items) for _, items in history) for who, history in stored(lattice).items()}
     assert (steps["cut"], steps["late"], steps["p"]) == ("abcaef", "adbc", "xyzxyz")
@@ -112,21 +119,40 @@ def test_an_export_may_be_cut_within_a_day_or_gain_a_late_step(tmp_path):
     assert stored(lattice) == expected(first + others * 2)
 
 
-def test_a_step_that_recurs_in_the_next_file_is_new(tmp_path):
+@pytest.mark.parametrize(
+    ("word", "doubled"),
+    [({"overlap": "follow"}, True), ({"reapply": True}, True), ({"overlap": "repeat"}, False)],
+)
+def test_the_user_says_whether_a_step_in_the_next_file_is_new(tmp_path, word, doubled):
     first, second = [("a", 1, "y"), ("a", 2, "x")], [("a", 2, "x"), ("a", 3, "y")]
     lattice = mine(write(tmp_path / "1.csv", first), tmp_path)
-    lattice.update(write(tmp_path / "2.csv", second))
+    with pytest.raises(InputError, match=r"2.csv shares a customer and a time with batch 1.*--overlap"):
+        lattice.update(write(tmp_path / "2.csv", second))
+    with pytest.raises(InputError, match="--overlap"):
+        mine([tmp_path / "1.csv", tmp_path / "2.csv"], tmp_path / "fresh")
+    lattice.update(tmp_path / "2.csv", **word)
+    assert stored(lattice) == expected(first + second[not doubled :])
+
+
+def test_an_earlier_file_that_grows_into_a_later_one_needs_the_word_too(tmp_path):
+    first, second, more = [("a", 1, "y")], [("a", 2, "x")], [("a", 2, "x")]
+    lattice = mine([write(tmp_path / "1.csv", first), write(tmp_path / "2.csv", second)], tmp_path)
+    with pytest.raises(InputError, match=r"1.csv shares a customer and a time with batch 2"):
+        lattice.update(write(tmp_path / "1.csv", first + more))
+    lattice.update(tmp_path / "1.csv", overlap="repeat")
     assert stored(lattice) == expected(first + second)
 
 
 def test_a_retry_adds_nothing_and_another_order_is_a_correction(tmp_path):
-    frame = pa.table({"customer": ["b"], "time": [1], "item": ["x"]})
+    frame = pa.table({"customer": ["b", "b"], "time": [1, 1], "item": ["x", "z"]})
     lattice = mine([write(tmp_path / "1.csv", [("a", 1, "x"), ("a", 1, "y")]), frame], tmp_path)
-    assert lattice.update(frame).affected_customers == 0
+    assert lattice.update(frame).skipped_batches
+    with pytest.raises(InputError, match="--overlap"):
+        lattice.update(frame.take([1, 0]))
     with pytest.raises(InputError, match="--replace"):
         lattice.update(write(tmp_path / "1.csv", [("a", 1, "y"), ("a", 1, "x")]))
     lattice.update(tmp_path / "1.csv", replace=True)
-    assert stored(lattice) == {"a": [(1, {"y"}), (1, {"x"})], "b": [(1, {"x"})]}
+    assert stored(lattice) == {"a": [(1, {"y"}), (1, {"x"})], "b": [(1, {"x"}), (1, {"z"})]}
 
 
 def test_an_ignored_item_leaves_the_rest_of_its_step(tmp_path):
@@ -150,7 +176,7 @@ def test_an_ignored_item_leaves_the_rest_of_its_step(tmp_path):
 def test_the_time_between_tied_steps_is_zero(tmp_path, limits):
     rows = [(who, day, items[0]) for who, day, items in some_rows(random.Random(0), 50)]
     lattice = mine(write(tmp_path / "1.csv", rows[:35]), tmp_path, 2, max_length=3, **limits)
-    lattice.update(write(tmp_path / "2.csv", rows[35:]))
+    lattice.update(write(tmp_path / "2.csv", rows[35:]), overlap="follow")
     holders = {}
     for who, history in expected(rows).items():
         steps = [(n if "gap_unit" in limits else day, min(items)) for n, (day, items) in enumerate(history)]

@@ -15,10 +15,9 @@ from pathlib import Path
 import oracle
 import pyarrow as pa
 import pytest
-from checks import DENSE_RATIOS, EAGER, assert_exact, content, some_constraints
+from checks import DENSE_RATIOS, EAGER, assert_exact, some_constraints
 
 import parspade
-from parspade.errors import InputError
 from parspade.model.tuning import Tuning
 from parspade.store.provenance import ledger_invariants
 
@@ -34,12 +33,8 @@ class Batch:
     path: Path | None
     lines: list  # as last sent: (customer, time, item, name)
     rows: set = field(default_factory=set)  # those that count
-    versions: list = field(default_factory=list)  # of its lines, sorted and without names
+    replaced_until: int = -1  # the last time of its last replacement
     is_finished: bool = True  # its last line is
-
-
-def unnamed(lines):
-    return sorted(line[:3] for line in lines)
 
 
 def rule(needs="store"):
@@ -60,6 +55,10 @@ class Updates:
         self.folder, self.owners = folder, {}
         self.store, self.cutoff, self.files = self.folder / "store", -1, 0
         self.batches, self.numbers, self.erased, self.known = [], 0, {}, None
+        self.latest, self.erased_after = (
+            -1,
+            {},
+        )  # the latest time so far; for each id, the last batch before it went
 
     def some_constraints(self, rng):
         """Brute force is quick on short patterns."""
@@ -107,11 +106,10 @@ class Updates:
         old = rng.choice(self.batches).lines
         self.add(rng.sample(old, rng.randint(0, len(old))) + self.lines(rng), self.new_path())
 
-    @rule(needs="batches")
+    @rule(needs="last_of_their_names")
     def send_again(self, rng):
-        batch = rng.choice(self.batches)
-        source = self.write(rng.sample(batch.lines, len(batch.lines)), self.new_path())
-        source = batch.path if batch in self.last_of_their_names and rng.random() < 0.5 else source
+        path = rng.choice(self.last_of_their_names).path
+        source = rng.choice([path, shutil.copy(path, self.new_path())])
         assert self.apply(source, lambda: None).skipped_batches == [str(source)]
 
     @rule(needs="last_of_their_names")
@@ -129,34 +127,15 @@ class Updates:
     def replace(self, rng):
         batch = rng.choice(self.last_of_their_names)
         lines = [line for line in batch.lines if rng.random() < 0.7] + self.lines(rng)
-        batch.versions, batch.is_finished = [], True
+        lines.insert(0, self.unique_line())
+        batch.is_finished, batch.replaced_until = True, max(line[1] for line in lines)
         self.apply(self.write(lines, batch.path), lambda: self.supply(batch, lines), replace=True)
 
     @rule(needs="last_of_their_names")
     def use_a_name_again(self, rng):
-        """With a later window, which may lack some of the rows that it should have."""
-        batch, first = rng.choice(self.last_of_their_names), rng.randint(0, 15)
-        kept = [line for line in batch.lines[::-1] if line[1] >= first and rng.random() < 0.9]
-        lines = [("new", first, "a", "A"), *kept, *self.lines(rng, times=(15, 18))]
-        old, new = {row[:3] for row in batch.rows}, set(unnamed(lines))
-        start, end = min(row[1] for row in new), max(row[1] for row in new)
-        before, added = {row[::2] for row in old if row[1] < start}, {row[1] for row in new - old}
-        is_cut = (bool(before) or all(row[1] < end for row in old)) and start not in added
-        is_retimed = before and before <= {row[::2] for row in new - old} and end not in added
-        lacks = is_retimed or any(start + is_cut <= row[1] for row in old - new)
-        if lines[: len(batch.lines)] == batch.lines or self.has_had(lines):
-            return
-        is_correction = bool(lacks) and bool({row[:2] for row in old} & {row[:2] for row in new})
-        if is_correction:
-            before = content(self.store)
-            try:
-                parspade.open(self.store).update(self.write(lines, batch.path), n_jobs=1, tuning=self.tuning)
-                raise AssertionError("A correction was added.")
-            except InputError as error:
-                assert "--replace" in str(error) and content(self.store) == before
-        self.apply(
-            self.write(lines, batch.path), lambda: self.new_batch(lines, batch.path), reapply=is_correction
-        )
+        batch = rng.choice(self.last_of_their_names)
+        lines = [self.unique_line(), *rng.sample(batch.lines, len(batch.lines) // 2), *self.lines(rng)]
+        self.apply(self.write(lines, batch.path), lambda: self.new_batch(lines, batch.path), append=True)
 
     @rule(needs="batches")
     def retract(self, rng):
@@ -219,8 +198,10 @@ class Updates:
     def last_of_their_names(self):
         return [batch for batch in self.batches if batch.path and self.owners[batch.path] is batch]
 
-    def has_had(self, lines):
-        return any(unnamed(lines) in batch.versions for batch in self.batches)
+    def unique_line(self):
+        """It makes a file differ from all others."""
+        self.files += 1
+        return f"new{self.files % 3}", 8 + self.files // 3 % 7, "abcde"[self.files // 21], "A"
 
     def new_batch(self, lines, path):
         if path and not path.exists():
@@ -232,22 +213,30 @@ class Updates:
         return batch
 
     def supply(self, batch, lines):
-        batch.lines, batch.rows = lines, {row for row in lines if row[1] > self.erased.get(row[0], -1)}
-        batch.versions.append(unnamed(lines))
+        held = {row[:3] for each in self.batches for row in each.rows}
+
+        def is_erased(who, time, item, _):
+            is_older = batch.number <= self.erased_after.get(who, 0)
+            is_retimed = is_older and time <= batch.replaced_until and (who, time, item) not in held
+            return is_retimed or time <= self.erased.get(who, -1)
+
+        batch.lines, batch.rows = lines, {row for row in lines if not is_erased(*row)}
 
     def add(self, lines, path):
-        self.apply(self.write(lines, path), lambda: self.has_had(lines) or self.new_batch(lines, path))
+        lines = [self.unique_line(), *lines]
+        self.apply(self.write(lines, path), lambda: self.new_batch(lines, path))
 
     def apply(self, source, change_model, **changes):
         before, old_database = self.patterns(), self.database()
         self.threshold = changes.get("min_support", self.threshold)
         self.cutoff = changes.get("expire_before", self.cutoff)
         change_model()
-        forgotten, between = set(changes.get("forget", ())), self.database()
+        forgotten = set(changes.get("forget", ()))
+        self.latest = max([self.latest, *(time for history in old_database.values() for time in history)])
         for who in forgotten:
-            self.erased[who] = max(
-                [self.erased.get(who, -1), *old_database.get(who, ()), *between.get(who, ())]
-            )
+            given = [line[1] for line in self.batches[-1].lines] if source else []
+            self.erased[who] = max(self.erased.get(who, -1), self.latest, *given)
+            self.erased_after[who] = self.numbers
         for batch in self.batches:
             batch.rows = {row for row in batch.rows if row[1] >= self.cutoff and row[0] not in forgotten}
         report = parspade.open(self.store).update(source, n_jobs=self.n_jobs, tuning=self.tuning, **changes)
