@@ -1,7 +1,9 @@
-"""What batch records cost, and what a correction does."""
+"""What batch records cost, what a correction does, and mining a store again."""
 
 import argparse
 import gzip
+import os
+import shutil
 import statistics
 from pathlib import Path
 from unittest import mock
@@ -14,7 +16,7 @@ from workbench import ms, quest, remine_seconds, run_sections, seconds, show
 
 import parspade
 from parspade.indexing.buckets import Buckets
-from parspade.reading import recognising
+from parspade.reading.arrivals import Examiner
 from parspade.store.supplies import BATCH_SHIFT, Supplies
 from parspade.store.writer import StoreWriter
 
@@ -84,10 +86,36 @@ def overhead(work: Path, options: argparse.Namespace, thousands: int = 1000) -> 
     show([f"C{thousands}.T10", "store", "added by records", "mine", "added by records"], rows)
 
 
+def remining(work: Path, options: argparse.Namespace, thousands: int = 1000) -> None:
+    """A mine of a store, against the search, merge and write of the mine that made it."""
+    source, first, second, rows = quest(work, thousands), work / "first", work / "second", []
+    parspade.mine([[["a"], ["b"]]], 1, n_jobs=1)
+
+    def phases(source: Path, store: Path, support: str, jobs: int) -> dict[str, float]:
+        shutil.rmtree(store, ignore_errors=True)
+        os.sync()
+        report = parspade.mine(source, support, store=store, n_jobs=jobs).report
+        assert report
+        return report.seconds
+
+    for support, jobs in (("0.25%", 1), ("0.25%", 2), ("0.1%", 2)):
+        pairs = [
+            (phases(source, first, support, jobs), phases(first, second, support, jobs))
+            for _ in range(options.repeats)
+        ]
+        assert parspade.open(first).query() == parspade.open(second).query()
+        before = statistics.median(
+            sum(map(mine.__getitem__, ("search", "merge", "write"))) for mine, _ in pairs
+        )
+        after = statistics.median(again["total"] for _, again in pairs)
+        rows.append([support, str(jobs), ms(before), ms(after), f"{after / before:.2f}"])
+    show([f"C{thousands}.T10", "cores", "search, merge and write", "all of mining the store", "ratio"], rows)
+
+
 def _bare_and_traced(source: object, work: Path) -> tuple[float, float]:
     """Without a search, which has no part in records, and whose noise would hide their cost."""
     with (
-        mock.patch.object(recognising.Recogniser, "_digest"),
+        mock.patch.object(Examiner, "measure"),
         mock.patch.object(StoreWriter, "add_ledger", return_value=None),
         mock.patch.object(Buckets, "_supplies", _one_batch),
     ):
@@ -100,4 +128,4 @@ def _one_batch(*arguments: np.ndarray) -> Supplies:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, {"corrections": corrections, "overhead": overhead})
+    run_sections(__doc__, {"corrections": corrections, "overhead": overhead, "remining": remining})

@@ -1,8 +1,8 @@
-"""Kill updates at random moments, and run them on a full disk. The store must be the old one or the new.
+"""Kill changes to a store at random moments, and run them on a full disk. It must be the old one or the new.
 
 Usage: python scripts/check_crashes.py [KILLS]
 
-KILLS is for each kind of update.
+KILLS is for each kind of change.
 The full disk is a small tmpfs, so that part needs root.
 """
 
@@ -21,15 +21,22 @@ from typing import Any
 import parspade
 from parspade.store.lock import LOCK_NAME
 
-FORMAT_1 = Path(__file__).parents[1] / "tests/stores/v1"
-Change = dict[str, Any]  # the keywords of an update
+STORES = Path(__file__).parents[1] / "tests/stores"
+Change = dict[str, Any]  # the keywords of an update or, with `overwrite`, of a mine, by default of the store
+
+
+def apply(store: Path, change: Change) -> None:
+    if "overwrite" in change:
+        parspade.mine(**{"source": store} | change, store=store, n_jobs=1)
+    else:
+        parspade.open(store).update(**change, n_jobs=1)
 
 
 def update_in_child(store: Path, change: Change, kill_after: float | None = None) -> bool:
     """A fork has its kernels loaded, so a kill meets the update, not the imports. True if it ended well."""
     if (child := os.fork()) == 0:
         try:
-            parspade.open(store).update(**change, n_jobs=1)
+            apply(store, change)
         except (OSError, parspade.ParspadeError) as error:
             print(f"  {error}")
             os._exit(1)
@@ -44,7 +51,8 @@ def state_of(store: Path) -> object:
     lattice = parspade.open(store)
     lattice.verify(recount=True, n_jobs=1)
     batches = [(batch["number"], batch["name"], batch["rows"]) for batch in lattice.snapshot.batches()]
-    return lattice.query(), batches, lattice.info()["format_version"]
+    erasures = len(lattice.snapshot.ledger("This check").erasure_table)
+    return lattice.query(), batches, erasures, lattice.info()["format_version"]
 
 
 def check_retry(store: Path, change: Change, new: object) -> None:
@@ -55,7 +63,7 @@ def check_retry(store: Path, change: Change, new: object) -> None:
 
 def check(name: str, old: Path, change: Change, work: Path, kills: int, disk: Path | None) -> None:
     store = work / "store"
-    parspade.open(shutil.copytree(old, store)).update(**change, n_jobs=1)
+    apply(shutil.copytree(old, store), change)
     states = [state_of(old), state_of(store)]
     assert states[0] != states[1]
     shutil.rmtree(store)
@@ -84,7 +92,7 @@ def check(name: str, old: Path, change: Change, work: Path, kills: int, disk: Pa
         failures += not ended_well
         check_retry(store, change, states[1])
         shutil.rmtree(store)
-    print(f"{name}: a full disk stopped {failures} updates, and each left the old store.")
+    print(f"{name}: a full disk stopped {failures} runs, and each left the old store.")
 
 
 def main(work: Path, kills: int, disk: Path | None) -> None:
@@ -100,8 +108,26 @@ def main(work: Path, kills: int, disk: Path | None) -> None:
     check("growing", updated, {"source": increment}, work, kills, disk)
     increment.write_text("".join(lines[::2]))
     check("replacing", updated, {"source": increment, "replace": True}, work, kills, disk)
+    check("appending", updated, {"source": increment, "append": True}, work, kills, disk)
+    erased, inbox = work / "erased", work / "inbox"
+    inbox.mkdir()
+    for part in range(3):
+        (inbox / f"{part}.csv").write_text("".join([lines[0], *lines[1 + part :: 4]]))
+    parspade.open(shutil.copytree(mined, erased)).update(inbox, forget="7", n_jobs=1)
+    (inbox / "0.csv").unlink()
+    (inbox / "1.csv").rename(inbox / "moved.csv")
+    (inbox / "2.csv").write_text("".join(lines[::4]))
+    check("syncing", erased, {"source": inbox, "sync": True}, work, kills, disk)
+    (inbox / "broken.csv").write_text(lines[0] + "1,noon,a\n")
+    going = {"source": inbox, "replace": True, "keep_going": True, "forget": "8", "expire_before": 1}
+    check("going on", erased, going, work, kills, disk)
+    again = {"min_support": "0.6%", "overwrite": True}
+    check("overwriting", erased, again | {"source": original}, work, kills, disk)
+    check("mining again", erased, again, work, kills, disk)
+    check("reordering", erased, again | {"ends_with": lines[1].split(",")[2].strip()}, work, kills, disk)
     increment.write_text("customer,time,item\nc1,30,d\nlate,1,a\n")
-    check("migrating", FORMAT_1, {"source": increment, "forget": "c2"}, work, kills, disk)
+    for name in ("v1", "v2"):
+        check(f"migrating {name}", STORES / name, {"source": increment, "forget": "c2"}, work, kills, disk)
 
 
 if __name__ == "__main__":
