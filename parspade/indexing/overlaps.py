@@ -37,7 +37,8 @@ def settle_overlaps(
     for number in arrivals if declared else ():
         records[number - 1].overlap = declared
     live = [each for each in records if not each.retracted]
-    if all(each.overlap for each in live[1:] if each.number >= min(arrivals)):
+    may_be_later = live if idlists.blocks else live[1:]
+    if all(each.overlap for each in may_be_later if each.number >= min(arrivals)):
         return
     withdrawn = [each.number for each in records if each.retracted]
     withdrawn += [number for number, each in arrivals.items() if each.verdict != Verdict.NEW]

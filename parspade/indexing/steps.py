@@ -20,7 +20,6 @@ class Steps(NamedTuple):
     supplies: Supplies
     series_start: np.ndarray  # in steps
     batch: np.ndarray  # of each series
-    time: np.ndarray
     tie: np.ndarray  # numbers the (customer, time) of each series
 
     def hashes(self) -> np.ndarray:
@@ -48,7 +47,6 @@ def steps_of(customers: pa.LargeStringArray, deliveries: Sequence[Delivery]) -> 
         supplies,
         np.append(number[opens_series], number.max(initial=-1) + 1).astype(np.int64),
         batch[opens_series],
-        ordered.time[opens_series],
         opens_tie[opens_series].cumsum(),
     )
 

@@ -11,7 +11,7 @@ from parspade.model.clock import Clock
 from parspade.model.remembered import Remembered
 from parspade.reading.event_log import EventLog
 from parspade.store.lattice_file import LATTICE_NAME
-from parspade.store.ledger import Ledger
+from parspade.store.ledger import Ledger, may_have_erasures
 from parspade.store.manifest import Manifest
 from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
@@ -27,7 +27,8 @@ class Overwritten(NamedTuple):
 
     @classmethod
     def at(cls, writer: StoreWriter) -> "Overwritten":
-        if not (writer.home / LATTICE_NAME).exists() or not any(writer.blocks_folder.glob("ledger-*")):
+        ledgers = writer.blocks_folder.glob("ledger-*.arrow")
+        if not ((writer.home / LATTICE_NAME).exists() and any(map(may_have_erasures, ledgers))):
             return cls()
         try:
             snapshot = open_snapshot(writer.path)
@@ -48,15 +49,10 @@ class Overwritten(NamedTuple):
         if not (old := self.ledger):
             return Ledger()
         # A file that comes again is known by its former record, as one that was retracted is.
-        records = {each.key or each.content: each for each in (*old.memory.former, *old.batches)}
-        erased = [
-            each
-            for each in (*old.memory.former, *old.batches)
-            if each.erased and records[each.key or each.content] is not each
-        ]
-        former = [
-            replace(each, name="", path="", rows=0, retracted=True) for each in (*erased, *records.values())
-        ]
+        past = [*old.memory.former, *old.batches]
+        last = {each.key or each.content: each for each in past}
+        kept = [each for each in past if each.erased or last[each.key or each.content] is each]
+        former = [replace(each, name="", path="", rows=0, retracted=True) for each in kept]
         memory = InputMemory(
             old.memory.salt, former=former, has_packed_contents=old.memory.has_packed_contents
         )

@@ -1,9 +1,7 @@
 """Inputs that have been read: the rules that need their rows, and their records."""
 
 from collections import defaultdict
-from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -16,61 +14,14 @@ from parspade.model.arrays import to_numpy
 from parspade.model.batch_record import BatchRecord, InputMemory, salted
 from parspade.model.fingerprints import tuple_hashes
 from parspade.model.intent import Intent
-from parspade.model.remembered import Remembered
 from parspade.reading.arrivals import Arrival, Examiner, Verdict
 from parspade.reading.chunks import Chunk
-from parspade.reading.columns.conditions import conditions_of
-from parspade.reading.input_options import InputOptions
+from parspade.reading.manner import Manner
 from parspade.reading.sources import Batch
 
 # Only batches with the same first bytes can begin an input, which spares comparing all with all.
 _OPENING_BYTES = 256
 CUSTOMER_NUMBER = r"^[1-9][0-9]{0,16}$"  # an id that a customer without one might be given
-
-
-@dataclass(frozen=True)
-class Manner:
-    """How a run reads its inputs, as batches' records keep it."""
-
-    options: InputOptions
-    salt: str
-    remembered: Remembered | None = None  # once they are read
-
-    @cached_property
-    def conditions(self) -> list[str]:
-        return sorted(salted(self.salt, *each.meaning) for each in conditions_of(self.options))
-
-    @cached_property
-    def filters(self) -> set[str]:
-        return {*self.conditions, *(salted(self.salt, item) for item in self.options.ignore_item if item)}
-
-    @cached_property
-    def choices(self) -> dict[str, str]:
-        """The other options: as given, or else as remembered."""
-        remembered = self.remembered or self.options.remembered
-        names = (each.name for each in fields(self.options) if each.init)
-        values = {name: getattr(self.options, name) or getattr(remembered, name, None) for name in names}
-        return {
-            name: str(value)
-            for name, value in values.items()
-            if value and name not in ("where", "ignore_item")
-        }
-
-    def numbers_lines_like(self, record: BatchRecord) -> bool:
-        """A line keeps its number under any filter, unless weights say how many numbers each line takes."""
-        weight = self.choices.get("weight")
-        return weight == record.choices.get("weight") and (not weight or self.conditions == record.conditions)
-
-    def takes_other_columns(self, record: BatchRecord) -> bool:
-        roles = {"customer", "time", "item"} & record.choices.keys()
-        return any(record.choices[role] != self.choices.get(role, record.choices[role]) for role in roles)
-
-    def differs_from(self, record: BatchRecord) -> bool:
-        return self.filters != set(record.filters) or any(
-            record.choices.get(name) != value
-            for name, value in self.choices.items()
-            if name in record.choices or getattr(self.options, name)
-        )
 
 
 def repeat_of(arrival: Arrival, record: BatchRecord) -> InputError:
@@ -107,7 +58,9 @@ class Admission:
         self._without_ids = {
             each.content: each for each in live if each.sequences and (each.rows or each.inherited)
         }
-        self._without_ids |= {each.content: each for each in erased}
+        self._without_ids |= {
+            mark: each for each in erased for mark in (each.content, each.digest, *each.earlier)
+        }
         self._refuse_taken_ids(
             arrivals, [*live, *erased, *(self._records[number - 1] for number in replaced)]
         )
@@ -126,11 +79,6 @@ class Admission:
                 arrival.take_for(Verdict.KNOWN, twin)
             else:
                 self._add(arrival)
-
-    @staticmethod
-    def rename(record: BatchRecord, arrival: Arrival) -> None:
-        record.name, record.path = arrival.batch.name, arrival.file.location if arrival.file else ""
-        record.key, record.file_key, record.found = arrival.key, arrival.file_key, not arrival.batch.is_named
 
     def _measure(self, arrivals: list[Arrival], examiner: Examiner) -> None:
         """Each one's content and, without ids, its beginnings at the sizes of others without."""
@@ -166,17 +114,19 @@ class Admission:
         batch, twin = arrival.batch, self._by_content.get(arrival.content) if arrival.content else None
         if not (twin or arrival.file or self._has_ordered_steps):
             twin = self._by_digest.get(batch.digest or "")
-        if self._intent.insists_on(batch.is_named) or (
-            twin and batch.sequences and (twin.key or arrival.key)
-        ):
-            return None
-        return twin
+        may_be_others = twin and batch.sequences and (twin.key or arrival.key)
+        return None if may_be_others or self._intent.insists_on(batch.is_named) else twin
 
     def _begun_by(self, arrival: Arrival) -> list[BatchRecord]:
         """The other batches without ids whose content it has."""
         if not (arrival.batch.sequences and arrival.batch.digest):
             return []
-        contents = arrival.content, *arrival.beginnings.values(), *arrival.packed.values()
+        contents = (
+            arrival.content,
+            arrival.batch.digest,
+            *arrival.beginnings.values(),
+            *arrival.packed.values(),
+        )
         found = [*map(self._without_ids.get, contents), self._by_digest.get(arrival.batch.digest)]
         return [each for each in found if each and each.number != arrival.number]
 
@@ -195,12 +145,10 @@ class Admission:
         for arrival in arrivals if spans else ():
             for ids in (chunk.rows().customers for chunk in arrival.batch.chunks if chunk.customers):
                 assert ids is not None
-                numbers = to_numpy(
-                    ids.filter(pc.match_substring_regex(ids, CUSTOMER_NUMBER)).cast(pa.int64())
-                )
-                for number in numbers[
-                    firsts.searchsorted(numbers, "right") > stops.searchsorted(numbers, "right")
-                ][:1]:
+                digits = ids.filter(pc.match_substring_regex(ids, CUSTOMER_NUMBER))
+                numbers = to_numpy(digits.cast(pa.int64()))
+                is_taken = firsts.searchsorted(numbers, "right") > stops.searchsorted(numbers, "right")
+                for number in numbers[is_taken][:1]:
                     raise InputError(
                         f"{arrival.batch.name} has the customer {number}, but the store gave that number "
                         "to a customer that came without an id. Give the table other ids, such as "
@@ -240,14 +188,9 @@ class Admission:
         """A retracted batch that comes again is as old as it was, and a forgotten line keeps its number."""
         record.since, record.replaced_until = before.since, before.replaced_until
         if before.erased:
-            is_taken = any(
-                each.sequences[:1] == before.sequences[:1] for each in self._records if not each.retracted
-            )
-            if (
-                is_taken
-                or before.inherited
-                or not (self._manner.numbers_lines_like(before) and arrival.batch.sequences)
-            ):
+            live = (each.sequences[:1] for each in self._records if not each.retracted)
+            can_match = arrival.batch.sequences and self._manner.numbers_lines_like(before)
+            if before.sequences[:1] in live or before.inherited or not can_match:
                 raise _comes_back(arrival)
             record.sequences, record.erased = [list(each) for each in before.sequences], True
 
@@ -267,13 +210,11 @@ class Admission:
 
     def _fill(self, record: BatchRecord, arrival: Arrival) -> None:
         batch, manner = arrival.batch, self._manner
-        self.rename(record, arrival)
+        arrival.give_name(record)
         record.applied = datetime.now(UTC).isoformat(timespec="seconds")
         record.size, record.content, record.digest = arrival.size, arrival.content, batch.digest or ""
-        record.opening, record.numbers_steps = (
-            _opening(arrival) if batch.sequences else "",
-            batch.numbers_steps,
-        )
+        record.opening = _opening(arrival) if batch.sequences else ""
+        record.numbers_steps = batch.numbers_steps
         record.choices, record.conditions = manner.choices, manner.conditions
         record.filters = sorted(manner.filters & set(record.filters) if arrival.adds_to else manner.filters)
         self._memory.withdrawn.pop(record.content, None)

@@ -59,11 +59,38 @@ class Arrival:
     def take_for(self, verdict: Verdict, record: BatchRecord | None = None) -> None:
         self.verdict, self.number = verdict, record.number if record else 0
 
+    def give_name(self, record: BatchRecord) -> None:
+        record.name, record.path = self.batch.name, self.file.location if self.file else ""
+        record.key, record.file_key, record.found = self.key, self.file_key, not self.batch.is_named
+
     def refuse(self, reason: Exception | str) -> None:
         self.verdict, self.reason = Verdict.REFUSED, str(reason)
 
     def unread(self) -> "Arrival":
         return replace(self, batch=Batch(self.batch.name, self.batch.content, is_named=self.batch.is_named))
+
+
+class Lookup:
+    """Batches by name and by content, and a run's inputs by name."""
+
+    def __init__(self, records: list[BatchRecord], inputs: list[Arrival]) -> None:
+        live = [record for record in records if not record.retracted]
+        self.last = {record.key: record for record in records if record.key}
+        self.by_content = {content: record for record in live for content in record.earlier}
+        self.by_content |= {record.content: record for record in live if record.content}
+        self.listed = {each.key: each for each in inputs if each.key}
+
+    def own(self, arrival: Arrival) -> BatchRecord | None:
+        """The last batch of its name, unless that was retracted."""
+        last = self.last.get(arrival.key)
+        return last if last and not last.retracted else None
+
+    def is_outdated(self, record: BatchRecord) -> bool:
+        """Whether the input of its name has other content."""
+        arrival = self.listed.get(record.key)
+        return bool(
+            arrival and arrival.content and record is self.own(arrival) and not arrival.has_all_of(record)
+        )
 
 
 class Examiner:

@@ -96,3 +96,11 @@ class Ledger:
         ledger.memory.inherited_digests = manifest.batches
         ledger.memory.inherited_numbers = 0 if manifest.input_options.has_ids else manifest.last_number
         return ledger
+
+
+def may_have_erasures(path: Path) -> bool:
+    """A look at a ledger that needs no lattice file, which may be large or damaged."""
+    try:
+        return bool(len(read_bundle(pa.py_buffer(path.read_bytes()))["erasures"]))
+    except (pa.ArrowException, OSError, KeyError):
+        return True

@@ -14,7 +14,7 @@ from parspade.model.clock import MAX_TICK
 from parspade.model.reports import InputReport, UpdateReport
 from parspade.reading.arrivals import Arrival, Verdict
 from parspade.reading.event_log import EventLog, read_batches
-from parspade.reading.files import FileFinder
+from parspade.reading.files import File, FileFinder
 from parspade.reading.recognising import Recogniser
 from parspade.reading.sources import Batch, find_batches
 from parspade.runtime.run import Run
@@ -67,8 +67,13 @@ class Intake:
         )
         if not (self._sets_aside and are_paths):
             batches = find_batches(source, finder, self._options)
-            if self._sets_aside and len(batches) > 1:  # a stream can't be read again without the bad ones
-                raise UsageError("--keep-going and --dry-run take a list of paths, or one frame.")
+            # A stream can't be read again without the bad inputs.
+            if (
+                self._sets_aside
+                and len(batches) > 1
+                and not all(isinstance(each.content, File) for each in batches)
+            ):
+                raise UsageError("--keep-going and --dry-run take paths, or one frame.")
             return batches, []
         batches, unfound = [], []
         for path in paths:
@@ -99,14 +104,14 @@ class Intake:
     def _read_good(self, recogniser: Recogniser) -> tuple[EventLog, Recogniser]:
         """A fault may lie between two files, as with their kinds of time, so the bad are found by halving."""
 
-        def failure_of(arrivals: list[Arrival]) -> InputError | None:
+        def failure_of(arrivals: list[Arrival]) -> Exception | None:
             try:
                 self._read(recogniser.trial(arrivals))
-            except InputError as error:
-                return error
+            except (InputError, UsageError) as error:
+                return error.with_traceback(None)
             return None
 
-        def sift(good: list[Arrival], suspects: list[Arrival], error: InputError | None) -> list[Arrival]:
+        def sift(good: list[Arrival], suspects: list[Arrival], error: Exception | None) -> list[Arrival]:
             if error is None:
                 return good + suspects
             if len(suspects) == 1:
@@ -118,7 +123,7 @@ class Intake:
 
         try:
             return self._read(recogniser.trial(recogniser.arrivals))
-        except InputError as error:
+        except (InputError, UsageError) as error:  # an option may suit some files and not others
             if not recogniser.arrivals:
                 raise
             failure = error.with_traceback(None)  # which would keep the rows

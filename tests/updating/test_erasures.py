@@ -129,3 +129,16 @@ def test_a_customer_whose_steps_have_no_times_stays_out_for_good():
     lattice.update(forget="ada")
     lattice.update(text("2.csv", "user,path", "ada,a > b > c"))
     assert rows(parspade.open("store")) == ["ben,1,a"]
+
+
+def test_a_damaged_store_without_erasures_may_be_overwritten():
+    mine(log("log.csv", *OTHERS))
+    os.truncate("store/lattice.arrow", 100)
+    assert rows(mine("log.csv", overwrite=True)) == OTHERS
+
+
+@pytest.mark.parametrize("lines", [["SECRET -1 -2"], ["SECRET -1 -2 ", "b -1 -2"]])
+def test_a_forgotten_line_stays_out_of_an_older_or_resaved_file(lines):
+    lattice = mine(text("1.spmf", "SECRET -1 -2"))
+    lattice.update(append("1.spmf", "b -1 -2\n"), forget=1)
+    assert mine(text("2.spmf", *lines), overwrite=True).customers == len(lines) - 1

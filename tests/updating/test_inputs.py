@@ -286,3 +286,13 @@ def test_words_that_contradict_each_other_are_refused(inbox):
     for options in ({"replace": True, "append": True}, {"sync": True, "append": True}, {"overlap": "both"}):
         with pytest.raises(UsageError):
             inbox.update("in", **options)
+
+
+def test_a_file_that_an_option_does_not_suit_is_set_aside(inbox):
+    text("in/lines.spmf", "x -1 -2")
+    log("in/c.csv", "c,1,x")
+    files = Path("in").iterdir()
+    assert inbox.update(files, where="item=x", keep_going=True).set_aside == ["in/lines.spmf"]
+    with pytest.raises(UsageError, match="not one test"):
+        inbox.update("in", where="item", keep_going=True)
+    assert inbox.customers == 3
