@@ -80,6 +80,6 @@ def _list_inputs(report: UpdateReport, as_json: bool) -> None:
     else:
         click.echo(f"{'taken for':<11}  {'batch':>5}  name")
         for each in report.inputs:
-            reason = f": {shown(each['reason'])}" if each["reason"] else ""
+            reason = f"\n{'':20}{shown(each['reason'])}" if each["reason"] else ""
             click.echo(f"{each['taken_for']:<11}  {each['batch'] or '-':>5}  {shown(each['name'])}{reason}")
     log.info("This was a dry run, so nothing was changed.")

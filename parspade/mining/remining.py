@@ -18,7 +18,7 @@ from parspade.reading.input_options import InputOptions
 from parspade.runtime.run import Run
 from parspade.store.block import Block, write_block
 from parspade.store.idlists import Copies, Idlists
-from parspade.store.lattice_file import LATTICE_NAME, Catalog
+from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation
 from parspade.store.ledger import Ledger
 from parspade.store.manifest import FORMAT_VERSION
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
@@ -30,7 +30,10 @@ def store_among(source: Any, options: InputOptions) -> Path | None:
     if not all(isinstance(each, str | os.PathLike) for each in parts):
         return None
     for path in (Path(os.path.expanduser(each)) for each in parts if each):
-        if os.path.isfile(path if path.name == LATTICE_NAME else path / LATTICE_NAME):
+        is_lattice = (
+            len(parts) == 1 and path.suffix == ".arrow" and os.path.isfile(path) and read_generation(path)
+        )
+        if is_lattice or os.path.isfile(path / LATTICE_NAME):
             if len(parts) > 1:
                 raise UsageError(f"{path} is a store, so it must be the only input. Add others with update.")
             if options != InputOptions():

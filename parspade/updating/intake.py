@@ -27,6 +27,16 @@ from parspade.updating.request import UpdateRequest
 log = logging.getLogger(__name__)
 
 _MOST_NAMED = 3
+_NOTICES = {
+    Verdict.KNOWN: (
+        "{name} was applied before, so it is skipped. To count it again, give --reapply. To read it with "
+        "other options, give --replace."
+    ),
+    Verdict.WITHDRAWN: "{name} was retracted or replaced, so it stays out. To apply it, give it alone.",
+    Verdict.REPLACEMENT: "{name} replaces batch {number}.",
+    Verdict.GONE: "{name} has gone, so batch {number} is retracted.",
+    Verdict.REFUSED: "{name} is set aside.\n  {reason}",
+}
 
 
 class Intake:
@@ -164,20 +174,12 @@ def _report(inputs: list[Arrival], report: UpdateReport, quietly: bool) -> None:
     report.retracted_batches += [each.number for each in having(Verdict.GONE)]
     if quietly:
         return
-    if len(known := having(Verdict.KNOWN)) > _MOST_NAMED:
-        log.warning("%s inputs were applied before, so they are skipped.", f"{len(known):,}")
-    notices = {
-        Verdict.WITHDRAWN: "{name} was retracted or replaced, so it stays out. To apply it, give it alone.",
-        Verdict.REPLACEMENT: "{name} replaces batch {number}.",
-        Verdict.GONE: "{name} has gone, so batch {number} is retracted.",
-        Verdict.REFUSED: "{name} is set aside: {reason}",
-    }
-    if len(known) <= _MOST_NAMED:
-        notices[Verdict.KNOWN] = (
-            "{name} was applied before, so it is skipped. To count it again, give --reapply, or to read "
-            "it another way, --replace."
-        )
-    for each in having(*notices):
+    named = [each for each in having(Verdict.KNOWN) if each.batch.is_named]
+    named = named if len(named) <= _MOST_NAMED else []
+    if others := len(having(Verdict.KNOWN)) - len(named):
         log.warning(
-            "%s", notices[each.verdict].format(name=each.batch.name, number=each.number, reason=each.reason)
+            "Skipped %s applied before.",
+            "1 input that was" if others == 1 else f"{others:,} inputs that were",
         )
+    for each in (*named, *having(*_NOTICES.keys() - {Verdict.KNOWN})):
+        log.warning("%s", _NOTICES[each.verdict].format(name=each.batch.name, **vars(each)))

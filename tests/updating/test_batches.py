@@ -16,7 +16,7 @@ from logs import append, everything, listed, log, mine, packed, refused, rows, t
 import parspade
 from parspade.errors import InputError, UsageError
 from parspade.model import fingerprints
-from parspade.reading import files
+from parspade.reading import file_digests, files
 from parspade.reading.columns.encoder import Encoder
 from parspade.reading.files import File
 
@@ -317,3 +317,10 @@ def test_a_grown_file_is_not_read_by_other_columns_unasked():
     refused("other columns.*--replace", append("log.csv", "a,2,y,bread\n"), item="aisle")
     assert lattice.update("log.csv", item="aisle", replace=True).replaced_batches == [1]
     assert rows(lattice) == ["a,1,drinks", "a,2,bread"]
+
+
+def test_a_mine_unpacks_a_file_only_to_read_it(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(file_digests, "_blocks")
+        lattice = mine([packed(log(f"{n}.csv", f"a,{n},x")) for n in range(2)])
+    assert lattice.update(log("plain.csv", "a,1,x")).skipped_batches

@@ -244,7 +244,12 @@ def test_keep_going_applies_all_else_and_exits_with_3(inbox, cli):
     assert "Nothing was changed." in cli(*command, status=1).stderr
     before = content(Path("store"))
     lines = cli(*command, "--dry-run").stdout.splitlines()
-    assert [line.split()[0] for line in lines[1:]] == ["refused", "known", "new", *["refused"] * 4]
+    assert [line.split()[0] for line in lines[1:] if line[0] != " "] == [
+        "refused",
+        "known",
+        "new",
+        *["refused"] * 4,
+    ]
     assert content(Path("store")) == before
     done = cli(*command, "--keep-going", "--json", status=3)
     bad = ["in/a.csv", "in/dates.csv", "in/e.csv", "in/f.csv.gz", "typo.csv"]

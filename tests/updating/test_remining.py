@@ -84,6 +84,8 @@ def test_what_cannot_be_mined_again_is_refused():
         parspade.mine(["store", "1.csv"], 1)
     with pytest.raises(UsageError, match="input options"):
         parspade.mine("store", 1, where="item=x")
+    with pytest.raises(StoreError, match="whole store"):
+        parspade.mine(shutil.copy("store/lattice.arrow", "alone.arrow"), 1)
     parspade.mine("store", 1, store="new").update(forget="a")
     with pytest.raises(StoreError, match="would be back"):
         parspade.mine("store", 1, store="new", overwrite=True)
