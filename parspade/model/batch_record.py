@@ -7,6 +7,7 @@ from typing import Any
 from parspade.errors import InputError
 
 UNKNOWN_BATCH = 0  # supplied the rows that a store had in format 1
+NUMBERING_OPTIONS = ("weight", "no_header")  # they decide which number a line without an id gets
 
 
 def salted(salt: str, *values: object) -> str:

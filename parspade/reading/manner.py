@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import cached_property
 
-from parspade.model.batch_record import BatchRecord, salted
+from parspade.model.batch_record import NUMBERING_OPTIONS, BatchRecord, salted
 from parspade.model.remembered import Remembered
 from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.input_options import InputOptions
@@ -37,8 +37,9 @@ class Manner:
 
     def numbers_lines_like(self, record: BatchRecord) -> bool:
         """A line keeps its number under any filter, unless weights say how many numbers each line takes."""
-        weight = self.choices.get("weight")
-        return weight == record.choices.get("weight") and (not weight or self.conditions == record.conditions)
+        if any(self.choices.get(name) != record.choices.get(name) for name in NUMBERING_OPTIONS):
+            return False
+        return "weight" not in self.choices or self.conditions == record.conditions
 
     def takes_other_columns(self, record: BatchRecord) -> bool:
         roles = {"customer", "time", "item"} & record.choices.keys()

@@ -169,7 +169,7 @@ class Recogniser:
         arrival.adds_to = not self._manner.filters <= set(record.filters)
         arrival.corrects = not set(record.filters) <= self._manner.filters
         if record.erased and not self._manner.numbers_lines_like(record):
-            raise _unmatched_line(arrival, record, "another --where or --weight")
+            raise _unmatched_line(arrival, record, "reading it another way")
         # Steps, and customers without ids, are known by their places, which differ between readings.
         has_places = record.sequences or record.numbers_steps or self._manner.options.ties == "ordered"
         has_other_columns = self._manner.takes_other_columns(record)
@@ -184,7 +184,7 @@ class Recogniser:
 
     def _replace(self, arrival: Arrival, record: BatchRecord) -> None:
         record.require_traced()
-        if record.erased:
+        if record.erased and not (arrival.has_all_of(record) and self._manner.numbers_lines_like(record)):
             raise _unmatched_line(arrival, record, "a replacement")
         arrival.take_for(Verdict.REPLACEMENT, record)
         arrival.corrects, arrival.adds_to = True, False

@@ -184,8 +184,10 @@ def test_customers_without_ids_are_not_doubled_or_revived_by_reading_again():
     lattice.update("w.csv", where="", replace=True)
     assert lattice.customers == 2
     lattice.update(forget="1")
+    lattice.update("w.csv", ignore_item="z", replace=True)
+    assert rows(lattice) == ["2,1,y"]
     lattice.update(retract="w.csv")
-    lattice.update("w.csv", where="device=d")
+    lattice.update("w.csv", where="device=d", ignore_item="")
     assert rows(lattice) == ["2,1,y", "2,2,z"]
 
 
