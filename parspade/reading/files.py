@@ -11,9 +11,9 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -22,7 +22,8 @@ import pyarrow as pa
 from parspade.errors import InputError
 from parspade.model.fingerprints import Digester
 from parspade.model.input_formats import INPUT_FORMATS
-from parspade.reading.folders import partition_of, refuse_lake_table, walk
+from parspade.reading.folders import Place, partition_of, refuse_lake_table, stale_files, walk
+from parspade.reading.urls import Url, is_url, without_secrets
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +58,15 @@ class File:
     size: int = 0  # when it was found; what is appended later waits for the next run
     in_order: bool = False  # it turned out that it can't be read in parts
     stamp: tuple[int, int, int] | None = None  # its size, time and the checksum of its ends, when found
-    location: str = ""  # the name that a store knows it by: its absolute path. A pipe has none.
+    location: str = ""  # the name that a store knows it by: its URL or absolute path. A pipe has none.
+    url: Url | None = None  # it has a `path` once it is identified, which downloads it
+    is_named: bool = True  # by itself, rather than found in a folder or by a wildcard
     unpacked: tuple[int, bytes] | None = None  # a packed file's size and hashes, once all of it was read
 
     def state(self) -> tuple[object, ...] | None:
         """Values that change with its content and need no reading. None if they can't be trusted yet."""
+        if self.url:
+            return self.url.state()
         status = self.path.stat()
         changed = max(status.st_ctime_ns, status.st_mtime_ns)
         if time.time_ns() - changed <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS):
@@ -163,6 +168,10 @@ class File:
             yield
         except MemoryError:
             raise
+        except NotImplementedError as error:  # as for Deflate64, which Windows uses for files over 2 GB
+            raise InputError(
+                f"{self.name} is packed in a way that can't be read here ({error}). Unpack it first."
+            ) from None
         except _DAMAGE as error:
             if isinstance(error, OSError) and error.errno:
                 raise InputError(f"{self.name}: {os.strerror(error.errno)}.") from error
@@ -179,18 +188,26 @@ class Folder(NamedTuple):
 
 
 def has_gone(location: str) -> bool:
-    """Whether nothing is there any more. It is asked only of locations that aren't among the inputs."""
-    return not os.path.lexists(location)
+    """Whether nothing is there any more. Of a URL, only its folder's listing can tell."""
+    return not (is_url(location) or os.path.lexists(location))
+
+
+def location_of(name: object) -> str:
+    """What a store knows a path or a URL by."""
+    if isinstance(name, Url):
+        return str(name)
+    return without_secrets(text) if is_url(text := str(name)) else os.path.abspath(os.path.expanduser(text))
 
 
 class FileFinder:
-    """Keeps copies of what can be read only once, such as a pipe, until `cleanup` is closed."""
+    """Keeps copies of downloads, and of what can be read only once, until `cleanup` is closed."""
 
     def __init__(self, scratch: Path, cleanup: ExitStack, is_increment: bool) -> None:
         self._is_increment = is_increment
         self._scratch = scratch
         self._cleanup = cleanup
-        self._plain_folders: set[Path] = set()  # known not to be lake tables
+        self._plain_folders: set[str] = set()  # known not to be lake tables
+        self._stale: dict[str, set[str]] = {}  # by folder
         self.folders: list[Folder] = []
 
     def find(self, source: str | os.PathLike[str]) -> list[File]:
@@ -199,36 +216,62 @@ class FileFinder:
             if sys.stdin is None or sys.stdin.isatty():
                 raise InputError("'-' reads standard input, but nothing is piped to it.")
             return [File("standard input", self._copy(sys.stdin.buffer))]
-        path = Path(os.path.expanduser(name))
+        return self._find(
+            Url.parse(name) if is_url(name) else Path(os.path.expanduser(name)),
+            without_secrets(name) if is_url(name) else name,
+        )
+
+    def _find(self, path: Place, name: str, is_named: bool = True) -> list[File]:
         if name and path.is_dir():
-            self._refuse_lake_tables_above(path)
-            entries = list(walk(path))
-            if others := [str(each) for each, may_be_log in entries if not may_be_log]:
-                more = f" and {len(others) - _MOST_NAMED:,} more" * (len(others) > _MOST_NAMED)
-                log.warning("Left out %s%s, as no event logs.", ", ".join(others[:_MOST_NAMED]), more)
-            files = [_file_in(path, each) for each, may_be_log in entries if may_be_log]
-            if not files and not self._is_increment:
-                raise InputError(f"{path} is a folder with no event logs in it.")
-            if not files:
-                log.warning("%s is a folder with no event logs in it.", path)
-            marked = any(
-                (each / "_SUCCESS").exists() for each in {path, *(file.path.parent for file in files)}
-            )
-            self.folders.append(Folder(name, os.path.abspath(path), files, marked))
-            return files
-        if name and path.exists():
-            if path.is_file():
-                return [_file_in(path.parent, path, name)]
+            return self._in_folder(path, name)
+        if name and path.is_file():
+            if path.name.startswith("part-") and path.name in self._stale_in(path.parent):
+                log.warning("Left out %s, which its folder's _committed_ files don't count.", name)
+                return []
+            return [replace(_file_in(path.parent, path, name), is_named=is_named)]
+        if name and isinstance(path, Path) and path.exists():
             with path.open("rb") as pipe:
                 return [File(name, self._copy(pipe))]
         # Python, cmd.exe and a quoted argument leave wildcards unexpanded.
-        found = sorted(glob.glob(str(path))) if set(name) & set("*?") else []
+        found: Sequence[Place] = ()
+        if is_named and set(name) & set("*?"):
+            found = path.matches() if isinstance(path, Url) else list(map(Path, sorted(glob.glob(str(path)))))
         if not found:
             raise InputError(f"{name}: No such file or folder.")
-        return [file for each in found for file in self.find(each)]
+        return [file for each in found for file in self._find(each, str(each), False)]
+
+    def _in_folder(self, path: Place, name: str) -> list[File]:
+        self._refuse_lake_tables_above(path)
+        entries = list(walk(path))
+        marks = [each for each, _ in entries if each.name.startswith("_SUCCESS")]
+        if others := [
+            str(each)
+            for each, may_be_log in entries
+            if not may_be_log and not each.name.startswith("_SUCCESS")
+        ]:
+            more = f" and {len(others) - _MOST_NAMED:,} more" * (len(others) > _MOST_NAMED)
+            log.warning("Left out %s%s, as no event logs.", ", ".join(others[:_MOST_NAMED]), more)
+        files = [_file_in(path, each) for each, may_be_log in entries if may_be_log]
+        if not files and not self._is_increment:
+            raise InputError(f"{path} is a folder with no event logs in it.")
+        if not files:
+            log.warning("%s is a folder with no event logs in it.", path)
+        self.folders.append(Folder(name, location_of(path), files, bool(marks)))
+        return files
+
+    def _stale_in(self, folder: Place) -> set[str]:
+        if str(folder) not in self._stale:
+            paths: list[Place] = []
+            with suppress(OSError):
+                paths = list(folder.iterdir())
+            self._stale[str(folder)] = stale_files(paths)
+        return self._stale[str(folder)]
 
     def identify(self, file: File) -> None:
         """Fill in what the first bytes say. A compressed binary file is unpacked, as its reader must seek."""
+        if file.url and not file.stamp:
+            with file.url.download() as stream:
+                file.path = self._copy(stream)
         with file.reporting_damage():
             file.path, magic = file.path.absolute(), _magic(file)
             file.take_stamp()
@@ -245,17 +288,17 @@ class FileFinder:
                 magic = _magic(file)
             file.binary_format = _by_prefix(magic, _BINARY_FORMATS)
             if file.binary_format == "parquet":
-                self._refuse_lake_tables_above(file.path)
+                self._refuse_lake_tables_above(file.url or file.path)
             if file.compression and (file.binary_format or _by_prefix(magic, _COMPRESSIONS)):
                 with file.open() as stream:
                     file.path, file.compression = self._copy(stream), None
                 self.identify(file)
 
-    def _refuse_lake_tables_above(self, path: Path) -> None:
-        for folder in path.resolve().parents:
-            if folder not in self._plain_folders:
+    def _refuse_lake_tables_above(self, path: Place) -> None:
+        for folder in (path.resolve() if isinstance(path, Path) else path).parents:
+            if str(folder) not in self._plain_folders:
                 refuse_lake_table(folder)
-                self._plain_folders.add(folder)
+                self._plain_folders.add(str(folder))
 
     def _copy(self, stream: IO[bytes]) -> Path:
         folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="input-", dir=self._scratch))
@@ -272,7 +315,11 @@ def regular_files(source: object) -> list[Path] | None:
         if not isinstance(name, str | os.PathLike) or name in ("", "-"):
             return None
         path = Path(os.path.expanduser(name))
-        files += [each for each, may_be_log in walk(path) if may_be_log] if os.path.isdir(path) else [path]
+        files += (
+            [Path(str(each)) for each, may_be_log in walk(path) if may_be_log]
+            if os.path.isdir(path)
+            else [path]
+        )
     return files if all(map(os.path.isfile, files)) else None
 
 
@@ -299,10 +346,17 @@ def _suffix(path: Path) -> str:
     return Path(_unpacked_name(path)).suffix.lower()
 
 
-def _file_in(folder: Path, path: Path, given_name: str | None = None) -> File:
-    outer, inner = partition_of(Path(os.path.abspath(folder))), partition_of(path.parent.relative_to(folder))
-    optional = not given_name and _suffix(path) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", "")
-    outer_columns = frozenset(outer.keys() - inner.keys())
+def _file_in(folder: Place, path: Place, given_name: str | None = None) -> File:
+    home, location = location_of(folder), location_of(path)
+    outer, inner = partition_of(home), partition_of(os.path.dirname(location).removeprefix(home))
     return File(
-        given_name or str(path), path, outer | inner, outer_columns, optional, location=os.path.abspath(path)
+        given_name or str(path),
+        Path(str(path)),
+        partition=outer | inner,
+        outer_columns=frozenset(outer.keys() - inner.keys()),
+        optional=not given_name
+        and _suffix(Path(path.name)) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", ""),
+        location=location,
+        url=path if isinstance(path, Url) else None,
+        is_named=bool(given_name),
     )

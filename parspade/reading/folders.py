@@ -1,11 +1,15 @@
 """Which files of a folder are input, and the columns that folders' names give them."""
 
+import json
 import os
-from collections.abc import Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import Any
 from urllib.parse import unquote
 
 from parspade.errors import InputError
+from parspade.reading.urls import Url
 
 # Notes, pictures and programs, and copies or unfinished downloads of what may be a log.
 _NO_LOGS = (
@@ -13,18 +17,28 @@ _NO_LOGS = (
     ".toml .ini .crc .md5 .sha256 .lock .bak .old .orig .swp .tmp .temp .part .partial .filepart .crdownload "
     ".inprogress ._copying_"
 )
+_LAKE_FOLDERS = {
+    "_delta_log": ("a Delta", "deltalake.DeltaTable({!r}).to_pyarrow_table()"),
+    ".hoodie": ("a Hudi", "spark.read.format('hudi').load({!r}).toArrow()"),
+    "metadata": ("an Iceberg", "catalog.load_table(NAME).scan().to_arrow_batch_reader()"),
+}
+Place = Path | Url
+
+_MARKER = re.compile(r"_(committed|started)_(\w+)")
 
 
-def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
+def walk(folder: Place) -> Iterator[tuple[Place, bool]]:
     """What a user sees in a folder and below it, in order, and whether each may be a log."""
-    refuse_lake_table(folder)
     try:
-        paths = sorted(folder.iterdir())
+        paths: list[Any] = list(folder.iterdir())
     except OSError as error:
         raise InputError(f"{folder}: {os.strerror(error.errno or 0)}.") from error
-    for path in paths:
+    if any(path.name in _LAKE_FOLDERS for path in paths):
+        refuse_lake_table(folder)
+    stale = stale_files(paths)
+    for path in sorted(paths):
         name = path.name
-        if name.startswith((".", "~$", "_SUCCESS")) and "=" not in name:
+        if name in stale or (name.startswith((".", "~$", "_committed_", "_started_")) and "=" not in name):
             continue
         aside = name.startswith("_") and "=" not in name
         if path.is_dir() and not path.is_symlink() and not aside:
@@ -34,22 +48,45 @@ def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
             yield path, path.is_file() and not aside and path.suffix.lower() not in _NO_LOGS.split()
 
 
-def partition_of(folder: Path) -> dict[str, str | None]:
-    pairs = (map(unquote, part.split("=", 1)) for part in folder.parts if "=" in part)
+def stale_files(paths: Sequence[Place]) -> set[str]:
+    """Those of a folder that Databricks has overwritten or never committed. It deletes them days later."""
+    markers = {path: found for path in paths if (found := _MARKER.fullmatch(path.name))}
+    added, removed = set[str](), set[str]()
+    for path in (path for path, found in markers.items() if found[1] == "committed"):
+        try:
+            changes = json.loads(path.read_bytes())
+            added.update(changes.get("added", ()))
+            removed.update(changes.get("removed", ()))
+        except (OSError, ValueError, TypeError, AttributeError):
+            raise InputError(
+                f"{path} doesn't say which files were committed. Run again once it is complete."
+            ) from None
+    # A file is named for its transaction, whose markers are cleared away once it is long past.
+    recent = {found[2] for found in markers.values()}
+    unlisted = {path.name for path in paths if markers and path.name.startswith("part-")} - added
+    return removed | {
+        name for name in unlisted if not (own := re.search(r"-tid-(\d+)-", name)) or own[1] in recent
+    }
+
+
+def partition_of(folder: str) -> dict[str, str | None]:
+    pairs = (map(unquote, part.split("=", 1)) for part in PurePath(folder).parts if "=" in part)
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
-def refuse_lake_table(folder: Path) -> None:
+def refuse_lake_table(folder: Place) -> None:
     """These keep old and deleted rows in their Parquet files."""
-    if os.path.isdir(folder / "_delta_log"):
-        kind, stream = "a Delta", f"deltalake.DeltaTable({str(folder)!r}).to_pyarrow_table()"
-    elif os.path.isdir(folder / ".hoodie"):
-        kind, stream = "a Hudi", f"spark.read.format('hudi').load({str(folder)!r}).toArrow()"
-    elif os.path.isdir(folder / "metadata") and any(folder.glob("metadata/*.metadata.json*")):
-        kind, stream = "an Iceberg", "catalog.load_table(NAME).scan().to_arrow_batch_reader()"
-    else:
-        return
-    raise InputError(
-        f"{folder} is {kind} table, whose files also hold deleted rows. Pass the table's own Arrow stream "
-        f"from Python, as in parspade.mine({stream}, ...), or export its current rows."
-    )
+    for name, (kind, stream) in _LAKE_FOLDERS.items():
+        try:
+            inner = folder / name
+            is_table = inner.is_dir() and (
+                name != "metadata" or any(".metadata.json" in each.name for each in inner.iterdir())
+            )
+        except (OSError, InputError):  # a folder above the input may be closed to its reader
+            continue
+        if is_table:
+            raise InputError(
+                f"{folder} is {kind} table, whose files also hold deleted rows. Pass the table's own Arrow "
+                f"stream from Python, as in parspade.mine({stream.format(str(folder))}, ...), or export its "
+                "current rows."
+            )

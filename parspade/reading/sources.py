@@ -73,10 +73,7 @@ def find_batches(source: Any, finder: FileFinder, options: InputOptions) -> list
     batches = []
     for part in parts:
         if _is_path(part):
-            batches += [
-                Batch(file.name, file, is_named=file.name == os.fspath(part) or part == "-")
-                for file in finder.find(part)
-            ]
+            batches += [Batch(file.name, file, is_named=file.is_named) for file in finder.find(part)]
         else:
             batches.append(Batch("The data frame", part))
     _add_names([each.content for each in batches if isinstance(each.content, File)], options)
