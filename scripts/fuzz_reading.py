@@ -130,6 +130,7 @@ def call_kernels(data: bytes) -> None:
     both("last_row_end", lines[:-1], b", "[len(data) % 2])
     both("find_bracketed", text, offsets, np.empty(count, np.int64))
     both("parse_decimals", text, offsets, np.empty(count, np.int64), np.empty(count, np.int16))
+    both("drop_zero_fractions", text, offsets, np.empty(count, np.int64))
     both("survey_labels", text, offsets, np.empty(count, np.uint8))
     spans, sequences = np.empty((3, most), np.int64), np.empty(most, np.int32)
     both("scan_sequences", lines, len(data) % 2, spans[0], spans[1], sequences, spans[2])
@@ -153,6 +154,7 @@ if __name__ == "__main__":
     guard_kernels()
     logging.disable()
     SOURCES[0].eight_bytes = lambda data, at: int.from_bytes(data.array[at:][:8].tobytes(), "little")
+    SOURCES[0]._has_quote = SOURCES[0]._has_quote.py_func
     inputs = [] if more and Path(more[0]).is_file() else [str(corpus)]
     flags = [f"-artifact_prefix={folder}/{TARGET}-", "-timeout=30", "-max_len=2000", "-rss_limit_mb=8000"]
     with tempfile.TemporaryDirectory() as scratch:

@@ -172,11 +172,11 @@ def _merge_labels(
                 renamed.add(
                     cells.from_texts([renaming.get(label, label) for label in chunk.labels[code].to_pylist()])
                 )
-                labels, places, _ = renamed.clean()
+                labels, places, *_ = renamed.clean()
                 chunk.labels[code] = labels.take(to_arrow(places))
             column.add(chunk.labels[code])
             chunks.append(chunk)
-    labels, codes, facts = column.clean()
+    labels, codes, facts, _ = column.clean()
     na = meaning_of_na(na, _combined([facts]), "items")
     missing = find_empty(labels) | (find_doubtful(labels) & (na != LABEL))
     if missing.any():

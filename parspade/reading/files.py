@@ -15,19 +15,20 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from parspade.errors import InputError
 from parspade.model.fingerprints import Digester
 from parspade.model.input_formats import INPUT_FORMATS
 from parspade.reading.folders import Place, partition_of, refuse_lake_table, stale_files, walk
-from parspade.reading.urls import Url, is_url, without_secrets
+from parspade.reading.urls import Url, ask_states, is_url, without_secrets
 
 log = logging.getLogger(__name__)
 
-_END_BYTES = 4096
+_END_BYTES, _MAGIC_BYTES = 4096, 10
 _MOST_NAMED = 20
 SUFFIX_FORMATS = {suffix: name for name, format in INPUT_FORMATS.items() for suffix in format.suffixes}
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
@@ -43,7 +44,15 @@ _COMPRESSIONS = {
 _BINARY_FORMATS = {magic: name for name, format in INPUT_FORMATS.items() for magic in format.magic}
 # A file that is written again within one tick of its file system's clock keeps its times.
 _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
-_DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
+_DAMAGE: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    lzma.LZMAError,
+    zlib.error,
+    isal_zlib.error,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+)
 
 
 @dataclass
@@ -124,9 +133,11 @@ class File:
         with self.reporting_damage(), self.open() as stream:
             if self.compression or self.stamp is None:
                 digester = Digester()  # spares a store a second unpacking
-                for block in iter(lambda: stream.read(size), b""):
+                while block := stream.read(size):
                     digester.update(block)
                     yield block
+                    if len(block) < size:
+                        break
                 self.unpacked = digester.size, digester.hashes()
             else:
                 yield from self.exactly(stream, self.size, size)
@@ -153,6 +164,8 @@ class File:
         return SUFFIX_FORMATS.get(_suffix(Path(self.name)))
 
     def open(self) -> IO[bytes]:
+        if self.compression == "gzip":
+            return igzip.open(self.path)  # much quicker than zlib, which Arrow uses
         if self.compression == "xz":
             return lzma.open(self.path)
         if self.compression == "zip":
@@ -256,6 +269,8 @@ class FileFinder:
             raise InputError(f"{path} is a folder with no event logs in it.")
         if not files:
             log.warning("%s is a folder with no event logs in it.", path)
+        if isinstance(path, Url):
+            ask_states([file.url for file in files if file.url])
         self.folders.append(Folder(name, location_of(path), files, bool(marks)))
         return files
 
@@ -324,8 +339,13 @@ def regular_files(source: object) -> list[Path] | None:
 
 
 def _magic(file: File) -> bytes:
+    if file.compression == "gzip":  # a stream would unpack far more
+        with file.path.open("rb", buffering=0) as packed:
+            start = zlib.decompressobj(wbits=31).decompress(packed.read(1 << 10), _MAGIC_BYTES)
+        if len(start) == _MAGIC_BYTES:
+            return start
     with file.open() as stream:
-        return stream.read(10)
+        return stream.read(_MAGIC_BYTES)
 
 
 def _by_prefix(magic: bytes, names: dict[bytes, str]) -> str | None:

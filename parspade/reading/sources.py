@@ -18,7 +18,7 @@ from parspade.reading.files import File, FileFinder
 from parspade.reading.first_table import settle_columns
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.dispatch import Dispatcher, Feed
-from parspade.reading.parsers.text_file import LEGACY_ENCODINGS, NotSplittable
+from parspade.reading.parsers.text_file import BLOCK_BYTES, LEGACY_ENCODINGS, NotSplittable
 from parspade.reading.receipts import Receipts
 from parspade.runtime.run import Run
 from parspade.runtime.runner import Ticket
@@ -134,6 +134,7 @@ class BatchReader:
         piece_bytes = max(1, min(max(total // _PIECES, run.tuning.piece_bytes), most))
         planned: list[tuple[Batch, str, float]] = []  # with its name among receipts, and its share of all
         done = 0.0
+        bytes(2 * BLOCK_BYTES)  # glibc then reuses the memory of a block, and doesn't map each anew
 
         def tickets() -> Iterator[Ticket]:
             for number, batch in enumerate(batches):

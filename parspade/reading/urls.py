@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -13,6 +14,8 @@ import pyarrow as pa
 from parspade.errors import InputError
 
 _URL = re.compile(r"(?s)([A-Za-z][A-Za-z0-9+]+://)([^/:@]*:[^@]*@)?([^/?]*)([^?]*)(\?.*)?")
+_TAG = "(?i)etag|generation|hash"  # in an object's metadata
+_REQUESTS = 16
 
 
 def is_url(name: str) -> bool:
@@ -24,10 +27,18 @@ def without_secrets(url: str) -> str:
     return _URL.sub(lambda parts: parts[1] + parts[3] + unquote(parts[4]).rstrip("/"), url)
 
 
+def ask_states(urls: list["Url"]) -> None:
+    """Side by side, as each is a wait for the server. A failure shows when its state is next asked for."""
+    with ThreadPoolExecutor(_REQUESTS) as pool:
+        for url in urls:
+            pool.submit(url.state)
+
+
 class Url:
     def __init__(self, files: Any, key: str, location: str, info: Any = None) -> None:
         """`key` is its path in the file system `files`."""
         self._files, self._key, self._location, self._info = files, key, location, info
+        self._state: tuple[object, ...] = ()
         self.name, self.suffix = location.rpartition("/")[2], PurePosixPath(location).suffix
 
     @classmethod
@@ -98,17 +109,11 @@ class Url:
 
     def state(self) -> tuple[object, ...]:
         """Values that change with its content. An object's times are too coarse for that without its tag."""
-        with self._reporting(), self._files.open_input_file(self._key) as stream:
-            tags = sorted(
-                (name, value)
-                for name, value in stream.metadata().items()
-                if re.search("(?i)etag|generation|hash", name)
-            )
-            return (
-                (stream.size(), *tags)
-                if tags
-                else (stream.size(), self._files.get_file_info(self._key).mtime_ns)
-            )
+        if not self._state:
+            with self._reporting(), self._files.open_input_file(self._key) as stream:
+                tags = sorted(each for each in stream.metadata().items() if re.search(_TAG, each[0]))
+                self._state = stream.size(), *(tags or [self._files.get_file_info(self._key).mtime_ns])
+        return self._state
 
     def _kind(self) -> str:
         with self._reporting():

@@ -4,14 +4,22 @@ import numpy as np
 from numba import int16, int64, uint8
 
 from parspade.kernels.common.pointers import eight_bytes
-from parspade.kernels.declarations import kernel, reads, writes
+from parspade.kernels.declarations import inline, kernel, reads, writes
 from parspade.model.layouts import NOT_A_NUMBER, TOO_LONG
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN, _ZERO, _NINE, _POINT, _MINUS, _PLUS = b'" \n\r09.-+'
 _ROUND, _CURLY, _ANGLE = b"({<"
 _FROZENSET = int.from_bytes(b"frozense", "little")
 _EXPONENT_MARKS = tuple(b"eE")
+_ONES, _HIGH_BITS = 0x0101010101010101, 0x8080808080808080 - 2**64
 _LARGEST = 2**62 - 1
+
+
+@inline
+def _has_quote(word: int) -> bool:
+    """`b'"' in word.to_bytes(8)`: only a byte that has become zero borrows and had no high bit."""
+    others = word ^ _QUOTE * _ONES
+    return (others - _ONES) & ~others & _HIGH_BITS != 0
 
 
 @kernel(reads(uint8), int64)
@@ -22,13 +30,17 @@ def last_row_end(data: np.ndarray, delimiter: int) -> tuple[int, int]:
     """
     end = at = 0
     while at < len(data):
-        byte = data[at]
+        plain = at
+        while at + 8 <= len(data) and not _has_quote(eight_bytes(data, at)):
+            at += 8
+        while at < len(data) and data[at] != _QUOTE:
+            at += 1
+        line = at
+        while line > plain and data[line - 1] != _LINE_FEED and data[line - 1] != _RETURN:
+            line -= 1
+        end = line if line > plain else end
         at += 1
-        if byte > _QUOTE:
-            continue
-        if byte in (_LINE_FEED, _RETURN):
-            end = at
-        elif byte == _QUOTE:
+        if at <= len(data):
             opening = at - 1
             before = opening - 1
             while before >= end and data[before] == _SPACE and delimiter != _SPACE:

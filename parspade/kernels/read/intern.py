@@ -160,6 +160,23 @@ def survey_labels(text: np.ndarray, offsets: np.ndarray, traits: np.ndarray) -> 
     return largest
 
 
+@kernel(reads(uint8), reads(int64), writes(int64))
+def drop_zero_fractions(text: np.ndarray, offsets: np.ndarray, stops: np.ndarray) -> None:
+    """Where each label ends once `WHOLE_NUMBER_WITH_POINT` has made 17850 of 17850.0."""
+    for label in range(len(stops)):
+        stops[label] = stop = offsets[label + 1]
+        first = offsets[label] + (offsets[label] < stop and text[offsets[label]] == _MINUS)
+        point = first
+        while point < stop and _ZERO <= text[point] <= _NINE:
+            point += 1
+        at = point + 1
+        while at < stop and text[at] == _ZERO:
+            at += 1
+        is_pointed = first < point < at - 1 and at == stop and text[point] == _POINT
+        if is_pointed and (text[first] != _ZERO or point == first + 1):
+            stops[label] = point
+
+
 @kernel(reads(uint8), reads(int64), writes(uint64))
 def hash_spans(text: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
     for label in range(len(hashes)):

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.kernels.read import survey_labels
+from parspade.kernels.read import drop_zero_fractions, survey_labels
 from parspade.model.arrays import joined, text_array, text_buffers, to_arrow, to_numpy
-from parspade.model.labels import NO_BREAK_SPACE, WHOLE_NUMBER_WITH_POINT, spell
+from parspade.model.labels import NO_BREAK_SPACE, spell
 from parspade.model.layouts import NUMERIC, POINTED, UNTIDY
 from parspade.reading.columns import cells
 from parspade.reading.columns.dictionary import Dictionary
@@ -40,6 +40,7 @@ class CleanLabels(NamedTuple):
     labels: pa.LargeStringArray  # distinct; one may be empty
     codes: np.ndarray  # of all the values given, in their order
     facts: LabelFacts
+    has_empty: bool
 
 
 class LabelColumn:
@@ -115,29 +116,35 @@ class LabelColumn:
             for home, codes in self._parts
         ]
         codes, (traits, largest) = joined(parts, np.int32), _survey(labels)
-        tidy = self._tidied(labels, int(np.bitwise_or.reduce(traits)))
-        if (len(texts) and len(integers)) or not (tidy is labels or tidy.equals(labels)):
+        found = int(np.bitwise_or.reduce(traits))
+        tidy = cells.tidied(labels, self._are_ids) if found & UNTIDY else labels
+        data, starts, stops = spans_of(tidy, self._are_ids and bool(found & (UNTIDY | POINTED)))
+        is_same = (tidy is labels or tidy.equals(labels)) and (stops - starts).sum() == len(data)
+        if (len(texts) and len(integers)) or not is_same:
             merged, new_codes = self._dictionary(), np.empty(len(tidy), np.int32)
-            merged.encode_texts(tidy, new_codes)
+            merged.encode_spans(data, starts, stops, new_codes)
             labels, codes = merged.close(), new_codes.take(codes)
             traits, largest = _survey(labels)
-        has_points, notices = bool((traits & POINTED).any()), []
+            found = int(np.bitwise_or.reduce(traits))
+        has_points, notices = bool(found & POINTED), []
         if self._are_ids and has_points:
             notices += _rounded_ids(labels)
-        if (traits & UNTIDY).any():
+        if found & UNTIDY:
             notices += _lookalikes(labels, labels.filter(to_arrow((traits & UNTIDY) > 0)), self._noun)
-        doubtful = find_doubtful(labels)
-        has_text = bool((((traits & NUMERIC) == 0) & ~doubtful & ~find_empty(labels)).any())
-        return CleanLabels(
-            labels, codes, LabelFacts(has_text, bool(doubtful.any()), has_points, largest, tuple(notices))
-        )
+        words, doubtful, empty = int(np.count_nonzero(traits & NUMERIC == 0)), 0, 0
+        if words:
+            doubtful, empty = int(find_doubtful(labels).sum()), int(find_empty(labels).sum())
+        facts = LabelFacts(words > doubtful + empty, doubtful > 0, has_points, largest, tuple(notices))
+        return CleanLabels(labels, codes, facts, empty > 0)
 
-    def _tidied(self, labels: pa.LargeStringArray, traits: int) -> pa.LargeStringArray:
-        if traits & UNTIDY:
-            labels = cells.tidied(labels, self._are_ids)
-        if self._are_ids and traits & (UNTIDY | POINTED):
-            labels = pc.replace_substring_regex(labels, WHOLE_NUMBER_WITH_POINT, r"\1")
-        return labels
+
+def spans_of(labels: pa.Array, as_ids: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The bytes of trimmed labels, and where each starts and stops."""
+    data, offsets = text_buffers(labels)
+    stops = np.empty(len(labels), np.int64) if as_ids else offsets[1:]
+    if as_ids:
+        drop_zero_fractions(data, offsets, stops)
+    return data, offsets[:-1], stops
 
 
 def spelled_as_in(stored: pa.LargeStringArray, labels: pa.LargeStringArray) -> pa.LargeStringArray:
@@ -153,14 +160,15 @@ def _survey(labels: pa.LargeStringArray) -> tuple[np.ndarray, int]:
 
 
 def find_empty(labels: pa.LargeStringArray) -> np.ndarray:
-    return np.diff(text_buffers(labels)[1]) == 0
+    offsets = text_buffers(labels)[1]
+    return offsets[1:] == offsets[:-1]
 
 
 def find_doubtful(labels: pa.LargeStringArray) -> np.ndarray:
     """Words like NA. They stand for a missing value if all the other labels of a log are numbers."""
     text, offsets = text_buffers(labels)
-    doubtful, sizes = np.zeros(len(labels), np.bool_), np.diff(offsets)
-    short = np.flatnonzero((sizes > 1) & (sizes < 8))
+    doubtful, sizes = np.zeros(len(labels), np.bool_), offsets[1:] - offsets[:-1]
+    short = ((sizes > 1) & (sizes < 8)).nonzero()[0]
     short = short[_DOUBTFUL_INITIALS[text[offsets[short]]]]
     if len(short):
         doubtful[short] = cells.among(

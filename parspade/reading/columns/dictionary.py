@@ -9,6 +9,8 @@ from parspade.model.layouts import FREE
 from parspade.runtime.workspace import Workspace
 
 _NO_BYTES, _NO_SPANS = np.empty(0, np.uint8), np.empty(0, np.int64)
+_NO_SLOTS, _NO_OFFSETS = np.empty(0, np.int32), np.zeros(1, np.int64)
+_NO_LABELS = text_array(b"", _NO_OFFSETS)
 _FIRST_CAPACITY = 1 << 11
 _SMALL_CAPACITY = 1 << 15
 
@@ -21,10 +23,10 @@ class Dictionary:
         self._purpose = purpose
         self._spelled = spelled
         self._count = 0
-        self._slots = np.empty(0, np.int32)
+        self._slots = _NO_SLOTS
         self._keys = _NO_SPANS
         self._text = _NO_BYTES
-        self._offsets = np.zeros(1, np.int64)
+        self._offsets = _NO_OFFSETS
 
     def __len__(self) -> int:
         return self._count
@@ -48,6 +50,8 @@ class Dictionary:
         """The labels in the order of their codes. This frees the rest, so nothing more can be encoded."""
         keys, text, offsets = self._keys[: self._count], self._text, self._offsets[: self._count + 1]
         del self._slots, self._keys, self._text, self._offsets
+        if not self._count:
+            return _NO_LABELS
         if self._spelled:
             return text_array(text[: offsets[-1]], offsets)
         return to_arrow(keys).cast(pa.large_string())

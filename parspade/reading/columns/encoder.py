@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from parspade.model.arrays import joined, offsets_of, to_arrow
 from parspade.model.clock import NUMBER, ZONED
-from parspade.model.labels import WHOLE_NUMBER_WITH_POINT
 from parspade.reading.chunks import Chunk, Rows, Witness
 from parspade.reading.columns import cells
-from parspade.reading.columns.cleaning import LabelColumn, find_empty
+from parspade.reading.columns.cleaning import LabelColumn, find_empty, spans_of
 from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.columns.dictionary import Dictionary
 from parspade.reading.columns.roles import Columns
@@ -138,9 +136,8 @@ class Encoder:
 
     def _skip_lacking(self, view: RowView, places: list[int | None]) -> None:
         required = [view.arrays[at] for at in places if at is not None]
-        lacking = [column.is_null(nan_is_null=True) for column in required if _may_lack(column)]
-        if lacking:
-            self.extract.skipped += view.keep(~np.logical_or.reduce(list(map(cells.flags, lacking))))
+        if present := [cells.has_value(column) for column in required if _may_lack(column)]:
+            self.extract.skipped += view.keep(reduce(np.logical_and, present))
 
     def _add_view(self, view: RowView, columns: Columns, times: "_RowTimes", count: int) -> None:
         """`count` is how many rows the table had here."""
@@ -210,9 +207,7 @@ class Encoder:
             refuse_reformatted_ids(ids, self._options)
             rows, lacking = Rows(ids.labels, ids.codes, readings, codes), [ids]
         present = [
-            ~empty[each.codes]
-            for each in (*lacking, cleaned["item"])
-            if (empty := find_empty(each.labels)).any()
+            ~find_empty(each.labels)[each.codes] for each in (*lacking, cleaned["item"]) if each.has_empty
         ]
         labels = {name: column.labels for name, column in cleaned.items()}
         if present:
@@ -291,7 +286,7 @@ class _StepCounts:
         sizes = np.diff(firsts, append=len(view))
         ids = cells.tidied(view.arrays[CUSTOMER].take(to_arrow(firsts)).cast(pa.large_string()), are_ids=True)
         codes = np.empty(len(ids), np.int32)
-        self._ids.encode_texts(pc.replace_substring_regex(ids, WHOLE_NUMBER_WITH_POINT, r"\1"), codes)
+        self._ids.encode_spans(*spans_of(ids, as_ids=True), codes)
         if len(self._counts) < len(self._ids):
             self._counts = np.pad(self._counts, (0, 2 * len(self._ids) - len(self._counts)))
         order, lengths = codes.argsort(kind="stable"), positions[firsts + sizes - 1]

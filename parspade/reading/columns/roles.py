@@ -89,6 +89,7 @@ class ColumnChooser:
     def __init__(self, options: InputOptions) -> None:
         self.options, self.reading, self.conditions = options, options.reading, conditions_of(options)
         self.is_settled = options.has_settled_columns
+        self._by_names: dict[tuple[str, ...], Columns] = {}
 
     @property
     def mentioned(self) -> list[str]:
@@ -119,7 +120,13 @@ class ColumnChooser:
         return self.options.no_header or (self.reading.no_header and self.likeness(first_row) < 2)
 
     def choose(self, heading: Heading, source: str) -> Columns:
-        return _Choosing(self, heading, source).columns()
+        # Once columns go by name alone, the files of a folder share the answer.
+        if columns := self._by_names.get(names := tuple(heading.names)):
+            return columns
+        columns = _Choosing(self, heading, source).columns()
+        if self.is_settled and columns.customer and not columns.is_sequence:
+            self._by_names[names] = columns
+        return columns
 
     def settle(self, columns: Columns, heading: Heading) -> None:
         items, header = columns.title("item"), columns.header

@@ -1,7 +1,6 @@
 """From a table of any shape to one row for each item, with a single value in each column."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -52,7 +51,12 @@ class Unfolder:
             view.arrays[CUSTOMER] = view.apply(
                 columns.customer[0], lambda only: _joined_ids(parts, workspace) if parts[1:] else only
             )
-            for at in set(columns.customer) - set(replace(columns, customer=()).needed):
+            for at in set(columns.customer) - {
+                *columns.time,
+                *columns.item,
+                columns.item_name,
+                *columns.tested,
+            }:
                 del view.arrays[at]
         if not columns.is_sequence:
             self._open_baskets(columns.item)
@@ -133,7 +137,7 @@ def _joined_ids(columns: list[pa.Array], workspace: Workspace) -> pa.Array:
     parts = []
     for column in columns:
         (ids := LabelColumn(workspace, "customer ids", are_ids=True)).add(column)
-        labels, codes, _ = ids.clean()
+        labels, codes, *_ = ids.clean()
         labels = pc.if_else(to_arrow(find_empty(labels)), pa.nulls(len(labels), labels.type), labels)
         parts.append(pc.replace_substring_regex(labels, r"[+\\]", r"\\\0").take(to_arrow(codes)))
     return pc.binary_join_element_wise(*parts, cells.from_texts(["+"])[0])

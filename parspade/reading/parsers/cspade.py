@@ -18,6 +18,7 @@ from parspade.reading.parsers.lines import chosen_lines
 from parspade.reading.parsers.text_file import TextFile
 
 _NO_EVENT = r"(?i)[#%].*|[\s,;|]*|\W*(?:sid|sequenceid)\W+(?:eid|eventid)\W+size\W+items?\b.*"
+_MAY_BE_EVENT = re.compile(r'.{1,200}?[\s,;|]"?-?\d+"?[\s,;|]+"?\d+"?[\s,;|]')
 _SEPARATORS = " \t,;|"  # a space stands for any white space
 
 Separators = tuple[str, ...]  # that of the fields and, if it is another, that of the items
@@ -27,9 +28,12 @@ def basket_separators(text: TextFile, given: str | None, all_lines: bool) -> Sep
     """Those under which the first lines are baskets. Unless `all_lines` must be, some may be at fault."""
     lines = [line.decode(errors="replace").strip() for line in text.first_lines(20)]
     lines = [line for line in lines if not re.fullmatch(_NO_EVENT, line)]
+    if not any(map(_MAY_BE_EVENT.match, lines)):
+        return None
     fields = [given] if given else list(_SEPARATORS)
+    content = "".join(lines)
     choices = [*zip(fields), *((field, item) for field in fields for item in _SEPARATORS if item != field)]
-    choices = [each for each in choices if all(mark in "".join(lines) for mark in each[1:])]
+    choices = [each for each in choices if all(mark in content for mark in each[1:])]
     fits = {each: [_is_basket(line, each) for line in lines] for each in choices}
     best = max(fits, key=lambda each: sum(fits[each]))
     fitting = fits[best]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -43,7 +44,30 @@ _FIRST_ROWS, _SAMPLE_BYTES = 20, 1 << 19
 _STAND_IN = "\x1f"  # for a delimiter of several bytes, which neither parser takes
 
 
-def read_delimited(text: TextFile, chooser: ColumnChooser) -> Table:
+class Layout(NamedTuple):
+    header: list[str]
+    is_numbered: bool
+    delimiter: str
+    spelled: bytes  # the delimiter, if it has a stand-in
+    start: int  # of the data
+    fewest: int  # fields in a row
+
+    def table(self, text: TextFile) -> Table:
+        head, is_whole = text.head, len(text.head) < HEAD_BYTES
+        rows = partial(self.rows, head, is_whole)
+        reader = _Reader(text, self, len(next(iter(rows(1, 1 << 9) or rows(1)), self.header)))
+        heading = heading_of(self.header, partial(rows, SAMPLE_ROWS), self.is_numbered)
+        return Table(heading, reader.pieces, text.splittable)
+
+    def rows(self, head: bytes, is_whole: bool, count: int, size: int = _SAMPLE_BYTES) -> list[list[str]]:
+        data = head[self.start : self.start + size]
+        data = data if is_whole and len(data) < size else data[: last_line_end(data)]
+        data = _standard_quotes(_one_byte(data, self.spelled), self.delimiter)
+        rows = (row for _, row in split_rows(data.decode(errors="replace"), self.delimiter))
+        return list(islice((row for row in rows if "".join(row).strip()), count))
+
+
+def find_layout(text: TextFile, chooser: ColumnChooser) -> Layout:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     known = chooser.reading.delimiter or ""
     spelled = known.encode() if len(known.encode()) > 1 else b""
@@ -53,29 +77,20 @@ def read_delimited(text: TextFile, chooser: ColumnChooser) -> Table:
     header, delimiter, data_line = _find_header(lines, delimiters, chooser)
     if numbered := chooser.lacks_header(header):
         delimiter, data_line = _find_delimiter(lines, delimiters), 0
-    start, head = sum(map(len, as_written[:data_line])), text.head
-
-    def rows_in(data: bytes, count: int) -> list[list[str]]:
-        rows = split_rows(_standard_quotes(data, delimiter).decode(errors="replace"), delimiter)
-        return [row for _, row in islice(rows, count) if "".join(row).strip()]
-
-    rows = rows_in(b"".join(lines[data_line:]), _FIRST_ROWS)
+    start = sum(map(len, as_written[:data_line]))
+    layout = Layout(header, numbered, delimiter, spelled * (delimiter == _STAND_IN), start, 0)
+    rows = layout.rows(text.head, True, _FIRST_ROWS, len(text.head) + 1 if numbered else 1 << 16)
     # The rows of a wide table may stop at their last step.
     first_step, is_wide, _ = (chooser.reading.sequence or "").partition("..")
     if numbered:
         header = [str(at + 1) for at in range(max(map(len, rows if is_wide else rows[:1]), default=0))]
     elif _has_row_names(header, rows, lines[data_line - 1]):
         header = ["", *header]
-
-    def sample_rows() -> list[list[str]]:
-        data = head[start : start + _SAMPLE_BYTES]
-        whole = data if start + len(data) == len(head) < HEAD_BYTES else data[: last_line_end(data)]
-        return rows_in(_one_byte(whole, spelled), SAMPLE_ROWS) or rows
-
-    reader = _Reader(
-        text, header, delimiter, spelled * (delimiter == _STAND_IN), rows, first_step * bool(is_wide)
+    # Rows may end with delimiters that the header lacks, or the other way round.
+    named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
+    return layout._replace(
+        header=header, fewest=header.index(first_step) + 1 if is_wide and first_step in header else named
     )
-    return Table(heading_of(header, sample_rows, numbered), partial(reader.pieces, start), text.splittable)
 
 
 def _one_byte(data: bytes, spelled: bytes, keeps_offsets: bool = False) -> bytes:
@@ -187,28 +202,20 @@ def split_rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tupl
 
 def _has_padded_quote(column: pa.ChunkedArray) -> bool:
     """Arrow keeps the quotes of a field that starts with a space."""
+    if not any(b'"' in bytes(chunk.buffers()[2] or b"") for chunk in column.chunks):
+        return False
     padded = column.filter(pc.starts_with(column, " "))
     return bool(len(padded) and pc.any(pc.starts_with(pc.ascii_ltrim(padded, " "), '"')).as_py())
 
 
 class _Reader:
-    def __init__(
-        self,
-        text: TextFile,
-        header: list[str],
-        delimiter: str,
-        spelled: bytes,
-        rows: list[list[str]],
-        first_step: str,
-    ) -> None:
-        self._text, self._delimiter, self._spelled, self.header = text, delimiter, spelled, header
-        # Rows may end with delimiters that the header lacks, or the other way round.
-        self._named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
-        self._width = max(len(rows[0] if rows else header), self._named)
-        self._fewest = header.index(first_step) + 1 if first_step and first_step in header else self._named
+    def __init__(self, text: TextFile, layout: Layout, first_width: int) -> None:
+        self._text, self._layout, self._width = text, layout, max(first_width, layout.fewest)
+        self._delimiter, self._spelled, self.header = layout.delimiter, layout.spelled, layout.header
 
-    def pieces(self, start: int, wanted: list[int], share: float) -> Iterator[Piece]:
-        return text_pieces(self._text.spans(share, start, self._row_end), partial(self._parse, wanted=wanted))
+    def pieces(self, wanted: list[int], share: float) -> Iterator[Piece]:
+        spans = self._text.spans(share, self._layout.start, self._row_end)
+        return text_pieces(spans, partial(self._parse, wanted=wanted))
 
     def _row_end(self, data: bytes) -> int:
         if b'"' not in data:
@@ -239,7 +246,7 @@ class _Reader:
     def _parse_regular(self, data: bytes, size: int, wanted: list[int]) -> pa.Table | None:
         if self._delimiter == " " and b"  " in data:
             return None
-        names = [str(at) for at in range(self._width)]
+        names = [str(at) for at in range(max(self._width, wanted[-1] + 1))]
         unnamed = names[len(self.header) :]
         included = [names[at] for at in wanted] + unnamed
         try:
@@ -260,7 +267,7 @@ class _Reader:
             return None
         if b'"' in data and any(map(_has_padded_quote, table.columns)):
             return None
-        return table.select(range(len(wanted)))
+        return table.select(range(len(wanted))) if unnamed else table
 
     def _parse_irregular(self, offset: int, data: bytes, wanted: list[int]) -> pa.Table:
         columns: list[list[str]] = [[] for _ in wanted]
@@ -272,7 +279,8 @@ class _Reader:
                     raise InputError(
                         f"{self._text.name}, line {self._text.reread(offset)[0] + line}: "
                         f"{shown((self._spelled.decode() or self._delimiter).join(fields))} has "
-                        f"{len(fields)} field{'s' * (len(fields) > 1)}, but the header has {self._named}."
+                        f"{len(fields)} field{'s' * (len(fields) > 1)}, but the header has "
+                        f"{len(self.header)}."
                     )
             if fields:
                 for column, at in zip(columns, wanted, strict=True):
@@ -280,7 +288,7 @@ class _Reader:
         return pa.Table.from_arrays(list(map(cells.from_texts, columns)), list(map(str, wanted)))
 
     def _is_whole(self, fields: list[str]) -> bool:
-        return len(fields) >= self._fewest and not "".join(fields[len(self.header) :]).strip()
+        return len(fields) >= self._layout.fewest and not "".join(fields[len(self.header) :]).strip()
 
     def _locate(self, offset: int, size: int, row: int) -> str:
         first, data = self._text.reread(offset, size)

@@ -18,7 +18,7 @@ from parspade.reading.columns.roles import ColumnChooser, Columns, ColumnsError,
 from parspade.reading.files import File
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.cspade import read_cspade
-from parspade.reading.parsers.delimited import read_delimited
+from parspade.reading.parsers.delimited import Layout, find_layout
 from parspade.reading.parsers.excerpts import Piece, Table
 from parspade.reading.parsers.lines import read_lines
 from parspade.reading.parsers.sequences import read_lists, spmf_readers
@@ -44,6 +44,7 @@ class Dispatcher:
     def __init__(self, options: InputOptions, is_increment: bool) -> None:
         self._options, self._is_increment, self.chooser = options, is_increment, ColumnChooser(options)
         self.said: set[str] = set()  # the topics of notices
+        self._layouts: dict[bytes, Layout] = {}  # by header line, which the files of a folder often share
         self._opened: dict[int, list[Table | Feeds]] = {}  # by `first_table`, for `feeds` to go on with
 
     def __getstate__(self) -> dict[str, object]:
@@ -51,8 +52,8 @@ class Dispatcher:
 
     def first_table(self, content: File | list[Any] | Any, is_last: bool) -> Table | None:
         """The first that has rows, if the input has one with columns to choose from."""
-        parts = self._open(content)
-        tables = (each for each in parts if isinstance(each, Table) and each.heading.names)
+        parts = [each.with_names() if isinstance(each, Table) else each for each in self._open(content)]
+        tables = (each for each in parts if isinstance(each, Table))
         table = next((each for each in tables if any(map(len, each.heading.sample()))), None)
         if table or is_last or not isinstance(content, File):
             self._opened[id(content)] = parts
@@ -105,6 +106,9 @@ class Dispatcher:
             if self._is_increment or file.partition.keys() - file.outer_columns or file.optional:
                 return []
             raise InputError(f"{name} is empty.")
+        first_line = text.first_lines(1)[0]
+        if layout := self._layouts.get(first_line):
+            return [layout.table(text)]
         kind = options.input_format or text_format(text, file, self.chooser)
         if kind == "spmf":
             return [
@@ -127,7 +131,10 @@ class Dispatcher:
             return [read_json(text)]
         if kind not in ("csv", "tsv"):
             raise InputError(f"{name} is not a whole, readable {kind} file: it begins as text.")
-        return [read_delimited(text, self.chooser)]
+        layout = find_layout(text, self.chooser)
+        if layout.start == len(first_line) and self.chooser.likeness(layout.header) == 3 and layout.header[0]:
+            self._layouts[first_line] = layout
+        return [layout.table(text)]
 
     def _without_columns(self, name: str, feeds: Feeds, has_time_text: bool = False) -> Feeds:
         options = self._options
@@ -144,12 +151,12 @@ class Dispatcher:
         return feeds
 
     def table_feeds(self, table: Table, content: Any, share: float) -> Iterable[Feed]:
-        if not (table.heading.names or table.widened):
+        if not (table := table.with_names()).heading.names:
             return ()
         table, heading, columns = self.choose(table, content)
         own = len(table.heading.names)
         constants = {at: content.partition[heading.names[at]] for at in columns.needed if at >= own}
-        return _feeds(table, columns, name_of(content), constants, share) if own else ()
+        return _feeds(table, columns, name_of(content), constants, share)
 
     def choose(self, table: Table, content: Any) -> tuple[Table, Heading, Columns]:
         """The heading has the columns that come from the names of folders after the table's own."""
@@ -162,12 +169,8 @@ class Dispatcher:
             outer = [at for at in range(len(heading.names), len(names)) if names[at] in file.outer_columns]
             heading = replace(heading, names=names, minor={*heading.minor, *outer})
         try:
-            columns = (
-                self.chooser.choose(heading, name_of(content))
-                if table.heading.names
-                else Columns((), (), (), ())
-            )
-            if (columns.is_sure and table.heading.names) or not table.widened:
+            columns = self.chooser.choose(heading, name_of(content))
+            if columns.is_sure or not table.widened:
                 return table, heading, columns
         except ColumnsError:
             if not table.widened:

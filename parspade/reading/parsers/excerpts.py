@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -30,6 +30,9 @@ class Table:
     pieces: Callable[[list[int], float], Iterator[Piece]]  # given the columns to read, and each one's share
     portable: bool = False  # pieces hold no data or open files, so other machines can run them
     widened: "Callable[[], Table] | None" = None  # with the columns that only its later rows have
+
+    def with_names(self) -> "Table":
+        return self.widened() if self.widened and not self.heading.names else self
 
 
 def numbered(noun: str, first: int) -> Callable[[int], str]:
@@ -66,10 +69,13 @@ def heading_of(
 ) -> Heading:
     """For a table of text."""
 
-    @cache
+    columns: list[Sequence[str]] = []
+
     def sample() -> list[Sequence[str]]:
-        rows = first_rows()
-        return [[row[at] if at < len(row) else "" for row in rows] for at in range(len(names))]
+        if not columns:
+            rows = first_rows()
+            columns.extend([row[at] if at < len(row) else "" for row in rows] for at in range(len(names)))
+        return columns
 
     return Heading(names, sample, is_numbered=is_numbered)
 

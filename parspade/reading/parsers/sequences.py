@@ -1,7 +1,7 @@
 """Inputs whose customers have no ids: SPMF text, and nested lists."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
 from numbers import Real
@@ -20,6 +20,7 @@ from parspade.reading.columns.encoder import Encoder
 from parspade.reading.faults import BadValueError, shown
 from parspade.reading.parsers.text_file import Span, TextFile
 
+_SEQUENCES = (list, tuple, np.ndarray)
 _SCAN_BYTES = 1 << 18  # so that the scan's output stays in the cache
 _ITEM_NAME = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@ITEM=([^=\s]+)=([^\r\n]*)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -104,16 +105,15 @@ def _event_numbers(lines: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return ends.searchsorted(starts)
 
 
-def read_lists(sequences: Iterable[Any], source: str, encoder: Encoder) -> None:
+def read_lists(sequences: list[Any], source: str, encoder: Encoder) -> None:
     """An event is a collection of items, or one bare item. Its time is its position."""
-    events: list[Any] = []
-    lengths = []
-    for number, sequence in enumerate(sequences, 1):
-        if not isinstance(sequence, list | tuple | np.ndarray):
-            raise InputError(f"{source}, sequence {number}: {shown(sequence)} is not a list of events.")
-        events.extend(sequence)
-        lengths.append(len(sequence))
-    if set(lengths) == {3} and _are_rows(events):
+    if not all(issubclass(kind, _SEQUENCES) for kind in set(map(type, sequences))):
+        number, sequence = next(
+            each for each in enumerate(sequences, 1) if not isinstance(each[1], _SEQUENCES)
+        )
+        raise InputError(f"{source}, sequence {number}: {shown(sequence)} is not a list of events.")
+    events, lengths = cells.flattened(sequences), np.fromiter(map(len, sequences), np.int64)
+    if (lengths == 3).all() and _are_rows(events):
         raise InputError(
             f"{source} looks like rows of (customer, time, item), but a list is read as sequences. "
             "Give rows as a data frame or as dicts. If they are sequences, make each event a list."
@@ -124,7 +124,7 @@ def read_lists(sequences: Iterable[Any], source: str, encoder: Encoder) -> None:
     if pa.types.is_large_list(labels.type):
         sizes = np.diff(to_numpy(labels.offsets))
         customers, times, labels = customers.repeat(sizes), times.repeat(sizes), labels.values
-    if not cells.is_text(labels):
+    if pa.types.is_nested(labels.type):
         raise InputError(f"{source}: An item must be text or a number, as in [[['a', 'b'], ['c']], ...].")
     try:
         encoder.add_sequences(len(lengths), customers, times, lambda items: items.add(labels), source)

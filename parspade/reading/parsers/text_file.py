@@ -235,6 +235,8 @@ class TextFile:
             yield piece
 
     def _detect(self, data: bytes) -> str:
+        if b"\0" not in data[:64] and _is_utf8(memoryview(data)):
+            return "utf-8"  # as chardet would say, but without its cost for each file
         import chardet
 
         stored = self._options.remembered.encoding
