@@ -14,6 +14,8 @@ import numpy as np
 from parspade.kernels import cache
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)  # true if the kernel raised an exception
+# `array.ctypes.data`, several times as fast. In numpy's PyArrayObject, `data` follows Python's own header.
+_word_at, _DATA_FIELD = ctypes.c_int64.from_address, object.__basicsize__
 _loading = threading.Lock()
 
 
@@ -65,7 +67,7 @@ class Kernel:
                 raise TypeError(
                     f"{self._name} needs a contiguous array of (type, dimensions, writable) {kind}"
                 )
-            given += [value.ctypes.data, *value.shape]
+            given += [_word_at(id(value) + _DATA_FIELD).value, *value.shape]
         words = self._words(*given)
         if self._entry(words):
             raise RuntimeError(f"{self._name} raised an exception")

@@ -153,7 +153,7 @@ class File:
     def names(self, wanted: Collection[str]) -> dict[str, str | None]:
         """Those that are wanted of the columns @file, @stem and @folder. Packing doesn't change them."""
         path = Path(self.location)
-        name = _unpacked_name(path)
+        name = _unpacked_name(self.location)
         names = {"@file": name, "@stem": Path(name).stem, "@folder": path.parent.name}
         if not self.location and (asked := names.keys() & wanted):
             raise InputError(f"{self.name} has no name for {min(asked)} to go by. Give the file itself.")
@@ -161,7 +161,7 @@ class File:
 
     @property
     def format_by_name(self) -> str | None:
-        return SUFFIX_FORMATS.get(_suffix(Path(self.name)))
+        return SUFFIX_FORMATS.get(_suffix(self.name))
 
     def open(self) -> IO[bytes]:
         if self.compression == "gzip":
@@ -358,12 +358,13 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     ]
 
 
-def _unpacked_name(path: Path) -> str:
-    return path.stem if path.suffix.lower() in _COMPRESSED_SUFFIXES else path.name
+def _unpacked_name(path: str) -> str:
+    stem, suffix = os.path.splitext(name := os.path.basename(path))
+    return stem if suffix.lower() in _COMPRESSED_SUFFIXES else name
 
 
-def _suffix(path: Path) -> str:
-    return Path(_unpacked_name(path)).suffix.lower()
+def _suffix(path: str) -> str:
+    return os.path.splitext(_unpacked_name(path))[1].lower()
 
 
 def _file_in(folder: Place, path: Place, given_name: str | None = None) -> File:
@@ -371,11 +372,10 @@ def _file_in(folder: Place, path: Place, given_name: str | None = None) -> File:
     outer, inner = partition_of(home), partition_of(os.path.dirname(location).removeprefix(home))
     return File(
         given_name or str(path),
-        Path(str(path)),
+        Path(path.name) if isinstance(path, Url) else path,
         partition=outer | inner,
         outer_columns=frozenset(outer.keys() - inner.keys()),
-        optional=not given_name
-        and _suffix(Path(path.name)) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", ""),
+        optional=not given_name and _suffix(path.name) not in (*SUFFIX_FORMATS, ".txt", ".dat", ".log", ""),
         location=location,
         url=path if isinstance(path, Url) else None,
         is_named=bool(given_name),

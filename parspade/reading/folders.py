@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -36,7 +36,7 @@ def walk(folder: Place) -> Iterator[tuple[Place, bool]]:
     if any(path.name in _LAKE_FOLDERS for path in paths):
         refuse_lake_table(folder)
     stale = stale_files(paths)
-    for path in sorted(paths):
+    for path in sorted(paths, key=lambda each: each.name):
         name = path.name
         if name in stale or (name.startswith((".", "~$", "_committed_", "_started_")) and "=" not in name):
             continue
@@ -70,7 +70,7 @@ def stale_files(paths: Sequence[Place]) -> set[str]:
 
 
 def partition_of(folder: str) -> dict[str, str | None]:
-    pairs = (map(unquote, part.split("=", 1)) for part in PurePath(folder).parts if "=" in part)
+    pairs = (map(unquote, part.split("=", 1)) for part in folder.split("/") if "=" in part)
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 

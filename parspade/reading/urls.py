@@ -59,9 +59,6 @@ class Url:
     def __str__(self) -> str:
         return self._location
 
-    def __lt__(self, other: "Url") -> bool:
-        return self._location < other._location
-
     def __truediv__(self, name: str) -> "Url":
         return Url(self._files, f"{self._key}/{name}", f"{self._location}/{name}")
 
@@ -94,9 +91,8 @@ class Url:
         if "*" not in self._key:
             return [self]
         folders = (each for each in self.parent.matches() if each.is_dir())
-        return sorted(
-            each for folder in folders for each in folder.iterdir() if fnmatchcase(each.name, self.name)
-        )
+        found = (each for folder in folders for each in folder.iterdir() if fnmatchcase(each.name, self.name))
+        return sorted(found, key=str)
 
     @contextmanager
     def download(self) -> Iterator[IO[bytes]]:

@@ -87,7 +87,8 @@ class Dictionary:
         self._slots = np.empty(capacity * (8 if small else 2), np.int32)
         self._require(int(self._offsets[self._count]) if self._spelled else 0)
         self._slots.fill(FREE)
-        place_keys(self._keys, self._shift, self._slots)
+        if self._count:
+            place_keys(self._keys, self._shift, self._slots)
         self._keys = _extended(self._keys, capacity)
         if self._spelled:
             self._offsets = _extended(self._offsets, capacity + 1)
