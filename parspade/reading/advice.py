@@ -18,6 +18,7 @@ from parspade.reading.columns.usual_names import ROLES, UNKNOWN, rank_of, stem_o
 Changes = dict[str, Any]  # to the input options
 Trial = Callable[[Changes], Sequence[Chunk]]  # reads the first rows with them
 
+_HAS_DATES = "The first row has a date. If it is no header"
 # Labels with these in them were cut in the wrong places.
 _BADLY_CUT = re.compile(r"""[,;|\t<>"]|^[^(\[{]*[)\]}]|[(\[{][^)\]}]*$|^\d{4}-\d\d-\d\d|\d:\d\d""")
 
@@ -54,8 +55,8 @@ def _shapes(
     if is_text and len(header) > 1:
         for at in (at for at, cell in enumerate(first_row) if cell.has_lists):
             yield is_data, {"no_header": True, "sequence": str(at + 1)}
-    if is_text and any(cell.kind for cell in first_row):
-        yield is_data, {"no_header": True}
+    if is_text and (kinds := {cell.kind for cell in first_row} - {None}):
+        yield _HAS_DATES if kinds & {"date", "unix"} else is_data, {"no_header": True}
     if is_text and "::" in header[0]:
         yield is_data, {"no_header": True, "delimiter": "::"}
     steps = "If each row is one customer's steps"
@@ -83,14 +84,11 @@ def _first_sensible(proposals: Iterator[tuple[str, Changes]], trial: Trial) -> s
                 _is_sensible(chunk, "time" not in changes and "customer" not in changes) for chunk in chunks
             )
             if changes.get("input_format") == "lines":
-                reads = reads and any(map(_moves_about, chunks))
+                reads = reads and any(map(_are_lines, chunks))
         except (InputError, UsageError) as error:
-            # It would then be asked which columns to take, which is the way forward.
-            reads = (
-                "no_header" in changes
-                and isinstance(error, ColumnsError)
-                and not isinstance(error, NoColumnsError)
-            )
+            # With dates in the first row, being asked which columns to take is the way forward.
+            is_question = isinstance(error, ColumnsError) and not isinstance(error, NoColumnsError)
+            reads = is_question and case == _HAS_DATES
         if reads:
             flags = (
                 f"--{name.replace('_', '-')}" + ("" if value is True else f" {shlex.quote(value)}")
@@ -114,8 +112,10 @@ def _is_sensible(chunk: Chunk, is_strict: bool) -> bool:
     return not is_strict or (is_shared and is_clean)
 
 
-def _moves_about(chunk: Chunk) -> bool:
-    """Whether an item turns up at different steps, or lines differ in length. In a table, neither is so."""
+def _are_lines(chunk: Chunk) -> bool:
+    """Whether all words are clean and, unlike in a table, one is in two places or lines differ in length."""
+    if any(_BADLY_CUT.search(label[:200]) for label in chunk.labels["item"].to_pylist()):
+        return False
     rows = chunk.rows()
     item, step = rows.codes["item"].astype(np.int64), next(iter(rows.readings.values())).values
     return len(distinct(item << 32 | step)) > len(distinct(item)) or len(set(np.bincount(rows.customer))) > 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import MISSING_WORDS
-from parspade.reading.columns.list_text import is_list_text
+from parspade.reading.columns.list_text import ARROWS, is_list_text, unpacked
 from parspade.reading.columns.usual_names import (
     LOOSE,
     UNKNOWN,
@@ -58,6 +58,15 @@ class Values:
         filled = [each for each in self.values[:20] if isinstance(each, cells.COLLECTIONS) or each]
         lists = [isinstance(each, cells.COLLECTIONS) or is_list_text(str(each)) for each in filled]
         return 2 * sum(lists) > len(lists)
+
+    @property
+    def has_sequences(self) -> bool:
+        """Whether some of its lists have a second step, and they aren't all one list of tags."""
+        with suppress(BadValueError):
+            lists = unpacked(cells.from_objects(self.values), usual=ARROWS)
+            is_long = cells.is_list(lists.type) and cells.lengths(lists).max(initial=0) > 1
+            return bool(is_long) and (len(self.distinct) > 1 or len(self.values) == 1)
+        return True  # reading it will say what is wrong
 
     @property
     def is_flag(self) -> bool:

@@ -277,7 +277,9 @@ class _Choosing:
         if not items or not set(items) <= set(lists) or is_list_text(self._header[items[0]]):
             return None
         has_repeats = any(not values[each[0]].is_unique for each in found["customer"])
-        if not has_default and (has_repeats or any(column.kind in ("date", "unix") for column in values)):
+        has_dates = any(column.kind in ("date", "unix") for column in values)
+        is_doubtful = len(values) > 1 and not found["item"] and not values[items[0]].has_sequences
+        if not has_default and (has_repeats or has_dates or is_doubtful):
             return None
         return "+".join(self._header[at] for at in items)
 
