@@ -158,6 +158,11 @@ def test_an_applied_object_is_not_downloaded_again(bucket, tmp_path, monkeypatch
     bucket.put("in/2.csv", HEADER + "ada,2,jam\nkai,2,jam\n")
     lattice.update(bucket.url("in"), n_jobs=1)
     assert supports(lattice) == supports(parspade.mine([["tea", "jam"]] * 2, 2, n_jobs=1))
+    bucket.delete("in/2.csv")
+    assert lattice.update(bucket.url("in"), sync=True, n_jobs=1).retracted_batches == [2]
+    bucket.put("in/3.csv", HEADER + "eve,1,tea\n")
+    lattice.update(bucket.url("in/3.csv"), n_jobs=1)
+    assert lattice.update(retract=bucket.url("in/3.csv"), n_jobs=1).customers == 2
     assert not any(b"up-secret" in path.read_bytes() for path in (tmp_path / "store").rglob("*.*"))
 
 

@@ -32,10 +32,8 @@ def basket_separators(text: TextFile, given: str | None, all_lines: bool) -> Sep
         return None
     fields = [given] if given else list(_SEPARATORS)
     content = "".join(lines)
-    choices = [
-        *zip(fields),
-        *((field, item) for field in fields for item in _SEPARATORS[::-1] if item != field),
-    ]
+    pairs = ((field, item) for field in fields for item in _SEPARATORS if item != field)
+    choices = [*zip(fields), *sorted(pairs, key=lambda pair: " " in pair)]  # a label may have spaces
     choices = [each for each in choices if all(mark in content for mark in each[1:])]
     fits = {each: [_is_basket(line, each) for line in lines] for each in choices}
     best = max(fits, key=lambda each: sum(fits[each]))
