@@ -77,15 +77,15 @@ class InputMemory:
     """What a store knows of inputs besides its batches."""
 
     salt: str = ""  # without one, nothing will be kept
-    # Contents that were declared wrong, each with the key under which it may replace its correction.
-    withdrawn: dict[str, str] = field(default_factory=dict)
+    # Contents that were declared wrong, each with the batch that was corrected, or 0 if it was retracted.
+    withdrawn: dict[str, int] = field(default_factory=dict)
     states: dict[str, tuple[str, str, int]] = field(default_factory=dict)  # by key: state, content and size
     former: list[BatchRecord] = field(default_factory=list)  # of an overwritten store that had erasures
     inherited_digests: list[str] = field(default_factory=list)  # of the rows of format 1's inputs
     inherited_numbers: int = 0  # format 1 numbered customers up to here
     has_packed_contents: bool = False  # format 2 took the digests of files as they were packed
 
-    def withdraw(self, record: BatchRecord, may_return: bool) -> None:
+    def withdraw(self, record: BatchRecord) -> None:
         if record.key:
             contents = (record.content, *record.earlier)
-            self.withdrawn |= dict.fromkeys(contents, record.key if may_return else "")
+            self.withdrawn |= dict.fromkeys(contents, 0 if record.retracted else record.number)

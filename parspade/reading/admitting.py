@@ -161,7 +161,7 @@ class Admission:
         elif record.content != arrival.content:
             self._refuse_repeats(arrival, self._begun_by(arrival))
             if not self._intent.sync:
-                self._memory.withdraw(record, may_return=True)
+                self._memory.withdraw(record)
             record.earlier = []
         self._fill(record, arrival)
 

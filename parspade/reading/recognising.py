@@ -117,11 +117,18 @@ class Recogniser:
             self._add(arrival)
 
     def _stays_out(self, arrival: Arrival) -> bool:
-        """A wrong file that still lies in an inbox. Given alone, it is wanted again."""
-        may_return_as = self.memory.withdrawn.get(arrival.content)
-        if may_return_as is None or self._is_alone:
+        """A wrong file that still lies in an inbox. Given alone, or as its batch once more, it is wanted."""
+        number, own = self.memory.withdrawn.get(arrival.content), self._lookup.own(arrival)
+        if number is None or self._is_alone or (own and own.number == number):
             return False
-        return may_return_as != arrival.key or not self._lookup.own(arrival)
+        if not (number and self.records[number - 1].sequences):
+            return True
+        if not self._intent.reapply:
+            raise InputError(
+                f"{arrival.batch.name} has no ids, and is what batch {number} was before it was replaced. If "
+                "it is a copy, leave it out. If it has other customers, give --reapply."
+            )
+        return False
 
     def _know(self, arrival: Arrival, record: BatchRecord) -> None:
         may_reread = self._intent.replace and (arrival.batch.is_named or not record.inherited)

@@ -28,7 +28,7 @@ def ledger_of_format_2(
         "salt": notes["salt"],
         "batches": [_record(each, numbering) for each in records],
         "former": [],
-        "withdrawn": {mark[_DIGEST_DIGITS:]: "" for each in records for mark in each.get("withdrawn", ())},
+        "withdrawn": {mark[_DIGEST_DIGITS:]: 0 for each in records for mark in each.get("withdrawn", ())},
         "where": manifest.input_options.where + notes["private_where"],
         "latest": None,
         "inherited_digests": inherited,

@@ -37,8 +37,8 @@ def retract(ledger: Ledger, names: tuple[str, ...], report: UpdateReport) -> lis
             log.warning("Batch %d was retracted before. Give any other of its name by its number.", number)
         else:
             log.info("Retracting batch %d: %s", number, record.name or "its name was erased.")
-            ledger.memory.withdraw(record, may_return=False)
             record.retract()
+            ledger.memory.withdraw(record)
             report.retracted_batches.append(number)
     return list(records.values())
 

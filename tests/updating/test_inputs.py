@@ -301,3 +301,11 @@ def test_a_file_that_an_option_does_not_suit_is_set_aside(inbox):
     with pytest.raises(UsageError, match="not one test"):
         inbox.update("in", where="item", keep_going=True)
     assert inbox.customers == 3
+
+
+def test_sequences_that_equal_a_replaced_file_are_not_left_out_unasked():
+    lattice = mine(os.path.dirname(text("in/mon.spmf", "a -1 -2")))
+    lattice.update(text("in/mon.spmf", "b -1 -2"), replace=True)
+    text("in/tue.spmf", "a -1 -2")
+    refused("before it was replaced.*--reapply", "in")
+    assert lattice.update("in", reapply=True).customers == 2
