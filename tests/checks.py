@@ -81,7 +81,14 @@ def _candidates(database, min_count, tree, frequent, gaps):
             lowest = min(map(labels.index, suffix[0]))
             patterns = [((item,), *suffix) for item in labels]
             patterns += [(tuple(sorted((item, *suffix[0]))), *suffix[1:]) for item in labels[:lowest]]
-            yield from ((pattern, suffix, oracle.support(database, pattern, **gaps)) for pattern in patterns)
+            for pattern in patterns:
+                sibling = [list(event) for event in pattern]
+                sibling[len(pattern) - len(suffix)].remove(labels[lowest])
+                if (
+                    "max_gap" in gaps
+                    or oracle.support(database, [*filter(None, sibling)], **gaps) >= min_count
+                ):
+                    yield pattern, suffix, oracle.support(database, pattern, **gaps)
         return
     numbered = {
         customer: {time: {labels.index(item) for item in event} for time, event in history.items()}

@@ -39,7 +39,7 @@ def grow_top(context: Context, idlists: Idlists, seed: Tree, count: int) -> Tree
     with context.run.report.phase("merge"):
         tree, floor = replace(tree, min_count=lowest), context.run.tuning.floor(lowest)
         tree = (
-            without_dead_ends(tree) if constraints.closed else pruned(tree, floor, not constraints.timed)[0]
+            without_dead_ends(tree) if constraints.closed else pruned(tree, floor, constraints.by_siblings)[0]
         )
     if tree.count_patterns() > limit:
         raise TooManyPatterns(limit, lowest, constraints)

@@ -51,16 +51,14 @@ FRESH = 2  # newly frequent, so its siblings have not been joined with it
 ON_PATH = 4  # there is work further down
 MEETS_FRESH_ITEMS = 8  # a parent class that must be joined with the fresh items
 
-# How a class holds its histories. A SPARSE class turns DENSE or PAIRS where that is quicker.
-SPARSE, DENSE, PAIRS, TIMED = range(4)
-
 # The fields of a node that a task found. A patch to a known node has that node in the place of KEY.
 NODE_FIELDS = 5
 KEY, SUPPORT, CEILING, FIRST_CHILD, CHILDREN = range(NODE_FIELDS)
 UNCHANGED = -1
 
 # Walk.output.status
-FINE, ARENA_FULL, OUTPUT_FULL, DAMAGED = 0, 1, 2, 3
+FINE, ARENA_FULL, OUTPUT_FULL, DAMAGED, CLASS_TOO_LARGE = range(5)
+MOST_TIMED_ENTRIES = 10**9  # of a parent class: its cells, up to twice as many, have int32 numbers
 
 BLOCK = _record(
     histories=ADDRESS,  # uint32 pairs: where a history's entries start, and their checksum
@@ -102,7 +100,7 @@ MEMBER = _record(
     guide=np.int32,  # -1 for a node that this task found
     node=np.int32,
     flags=np.int32,
-    size=np.int32,  # TIMED: number of occurrences. SPARSE: a bound on its fresh candidates.
+    size=np.int32,  # this and `occurrences` are for its class's layout to use
     tally=np.int64,
     occurrences=ADDRESS,
 )
@@ -115,30 +113,14 @@ FRAME = _record(
     count=np.int64,
     sequels=np.int64,
     cursor=np.int64,  # members visited so far
-    layout=np.int64,
+    layout=np.int64,  # how it holds its histories; see kernels/walk/layouts/
+    state=ADDRESS,  # that layout's own record
     flags=np.int64,  # of all members together
     baskets=np.int64,  # whether some group has several entries
     length=np.int64,  # of a member
     events=np.int64,  # of the suffix
     event_size=np.int64,  # of the suffix's first event
-    thinned=np.int64,  # of a parent class: how many histories lack some items, of those that add
     deferred_at=np.int64,  # where its members are in Walk.output.deferred, or -1
-    # Gathered from a SPARSE parent: those that add to a support, then those that subtract
-    cells=ADDRESS,
-    minus_cells=ADDRESS,
-    cells_end=ADDRESS,
-    owners=ADDRESS,  # for closed patterns: the customer of each entry, or of each history of a parent class
-    # DENSE. PAIRS counts `histories` in words of a bitmap, and keeps its tallies in `beside`.
-    table=ADDRESS,
-    histories=np.int64,
-    positions=ADDRESS,
-    before=ADDRESS,
-    beside=ADDRESS,
-    event_bits=np.int64,  # the symbols of the suffix's first event; 0 where the table was built
-    # PAIRS only
-    symbols=np.int64,
-    stride=np.int64,  # bytes of the table for each symbol
-    plus_words=np.int64,  # the others subtract
 )
 
 # Which patterns count, and how to count them. It is the same for all tasks of a search.
@@ -148,16 +130,16 @@ RULES = _record(
     max_length=np.int64,
     max_events=np.int64,
     max_event_size=np.int64,
-    min_gap=np.uint64,
-    max_gap=np.uint64,
-    max_window=np.uint64,
+    min_gap=np.int64,
+    max_gap=np.int64,
+    max_window=np.int64,
     by_position=np.int64,
-    timed=np.int64,
+    by_siblings=np.int64,  # only siblings give candidates; otherwise all items do
     closed=np.int64,
     gains=np.int64,  # Phase 1: add the histories' tallies to the guide's supports
     sampling=np.int64,  # count in some histories only, report the uncounted nodes' tallies, and go no deeper
     dense_ratio=np.int64,
-    long_history=np.int64,  # from this many entries, a history may be thinned
+    long_history=np.int64,  # from this many entries, a history may be read through an index
     work_per_approach=np.int64,
 )
 TASK = _record(
@@ -181,17 +163,21 @@ DATA = _record(
     item_of_id=ADDRESS,
     item_support=ADDRESS,
     item_flags=ADDRESS,
-    candidate_ids=ADDRESS,  # int64: all ones for the id of an item that can extend a parent class, else 0
+    root_candidates=ADDRESS,  # the cells that can extend a parent class by siblings, in key order
+    root_candidate_count=np.int64,
+    is_root_candidate=ADDRESS,  # a byte for each cell
     fresh_items=ADDRESS,
     fresh_count=np.int64,
 )
 SCRATCH = _record(
-    width=np.int64,  # the next four are indexed by `join * width + slot`
+    width=np.int64,  # the next four are indexed by cell, which is `join * width + slot`
     tallies=ADDRESS,
     stamps=ADDRESS,
     cursors=ADDRESS,
     new_slots=ADDRESS,
-    touched=ADDRESS,  # a byte per chunk of tallies
+    listed_keys=ADDRESS,  # these three have room for every cell, to sort candidates in
+    listed_tallies=ADDRESS,
+    listed_order=ADDRESS,
     root_reach=ADDRESS,  # these two have a byte for each history of a block, 0 between uses
     need_reach=ADDRESS,
     indexes=ADDRESS,  # INDEX_CHAINS addresses, of the indexes of long histories
@@ -201,16 +187,15 @@ SCRATCH = _record(
 INDEX_CHAINS, LENGTHS_APART = 1024, 64
 ARENA = _record(
     top=ADDRESS,
-    end=ADDRESS,  # it comes down as the members' starts (TIMED) or indexes (SPARSE) are put there
+    end=ADDRESS,  # it comes down as timed members' starts or long histories' indexes are put there
     peak=ADDRESS,  # about the highest top of a task
-    events=ADDRESS,  # TIMED: the events of the parent class's customers
-    first_minus_event=np.int64,
 )
 # For closed patterns: the parent class's customers, and the pattern that is being tested.
 CLOSURE = _record(
     item_fits=ADDRESS,  # the kernel, and its argument
     walk=ADDRESS,
     holders=ADDRESS,
+    givers=ADDRESS,  # the numbers of those that have something before the class's item
     repeats=np.int64,  # whether one of them has an item twice
     baskets=np.int64,  # or several items in an event
     suffixes=ADDRESS,
@@ -231,10 +216,26 @@ OUTPUT = _record(
     patterns=np.int64,
     status=np.int64,
     damaged_block=np.int64,
+    layouts=np.int64,  # a bit for each that was used, so that tests can tell
 )
 WALK = _record(
     rules=RULES, task=TASK, tree=TREE, data=DATA, scratch=SCRATCH, arena=ARENA, closure=CLOSURE, output=OUTPUT
 )
+# A walker must give a value for each field but these, which start at 0 or are set for each task.
+_SET_LATER = {
+    "task": TASK.names,
+    "tree": ("listed",),
+    "scratch": ("stamp",),
+    "arena": ("peak",),
+    "closure": ("holders", "givers", "repeats", "baskets", "suffixes", "length", "pattern", "kind", "stamp"),
+    "output": ("node_count", "patch_count", "deferred_count", "patterns", "status", "damaged_block", "layouts"),
+}
+GIVEN_FIELDS = [
+    (group, name)
+    for group in WALK.names or ()
+    for name in WALK[group].names or ()
+    if name not in (_SET_LATER.get(group) or ())
+]
 
 # Reading
 FREE = -1  # a slot of a dictionary

@@ -99,6 +99,11 @@ class Constraints:
     def timed(self) -> bool:
         return (self.min_gap, self.max_gap, self.max_window) != (None, None, None)
 
+    @property
+    def by_siblings(self) -> bool:
+        """Whether a candidate needs a frequent sibling. Under a maximum gap, every item is one everywhere."""
+        return self.max_gap is None
+
     def gaps(self, clock: "Clock") -> Gaps:
         by_position = self.gap_unit == "events"
 

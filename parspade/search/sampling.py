@@ -60,7 +60,7 @@ def bounded_by_sample(
     settled = unread + worst <= highest
 
     ceiling = tree.ceiling.copy()
-    if not context.constraints.timed:
+    if context.constraints.by_siblings:
         # The other candidates put a node's item in front of a sibling.
         siblings, (keys, counts) = classes[~is_own], candidates[~is_own][:, [KEY, SUPPORT]].T
         same_event = keys >> JOIN_SHIFT & tree.same_event[siblings]
@@ -94,7 +94,7 @@ def _count_sample(
     last_hash = np.uint64(int(context.run.tuning.sample_share * 2**64))
     shared = guide_to(tree)
     shared["sample"] = np.array([block["id_hashes"].searchsorted(last_hash) for block in idlists.blocks])
-    roots, histories = mark_work(shared, tree, nodes, None if context.constraints.timed else nodes)
+    roots, histories = mark_work(shared, tree, nodes, nodes if context.constraints.by_siblings else None)
     search = Search(context, idlists, shared, tree.min_count, notable)
     patches, candidates = [], []
     for part in search.parts(phase, roots, histories * context.run.tuning.sample_share):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parspade.errors import DamagedStoreError, WorkerError
+from parspade.errors import DamagedStoreError, LimitError, WorkerError
 from parspade.kernels.closure import item_fits
 from parspade.kernels.walk import drop_dead_ends, walk_classes
 from parspade.model import layouts
@@ -70,8 +70,8 @@ def walk_rules(
         "min_count": min_count,
         "floor": min_count if constraints.closed else floor,
         "gains": gains,
-        # A tree of closed patterns lacks the siblings that the other kernels join.
-        "timed": constraints.timed or (constraints.closed and gains),
+        # A tree of closed patterns lacks the siblings of its nodes.
+        "by_siblings": constraints.by_siblings and not (constraints.closed and gains),
         "closed": constraints.closed and not gains,
         "dense_ratio": tuning.dense_ratio,
         "long_history": _LONG_HISTORY,
@@ -112,6 +112,11 @@ class Walker:
                 break
             if output["status"] == layouts.DAMAGED:
                 raise self._idlists.blocks[output["damaged_block"]].damaged()
+            if output["status"] == layouts.CLASS_TOO_LARGE:
+                raise LimitError(
+                    "Under gaps or a window, the customers of any one item can have up to "
+                    f"{layouts.MOST_TIMED_ENTRIES:,} rows in all. Leave out the commonest with --ignore-item."
+                )
             if output["status"] == layouts.ARENA_FULL:
                 fits = self._arena_bytes < self._private_bytes
                 self._arena_bytes = min(3 * self._arena_bytes, self._private_bytes if fits else NO_LIMIT)
@@ -143,32 +148,44 @@ class Walker:
 
     def _allocate(self) -> None:
         self._arrays: dict[str, np.ndarray] = {}  # frees the old arena first
-        # A class has up to two members per item, and tallies are scanned 128 at a time.
-        width = (2 * len(self._idlists.item_of_id) + 128) & -64
-        self._arrays = self._buffers(width)
-        values = self.job.rules | {name: array.ctypes.data for name, array in self._arrays.items()}
-        values |= {"end": values["top"] + (self._arena_bytes & -8), "top": values["top"] + PADDING}
-        values |= {"width": width, "capacity": self._capacity, "block_count": len(self._blocks)}
-        values |= {"fresh_count": len(self._arrays["fresh_items"]), "sampling": "sample" in self._shared}
-        values["node_total"] = len(self._shared["flags"])
+        width = 2 * len(self._idlists.item_of_id) + 8  # a class has up to two members per item
+        self._arrays = arrays = self._buffers(width)
         self._walk = np.zeros(1, layouts.WALK)
-        if self.job.rules["closed"]:
-            values["item_fits"] = item_fits.load()
-            values["walk"] = self._walk.ctypes.data
-        for group, (fields, *_) in (layouts.WALK.fields or {}).items():
-            self._walk[group] = tuple(values.get(name, 0) for name in fields.names or ())
+        arena = arrays["top"].ctypes.data
+        values = self.job.rules | {name: array.ctypes.data for name, array in arrays.items()}
+        values |= {
+            "sampling": "sample" in self._shared,
+            "node_total": len(self._shared["flags"]),
+            "block_count": len(self._blocks),
+            "root_candidate_count": len(arrays["root_candidates"]),
+            "fresh_count": len(arrays["fresh_items"]),
+            "width": width,
+            "top": arena + PADDING,
+            "end": arena + (self._arena_bytes & -8),
+            "item_fits": item_fits.load() if self.job.rules["closed"] else 0,
+            "walk": self._walk.ctypes.data,
+            "capacity": self._capacity,
+        }
+        for group, name in layouts.GIVEN_FIELDS:
+            self._walk[group][name] = values.pop(name)
+        assert not values, f"layouts.WALK takes no {list(values)}"
 
     def _buffers(self, width: int) -> dict[str, np.ndarray]:
         """By the fields of layouts.WALK that point at them."""
-        idlists, shared = self._idlists, self._shared
+        idlists, shared, rules = self._idlists, self._shared, self.job.rules
         most_customers = max((block.entry.customers for block in idlists.blocks), default=0)
-        rules, candidate_ids = self.job.rules, np.zeros(width, np.int64)
-        frequent = shared["support"][: len(idlists.item_ids)] >= rules["min_count"]
-        candidate_ids[idlists.item_ids[frequent | bool(rules["timed"])]] = -1
+        frequent = idlists.item_ids[shared["support"][: len(idlists.item_ids)] >= rules["min_count"]]
+        joins = np.flatnonzero([rules["max_events"] > 1, rules["max_event_size"] > 1])
+        root_candidates, is_root_candidate = (
+            np.add.outer(joins * width, frequent),
+            np.zeros(2 * width, np.uint8),
+        )
+        is_root_candidate[root_candidates] = 1
         # At their first size, these are mostly never touched.
         empty: Any = np.empty if self._capacity == _FIRST_CAPACITY else self._workspace.array
         return {
-            "candidate_ids": candidate_ids,
+            "root_candidates": root_candidates.ravel().astype(np.int32) << layouts.SLOT_SHIFT,
+            "is_root_candidate": is_root_candidate,
             "blocks": self._blocks,
             "id_of_item": idlists.item_ids,
             "item_of_id": idlists.item_of_id,
@@ -181,7 +198,8 @@ class Walker:
             "indexes": np.zeros(layouts.INDEX_CHAINS, np.int64),
             "last_children": np.zeros(layouts.LENGTHS_APART, np.int64),
             "new_slots": np.full(2 * width, -1, np.int32),
-            "touched": np.zeros(width, np.uint8),
+            **{name: np.empty(2 * width, np.int64) for name in ("listed_keys", "listed_tallies")},
+            "listed_order": np.empty(2 * width, np.int32),
             "root_reach": np.zeros(most_customers, np.uint8),
             "need_reach": np.zeros(most_customers, np.uint8),
             "top": self._workspace.array(self._arena_bytes + PADDING, np.uint8),

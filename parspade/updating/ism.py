@@ -40,8 +40,7 @@ def phase_two(
 ) -> Tree:
     """Demote and promote at the new minimum count, then count what that and the ceilings call for."""
     with report.phase("phase2"):
-        # Under time constraints every item is a candidate everywhere, whichever siblings are frequent.
-        by_siblings = not context.constraints.timed
+        by_siblings = context.constraints.by_siblings
         tree, was_frequent = replace(gained, min_count=min_count), old.support >= old.min_count
         dropped = was_frequent & (tree.support < min_count)
         report.dropped = int(np.count_nonzero(dropped[tree.first_root :]))

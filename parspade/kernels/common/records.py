@@ -24,12 +24,13 @@ member_at = record_reader(MEMBER)
 frame_at = record_reader(FRAME)
 walk_at = record_reader(WALK)
 BLOCK_BYTES, MEMBER_BYTES, FRAME_BYTES = BLOCK.itemsize, MEMBER.itemsize, FRAME.itemsize
-ARENA_MARGIN = 16 * PADDING  # for alignment, and vectors written past an array's end
+# Always left free: for vectors written past an array's end, and a small record that is filled in at once.
+ARENA_MARGIN = 16 * PADDING
 
 
 @inline
 def has_room(walk: Record, size: int) -> bool:
-    """Whether the arena can take `size` more bytes, in a few pieces. If not, the walk is to stop."""
+    """Whether `size` bytes at the arena's top can be written. If not, the walk is to stop."""
     if walk.arena.top + size + ARENA_MARGIN > walk.arena.end:
         walk.output.status = ARENA_FULL
     return walk.output.status == FINE
@@ -37,10 +38,16 @@ def has_room(walk: Record, size: int) -> bool:
 
 @inline
 def take(walk: Record, size: int) -> int:
-    """Claim `size` bytes of the arena, after `has_room`."""
+    """Claim `size` bytes of the arena. Take all that a step needs, then ask `must_stop` before using any."""
     address = walk.arena.top
     walk.arena.top = address + (size + 7 & -8)
     return address
+
+
+@inline
+def must_stop(walk: Record) -> bool:
+    """Whether more was taken than the arena has, or anything else went wrong."""
+    return not has_room(walk, 0)
 
 
 @inline

@@ -17,6 +17,15 @@ def first_from(values: Any, low: int, high: int, wanted: int) -> int:
     return low
 
 
+@inline
+def soon_from(values: Any, low: int, high: int, wanted: int) -> int:
+    """`first_from`, for an answer that is likely to be near `low`."""
+    stride = 1
+    while low + stride <= high and values[low + stride - 1] < wanted:
+        low, stride = low + stride, 2 * stride
+    return first_from(values, low, min(high, low + stride - 1), wanted)
+
+
 @step
 def sort_pairs(major: Any, minor: Any, count: int) -> None:
     """Sort the pairs that two pointers lead to. Shell sort: most input is short or in order."""

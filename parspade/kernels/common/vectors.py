@@ -11,6 +11,7 @@ from numba.core import types
 from parspade.kernels.common.pointers import I1, I8, I32, I64, call_llvm, intrinsic
 from parspade.model.layouts import WORDS
 
+HALF = WORDS // 2
 _INT = types.int64
 _LANES = ir.VectorType(I32, WORDS)([I32(lane) for lane in range(WORDS)])
 
@@ -69,6 +70,31 @@ def copy_words(_: Any, source: Any, target: Any, start: Any, added: Any, flags: 
         builder.store(changed, vector_at(builder, values[1], I32, WORDS), align=1)
 
     return types.void(_INT, _INT, _INT, _INT, _INT), emit
+
+
+@intrinsic
+def copy_tagged(_: Any, source: Any, target: Any, mask: Any, added: Any, tags: Any, tag: Any) -> Any:
+    """`target[:] = (source & mask) + added` and `tags[:] = tag`, for HALF int32."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kept, addend, same = (repeated(builder, values[at], I32, HALF) for at in (2, 3, 5))
+        words = builder.add(builder.and_(load_vector(builder, values[0], I32, HALF), kept), addend)
+        builder.store(words, vector_at(builder, values[1], I32, HALF), align=1)
+        builder.store(same, vector_at(builder, values[4], I32, HALF), align=1)
+
+    return types.void(*[_INT] * 6), emit
+
+
+@intrinsic
+def longer_ago(_: Any, address: Any, time: Any, span: Any) -> Any:
+    """Bit i of the result is `uint64(time - times[i]) > span`, for HALF int64."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        now, most = (repeated(builder, value, I64, HALF) for value in values[1:])
+        ages = builder.sub(now, load_vector(builder, values[0], I64, HALF))
+        return as_bits(builder, builder.icmp_unsigned(">", ages, most))
+
+    return _INT(_INT, _INT, _INT), emit
 
 
 @intrinsic

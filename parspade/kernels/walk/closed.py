@@ -1,6 +1,6 @@
 """What a walk for closed patterns adds: knowing whose each history is, and dropping what leads nowhere.
 
-The customers of a parent class are numbered, and each class has the *owner* of each of its entries.
+The customers of a parent class are numbered, and each class can list those of a member.
 """
 
 from numba import int64
@@ -25,20 +25,19 @@ from parspade.kernels.common.records import (
     Record,
     block_at,
     guide_at,
-    has_room,
     histories_in,
     member_at,
+    must_stop,
     take,
     walk_at,
 )
 from parspade.kernels.declarations import inline, kernel, step
+from parspade.kernels.walk.layouts.choice import list_customers
 from parspade.kernels.walk.needs import source_at
-from parspade.kernels.walk.sparse import occurrence_at
 from parspade.model.layouts import (
     CEILING,
     CHILDREN,
     CLOSED,
-    DENSE,
     FIRST,
     FIRST_CHILD,
     ITEM_MASK,
@@ -51,61 +50,50 @@ _FEW_CUSTOMERS = 512  # with more, counting a class costs more than testing it i
 
 
 @step
-def list_holders(walk: Record, frame: Record, member: Record, sources: int) -> None:
+def list_holders(walk: Record, member: Record, sources: int) -> None:
     """Number the sources' histories, which are the customers of the parent class."""
     total, longest, common = histories_in(member.tally), 0, FIRST | STARTS_GROUP
-    if not has_room(walk, (HOLDER_BYTES + 4) * total):
-        return
-    walk.closure.holders, frame.owners = take(walk, HOLDER_BYTES * total), take(walk, 4 * total)
+    walk.closure.holders, walk.closure.givers = take(walk, HOLDER_BYTES * total), take(walk, 4 * total)
     number = listed = 0
     for place in range(2 * walk.data.block_count):
         source = source_at(sources, place)
         for i in range(source.count):
             entries, size = history_span(block_at(source.block, 0), int32s(source.histories)[i])
-            if not has_room(walk, KINDS * MATCH_BYTES * (size + 1)):
+            matches = take(walk, KINDS * MATCH_BYTES * (size + 1))
+            if must_stop(walk):
                 return
             holder = holder_at(walk.closure.holders, number)
-            holder.entries, holder.matches = entries, take(walk, KINDS * MATCH_BYTES * (size + 1))
+            holder.entries, holder.matches = entries, matches
             holder.matched[LATEST] = holder.matched[EARLIEST] = holder.matched[TIGHTEST] = holder.favoured = 0
             match_of(holder, LATEST, 0).start, longest = size, max(longest, size)
             for j in range(size):
                 common &= int32s(entries)[j]
-            int32s(frame.owners)[listed] = number
+            int32s(walk.closure.givers)[listed] = number
             listed += previous(entries, size, member.slot) > 0
             number += 1
-    if has_room(walk, SUFFIX_BYTES * (longest + 1)):
-        walk.closure.suffixes = take(walk, SUFFIX_BYTES * (longest + 1))
+    walk.closure.suffixes = take(walk, SUFFIX_BYTES * (longest + 1))
+    if not must_stop(walk):
         suffix_at(walk.closure.suffixes, 0).stamp = 0
     walk.closure.repeats, walk.closure.baskets = common & FIRST == 0, common & STARTS_GROUP == 0
     walk.task.work += 20 * total
 
 
-@inline
-def _owner(frame: Record, occurrence: Record) -> int:
-    return int32s(frame.owners)[(occurrence.history - frame.cells) >> 2]
-
-
 @step
 def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) -> None:
-    """Make the member the current pattern, and list its customers. A dense child has its histories."""
+    """Make the member the current pattern, and list its customers."""
     count, suffix = histories_in(member.tally), suffix_at(walk.closure.suffixes, frame.length)
     walk.closure.pattern = suffix.stamp = walk.closure.pattern + 1
     suffix.item = int32s(walk.data.id_of_item)[member.key & ITEM_MASK]
     suffix.rest, walk.closure.length = frame.length - child.event_size, frame.length
-    if not has_room(walk, 4 * count):
-        return
     suffix.customers, suffix.count = take(walk, 4 * count), count
+    if must_stop(walk):
+        return
     customers = int32s(suffix.customers)
-    if frame.parent == 0:
-        for i in range(count):
-            customers[i] = i
-    elif frame.layout == DENSE:
-        child.owners = frame.owners
-        for i in range(count):
-            customers[i] = int32s(frame.owners)[int32s(child.positions)[i] - 1]
+    if frame.parent:
+        list_customers(frame, member, suffix.customers)
     else:
         for i in range(count):
-            customers[i] = _owner(frame, occurrence_at(member.occurrences, i))
+            customers[i] = i
     walk.task.work += count
     if count > _FEW_CUSTOMERS or frame.parent == 0:
         return
@@ -140,22 +128,6 @@ def closedness(walk: Record, member: Record, child: Record) -> int:
         return UNCLOSED
     walk.output.patterns += 1
     return CLOSED
-
-
-@step
-def gathered_owners(walk: Record, frame: Record, member: Record, child: Record) -> int:
-    """Make room for the child's owners. Returns the list of the customers that gave it some cell."""
-    if not has_room(walk, child.cells_end - child.cells + 4 * member.tally):
-        return 0
-    child.owners = take(walk, child.cells_end - child.cells + 4)
-    if frame.parent == 0:
-        return frame.owners
-    customers, listed = int32s(walk.arena.top), 0
-    for i in range(member.tally):
-        occurrence = occurrence_at(member.occurrences, i)
-        customers[listed] = _owner(frame, occurrence)
-        listed += occurrence.latest > 0
-    return walk.arena.top
 
 
 @inline

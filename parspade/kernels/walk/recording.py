@@ -54,7 +54,7 @@ def _patch(walk: Record, node: int, support: int, ceiling: int, first_child: int
 def _keep(child: Record, candidate: Record, guide: int, node: int, flags: int) -> None:
     member = member_at(child.members, child.count)
     member.key, member.slot, member.tally = candidate.key, candidate.slot, candidate.tally
-    member.size, member.guide, member.node, member.flags = candidate.size, guide, node, flags
+    member.guide, member.node, member.flags = guide, node, flags
     child.count += 1
     child.sequels += candidate.key >> JOIN_SHIFT == 0
     child.flags |= flags
@@ -96,7 +96,7 @@ def settle(walk: Record, member: Record, child: Record, rest: int) -> None:
                 continue
             node = _add_node(walk, candidate.key, count)
             if count >= walk.rules.min_count and not walk.rules.sampling:
-                _keep(child, candidate, -1, node, UNCOUNTED | (0 if walk.rules.timed else FRESH))
+                _keep(child, candidate, -1, node, UNCOUNTED | FRESH * walk.rules.by_siblings)
                 walk.output.patterns += 1 - walk.rules.closed
     take(walk, MEMBER_BYTES * child.count)
 

@@ -5,7 +5,7 @@ import numpy as np
 from parspade.kernels.common.pointers import int32s, int64s, uint8s
 from parspade.kernels.common.records import Record, guide_at
 from parspade.kernels.declarations import inline, step
-from parspade.model.layouts import JOIN_SHIFT, LENGTHS_APART, OUTPUT_FULL
+from parspade.model.layouts import JOIN_SHIFT, LENGTHS_APART, OUTPUT_FULL, UNCOUNTED
 
 _UNLISTED = -1  # in place of the number of children
 
@@ -54,3 +54,11 @@ def guide_root(walk: Record, root: int) -> int:
     _append(walk, root, -1)
     list_children(walk, 0, 1)
     return 0
+
+
+@inline
+def is_blank(walk: Record, member: Record) -> bool:
+    """Whether nothing is known of the member's class."""
+    return member.flags & UNCOUNTED != 0 and (
+        member.guide < 0 or guide_at(walk.task.guide, member.guide).children == 0
+    )

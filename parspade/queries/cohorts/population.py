@@ -162,10 +162,7 @@ class Population:
 def _supports(context: Context, idlists: Idlists, tree: Tree) -> np.ndarray:
     """Each node's support in these idlists: its gain if they were added, as in Phase 1 of an update."""
     items, holders, growth = len(tree.labels), idlists.supports(), Growth(tree)
-    limits = time_limits(context.constraints)
-    if context.constraints.closed:
-        # A node's siblings may be missing from such a tree. A timed walk doesn't build on them.
-        limits = replace(limits, min_gap="0")
+    limits = replace(time_limits(context.constraints), closed=context.constraints.closed)
     context = replace(context, constraints=limits)
     roots = np.flatnonzero(tree.frequent()[:items] & (holders > 0))
     search = Search(context, idlists, guide_to(tree), tree.min_count, 1, minus_blocks=0)

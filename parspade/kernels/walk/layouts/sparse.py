@@ -11,28 +11,58 @@ A cell is an entry whose slot is `join * width + slot`.
 import numpy as np
 
 from parspade.kernels.common.block_access import entries_intact, history_span
-from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader
-from parspade.kernels.common.records import ARENA_MARGIN, Record, has_room, histories_in, member_at, take
+from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader, zero
+from parspade.kernels.common.records import (
+    ARENA_MARGIN,
+    Record,
+    block_at,
+    guide_at,
+    histories_in,
+    member_at,
+    must_stop,
+    take,
+)
 from parspade.kernels.common.vectors import copy_words, equal_words, highest_bit, lowest_bit
 from parspade.kernels.declarations import inline, step
-from parspade.kernels.walk.needs import damaged, prefetch_histories
+from parspade.kernels.walk.candidates import collect_root, collect_siblings
+from parspade.kernels.walk.layouts.dismissal import bound_fresh_joins, dismiss_candidates
+from parspade.kernels.walk.layouts.projection import (
+    OCCURRENCE_BYTES,
+    number_members,
+    occurrence_at,
+    project,
+    projection_at,
+)
+from parspade.kernels.walk.layouts.thinning import thin_long_histories
+from parspade.kernels.walk.needs import damaged, prefetch_first_histories, prefetch_histories, source_at
 from parspade.model.layouts import (
     ADDRESS,
     ARENA_FULL,
     FIRST,
-    JOIN_SHIFT,
+    FRESH,
+    MEETS_FRESH_ITEMS,
     MINUS_SHIFT,
     PLUS_MASK,
     SLOT_SHIFT,
     STARTS_GROUP,
     STARTS_HISTORY,
+    UNCOUNTED,
     WORDS,
 )
 
-# A member's latest occurrence in a history: where its group starts, and where it is.
-OCCURRENCE = np.dtype([("history", ADDRESS), ("group", np.int32), ("latest", np.int32)])
-OCCURRENCE_BYTES = OCCURRENCE.itemsize
-occurrence_at = record_reader(OCCURRENCE)
+# A class begins as its pattern's cells: those that add to a support, then those that subtract. If it has
+# members, they become its entries.
+STATE = np.dtype(
+    [
+        ("cells", ADDRESS),
+        ("plus", np.int64),
+        ("size", np.int64),
+        ("owners", ADDRESS),  # as in a projection
+        ("thinned", np.int64),  # of a parent class: how many histories lack some items, of those that add
+    ]
+)
+_STATE_BYTES = STATE.itemsize
+_state_at = record_reader(STATE)
 _SLOT_MASK = -1 << SLOT_SHIFT
 _AHEAD = 16
 
@@ -92,7 +122,7 @@ def _gather_repeats(walk: Record, history: int, latest: int, slot: int, target: 
 
 
 @step
-def gather_item(walk: Record, block: Record, histories_address: int, count: int, item_id: int) -> None:
+def _gather_item(walk: Record, block: Record, histories_address: int, count: int, item_id: int) -> None:
     """Append the cells of an item's histories in a block to the arena."""
     histories, width, target, end = (
         int32s(histories_address),
@@ -138,78 +168,126 @@ def _gather_occurrences(walk: Record, frame: Record, member: Record, start: int,
     walk.arena.top = target
 
 
-@step
-def gather_member(walk: Record, frame: Record, member: Record, child: Record) -> None:
-    plus = member.tally & PLUS_MASK
-    child.cells = walk.arena.top
-    _gather_occurrences(walk, frame, member, 0, plus)
-    child.minus_cells = walk.arena.top
-    _gather_occurrences(walk, frame, member, plus, histories_in(member.tally))
-    child.cells_end = walk.arena.top
+@inline
+def _begin_cells(walk: Record, frame: Record) -> Record:
+    frame.state = take(walk, _STATE_BYTES)
+    state = _state_at(frame.state, 0)
+    state.cells, state.plus, state.owners = walk.arena.top, 0, 0
+    return state
+
+
+@inline
+def _end_cells(walk: Record, state: Record) -> None:
+    state.size, walk.arena.top = (walk.arena.top - state.cells) >> 2, walk.arena.top + 7 & -8
 
 
 @step
-def count_cells(walk: Record, child: Record) -> None:
-    """Tally the gathered candidates."""
-    tallies, cells = int64s(walk.scratch.tallies), int32s(child.cells)
-    plus, size = (child.minus_cells - child.cells) >> 2, (child.cells_end - child.cells) >> 2
+def open_class(walk: Record, frame: Record, member: Record, sources: int) -> None:
+    thinned = thin_long_histories(walk, guide_at(walk.task.guide, member.guide), sources)
+    if must_stop(walk):
+        return
+    state = _begin_cells(walk, frame)
+    for number in range(2 * walk.data.block_count):
+        source = source_at(sources, number)
+        block = block_at(source.block, 0)
+        prefetch_first_histories(source)
+        _gather_item(walk, block, source.histories, source.count, member.slot)
+        state.plus = state.plus if block.shift else (walk.arena.top - state.cells) >> 2
+    state.thinned = thinned
+    _end_cells(walk, state)
+
+
+@step
+def count(walk: Record, frame: Record, member: Record, child: Record, floor: int) -> int:
+    if member.flags == 0 and member.size < walk.rules.floor:
+        return member.size  # see bound_fresh_joins
+    child.state = frame.state
+    if frame.parent:
+        state, plus = _begin_cells(walk, child), member.tally & PLUS_MASK
+        _gather_occurrences(walk, frame, member, 0, plus)
+        state.plus = (walk.arena.top - state.cells) >> 2
+        _gather_occurrences(walk, frame, member, plus, histories_in(member.tally))
+        _end_cells(walk, state)
+    state = _state_at(child.state, 0)
+    tallies, cells, plus, size = int64s(walk.scratch.tallies), int32s(state.cells), state.plus, state.size
     for i in range(plus):
         tallies[cells[i] >> SLOT_SHIFT] += cells[i] & FIRST
     for i in range(plus, size):
         tallies[cells[i] >> SLOT_SHIFT] += (cells[i] & FIRST) << MINUS_SHIFT
-    walk.arena.top = walk.arena.top + 7 & -8
-    walk.task.work += size
+    walk.task.work += size + 4 * histories_in(member.tally)
+
+    if frame.parent == 0:
+        rest = collect_root(walk, member, child, state.cells, size, floor)
+        is_counted = walk.rules.gains or member.flags & (UNCOUNTED | MEETS_FRESH_ITEMS)
+        return max(rest, state.thinned if is_counted else 0)
+    rest = (
+        dismiss_candidates(walk, frame, member, child, state.cells, size, floor) if member.guide >= 0 else -1
+    )
+    if rest < 0:
+        before, beside = walk.scratch.tallies, walk.scratch.tallies + 8 * walk.scratch.width
+        rest = collect_siblings(walk, frame, child, before, beside, floor)
+        zero(before, 8 * frame.count)
+        zero(beside, 8 * frame.count)
+    return rest
+
+
+@inline
+def _owner(state: Record, occurrence: Record) -> int:
+    return int32s(state.owners)[(occurrence.history - state.cells) >> 2]
 
 
 @step
-def project(walk: Record, child: Record, customers: int) -> int:
-    """Turn the cells into the child's histories, in place: keep its members, and renumber their slots.
+def list_customers(frame: Record, member: Record, target: int) -> None:
+    for i in range(member.tally):
+        int32s(target)[i] = _owner(_state_at(frame.state, 0), occurrence_at(member.occurrences, i))
 
-    Returns the number of entries. For closed patterns, `customers` lists the owners of the cells' histories.
-    """
-    new_slots, cells = int32s(walk.scratch.new_slots), int32s(child.cells)
-    for i in range(child.count):
-        kept = member_at(child.members, i)
-        new_slots[(kept.key >> JOIN_SHIFT) * walk.scratch.width + kept.slot] = i << SLOT_SHIFT
-    size, history = 0, -1
-    for i in range((child.cells_end - child.cells) >> 2 if walk.rules.closed else 0):
+
+@step
+def _list_owners(walk: Record, frame: Record, member: Record, state: Record) -> int:
+    """The customer of each of the member's cells that will be kept."""
+    owners, customers = take(walk, 4 * state.size + 4), take(walk, 4 * member.tally + 4)
+    if must_stop(walk):
+        return 0
+    # Only a customer that gave some cell starts a history.
+    givers, listed = int32s(customers if frame.parent else walk.closure.givers), 0
+    for i in range(member.tally if frame.parent else 0):
+        occurrence = occurrence_at(member.occurrences, i)
+        givers[listed] = _owner(_state_at(frame.state, 0), occurrence)
+        listed += occurrence.latest > 0
+    cells, new_slots, size, history = int32s(state.cells), int32s(walk.scratch.new_slots), 0, -1
+    for i in range(state.size):
         history += cells[i] & STARTS_HISTORY != 0
-        int32s(child.owners)[size] = int32s(customers)[history]
+        int32s(owners)[size] = givers[history]
         size += new_slots[cells[i] >> SLOT_SHIFT] >= 0
-    size = pending = 0
-    for i in range((child.cells_end - child.cells) >> 2):
-        cell = cells[i]
-        slot = new_slots[cell >> SLOT_SHIFT]
-        # Without a branch: if slot >= 0, append it. Otherwise its flags pass on to the next one kept.
-        pending |= cell & (STARTS_HISTORY | STARTS_GROUP)
-        cells[size] = slot | pending | (cell & FIRST)
-        dropped = slot >> 31
-        size += 1 + dropped
-        pending &= dropped
-    for i in range(child.count):
-        kept = member_at(child.members, i)
-        new_slots[(kept.key >> JOIN_SHIFT) * walk.scratch.width + kept.slot] = -1
-        kept.slot = i
-    common = np.int32(STARTS_GROUP)
-    for i in range(size):
-        common = np.int32(common & cells[i])
-    child.baskets = common == 0
-    walk.task.work += ((child.cells_end - child.cells) >> 2) + 2 * size
-    return size
+    walk.arena.top = customers
+    return owners
 
 
 @step
-def index_sparse(walk: Record, child: Record, size: int, history_total: int) -> None:
-    """Give each member of the child the list of its occurrences."""
-    if not has_room(walk, OCCURRENCE_BYTES * history_total):
-        return
-    address, entries, cursors = child.cells, int32s(child.cells), int64s(walk.scratch.cursors)
+def descend(walk: Record, frame: Record, member: Record, child: Record) -> int:
+    state = _state_at(child.state, 0)
+    number_members(walk, child)
+    owners = _list_owners(walk, frame, member, state) if walk.rules.closed else 0
+    if must_stop(walk):
+        return 0
+    address = project(walk, child, state.cells, state.size, histories_in(member.tally))
+    projection_at(address, 0).owners = owners
+    return address
+
+
+@step
+def build(walk: Record, child: Record, projection: Record, is_guided: bool) -> None:
+    """Give each member the list of its occurrences."""
+    state, cursors = _begin_cells(walk, child), int64s(walk.scratch.cursors)
+    state.cells, state.size, state.owners = projection.entries, projection.size, projection.owners
     for i in range(child.count):
         member = member_at(child.members, i)
         member.occurrences = take(walk, OCCURRENCE_BYTES * histories_in(member.tally))
         cursors[i] = member.occurrences - OCCURRENCE_BYTES
-    history = group = 0
-    for i in range(size):
+    if must_stop(walk):
+        return
+    address, entries, history, group = state.cells, int32s(state.cells), 0, 0
+    for i in range(state.size):
         entry = entries[i]
         # Without a branch: if the flag is set, the history or group starts at i.
         history = max(history, i * (entry & STARTS_HISTORY != 0))
@@ -223,3 +301,5 @@ def index_sparse(walk: Record, child: Record, size: int, history_total: int) -> 
             group - history,
             i - history,
         )
+    if child.flags & FRESH and is_guided:
+        bound_fresh_joins(walk, child, projection)

@@ -5,16 +5,17 @@ import numpy as np
 from parspade.kernels.common.pointers import int32s, int64s
 from parspade.kernels.common.records import Record, guide_at, member_at
 from parspade.kernels.declarations import step
-from parspade.kernels.walk.sparse import occurrence_at
+from parspade.kernels.walk.candidates import joining_siblings, sequel_siblings
+from parspade.kernels.walk.layouts.projection import occurrence_at
 from parspade.model.layouts import FRESH, MINUS_SHIFT, OPEN, PLUS_MASK, SLOT_SHIFT, STARTS_HISTORY
 
 
 @step
-def bound_fresh_joins(walk: Record, frame: Record, size: int) -> None:
+def bound_fresh_joins(walk: Record, frame: Record, projection: Record) -> None:
     """Set each member's `size` to the most histories in which some fresh sibling comes before it.
 
     That bounds its fresh candidates, and costs one pass over the fresh members' histories, instead of one
-    for each other member that they hold. The frame has `size` entries.
+    for each other member that they hold.
     """
     fresh = idle = 0
     for i in range(frame.count):
@@ -31,7 +32,7 @@ def bound_fresh_joins(walk: Record, frame: Record, size: int) -> None:
             continue
         for number in range(member.tally):
             history = occurrence_at(member.occurrences, number).history
-            entries, stop, i = int32s(history), size - ((history - frame.cells) >> 2), 1
+            entries, stop, i = int32s(history), projection.size - ((history - projection.entries) >> 2), 1
             while entries[i - 1] >> SLOT_SHIFT != slot:
                 i += 1
             stamp = walk.scratch.stamp = walk.scratch.stamp + 1
@@ -46,19 +47,19 @@ def bound_fresh_joins(walk: Record, frame: Record, size: int) -> None:
 
 
 @step
-def dismiss_candidates(walk: Record, frame: Record, member: Record, child: Record, floor: int) -> int:
-    """If no candidate need be listed, clear the cells' tallies and return the largest count. Else -1.
+def dismiss_candidates(
+    walk: Record, frame: Record, member: Record, child: Record, address: int, size: int, floor: int
+) -> int:
+    """If no candidate need be listed, clear the tallies of its cells and return the largest count. Else -1.
 
     The member is a known one of a sparse class, and its candidates are those of `collect_siblings`.
     """
-    cells, size = int32s(child.cells), (child.cells_end - child.cells) >> 2
-    childless = guide_at(walk.task.guide, member.guide).children == 0
+    cells, childless = int32s(address), guide_at(walk.task.guide, member.guide).children == 0
     if size > 2 * frame.count or not (childless if walk.rules.gains else floor > 1):
         return -1
-    tallies, index, largest = int64s(walk.scratch.tallies), frame.cursor - 1, 0
-    sequels = frame.sequels * (child.events < walk.rules.max_events)
-    start = walk.scratch.width + (0 if index < frame.sequels else frame.sequels)
-    stop = (walk.scratch.width + index) * (frame.baskets and child.event_size < walk.rules.max_event_size)
+    tallies, sequels, largest = int64s(walk.scratch.tallies), sequel_siblings(walk, frame, child), 0
+    start, stop = joining_siblings(walk, frame, child)
+    start, stop = start + walk.scratch.width, stop + walk.scratch.width
     for i in range(size):
         cell = np.int64(cells[i]) >> SLOT_SHIFT
         count = (tallies[cell] & PLUS_MASK) - (tallies[cell] >> MINUS_SHIFT)
@@ -67,5 +68,4 @@ def dismiss_candidates(walk: Record, frame: Record, member: Record, child: Recor
         return -1
     for i in range(size):
         tallies[cells[i] >> SLOT_SHIFT] = 0
-    child.members = walk.arena.top
     return largest

@@ -1,0 +1,231 @@
+"""The layout for gaps and windows.
+
+A member keeps every position of the timeline at which it can start, each with its earliest end. What one start
+can reach is a stretch of the timeline. As in the sparse layout, these stretches are first gathered into one
+array of cells, by vector copies, and flat loops then count the cells and deal them out as new starts.
+
+With a maximum gap, `x -> a -> S` can be frequent while `x -> S` is not, so every item is a candidate in every
+class. Without one, siblings give the candidates, and a class goes on in another layout once that pays.
+"""
+
+import numpy as np
+
+from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader
+from parspade.kernels.common.records import Record, member_at, must_stop, take
+from parspade.kernels.common.vectors import HALF, copy_tagged
+from parspade.kernels.declarations import inline, step
+from parspade.kernels.walk.candidates import collect_items, collect_root, collect_siblings
+from parspade.kernels.walk.layouts.probing import PROBED_BYTES, probe, probed_at, set_long_histories_apart
+from parspade.kernels.walk.layouts.projection import cell_of, number_members
+from parspade.kernels.walk.layouts.slices import project_slices
+from parspade.kernels.walk.layouts.timeline import (
+    ANCHOR_SHIFT,
+    POSITION_MASK,
+    SLOT_MASK,
+    TIMELINE_BYTES,
+    anchor_at,
+    fill_timeline,
+    first_within,
+    group_start,
+    reach_of,
+    timeline_at,
+)
+from parspade.model.layouts import (
+    ADDRESS,
+    FRESH,
+    MINUS_SHIFT,
+    PADDING,
+    PLUS_MASK,
+    SLOT_SHIFT,
+)
+from parspade.model.settings import NO_GAP_LIMIT
+
+# The cells of the latest member. All classes of a parent class use the same room for them.
+GATHERED = np.dtype(
+    [
+        ("cells", ADDRESS),  # int32, without flags, which makes each the offset of its tally
+        ("tags", ADDRESS),  # int32 by cell: its stretch
+        ("stretches", ADDRESS),
+        ("listed", ADDRESS),  # int32: the distinct cells, and later the numbers of the members' cells
+        ("plus", np.int64),  # the other cells subtract
+        ("size", np.int64),
+    ]
+)
+# Adding a cell's number to `start` gives its start. `stamp` is in the high half, and rises with the customer.
+STRETCH = np.dtype([("start", np.int64), ("stamp", np.int64)])
+STATE = np.dtype([("timeline", ADDRESS), ("gathered", ADDRESS), ("probed", ADDRESS)])
+_GATHERED_BYTES, _STRETCH_BYTES, _STATE_BYTES = GATHERED.itemsize, STRETCH.itemsize, STATE.itemsize
+_gathered_at, _stretch_at, _state_at = record_reader(GATHERED), record_reader(STRETCH), record_reader(STATE)
+_NO_CUSTOMER = 1 << MINUS_SHIFT  # the lowest stamp
+_AHEAD = 12
+
+
+@step
+def open_class(walk: Record, frame: Record, member: Record, sources: int) -> None:
+    frame.state = take(walk, _STATE_BYTES)
+    state = _state_at(frame.state, 0)
+    state.timeline, state.gathered = take(walk, TIMELINE_BYTES), take(walk, _GATHERED_BYTES)
+    state.probed = take(walk, PROBED_BYTES)
+    timeline, gathered = timeline_at(state.timeline, 0), _gathered_at(state.gathered, 0)
+    set_long_histories_apart(walk, probed_at(state.probed, 0), member, sources)
+    if not must_stop(walk):
+        fill_timeline(walk, timeline, member, sources)
+    if must_stop(walk):
+        return
+    # An entry is in at most one stretch that goes before a start, and in one that joins a start.
+    size = timeline.stop - timeline.first
+    most, stretches = 2 * size - timeline.events, timeline.events * (1 + (size > timeline.events))
+    gathered.cells, gathered.tags = take(walk, 4 * most + PADDING), take(walk, 4 * most + PADDING)
+    gathered.listed = take(walk, 4 * max(most, 2 * walk.scratch.width) + 4)
+    gathered.stretches = take(walk, _STRETCH_BYTES * stretches)
+
+
+@inline
+def _append(gathered: Record, source: int, size: int, count: int, added: int, tag: int) -> int:
+    cells, tags, copied = gathered.cells + 4 * size, gathered.tags + 4 * size, 0
+    while True:
+        copy_tagged(source + copied, cells + copied, SLOT_MASK, added, tags + copied, tag)
+        copied += 4 * HALF
+        if copied >= 4 * count:
+            return size + count
+
+
+@step
+def _gather(walk: Record, timeline: Record, gathered: Record, member: Record, child: Record) -> None:
+    starts, count, entries, times = int64s(member.occurrences), member.size, timeline.entries, timeline.times
+    anchors, stretches, max_gap = timeline.anchors, gathered.stretches, walk.rules.max_gap
+    baskets, precedes = timeline.stop - timeline.first > timeline.events, child.events < walk.rules.max_events
+    joins, first_minus = baskets and child.event_size < walk.rules.max_event_size, timeline.first_minus
+    size = plus = tag = reach = 0
+    for i in range(count):
+        ahead = starts[min(i + _AHEAD, count - 1)] & POSITION_MASK
+        prefetch(entries + 4 * ahead - 16)
+        prefetch(times + 8 * ahead)
+        prefetch(times + 8 * ahead - 64)
+        position, anchor = starts[i] & POSITION_MASK, anchor_at(anchors, starts[i] >> ANCHOR_SHIFT)
+        end, stamp = starts[i] - position, (np.int64(anchor.owner) << MINUS_SHIFT) + 2 * _NO_CUSTOMER
+        group = group_start(entries, position) if baskets else position
+        if precedes:
+            # What the previous start could reach is left to it: its gap and its window are smaller.
+            low = max(reach, np.int64(anchor.low))
+            reach = reach_of(walk, timeline, position, low, group)
+            if max_gap < NO_GAP_LIMIT:
+                low = first_within(times, low, reach, int64s(times)[position], max_gap)
+            stretch = _stretch_at(stretches, tag)
+            stretch.start, stretch.stamp = end + low - size, stamp
+            size, tag = _append(gathered, entries + 4 * low, size, reach - low, 0, tag), tag + 1
+        if joins:
+            stretch, added = _stretch_at(stretches, tag), walk.scratch.width << SLOT_SHIFT
+            stretch.start, stretch.stamp = end + group - size, stamp
+            size, tag = _append(gathered, entries + 4 * group, size, position - group, added, tag), tag + 1
+        plus = size if position < first_minus else plus
+    gathered.plus, gathered.size = plus, size
+    walk.task.work += 3 * count + size
+
+
+@step
+def _count_cells(walk: Record, gathered: Record, start: int, stop: int, distinct: int) -> int:
+    """Count each cell's customers in the low half of its word. The high half has the last one's stamp."""
+    cells, tags, listed = int32s(gathered.cells), int32s(gathered.tags), int32s(gathered.listed)
+    words, stretches = walk.scratch.tallies, gathered.stretches
+    for i in range(start, stop):
+        cell, stamp = cells[i], _stretch_at(stretches, tags[i]).stamp
+        word = int64s(words + cell)[0]
+        int64s(words + cell)[0] = stamp + (word & PLUS_MASK) + (word < stamp)
+        listed[distinct] = cell
+        distinct += word == 0
+    return distinct
+
+
+@step
+def _make_tallies(walk: Record, gathered: Record, distinct: int) -> int:
+    """Count the cells that subtract too, and turn the words into tallies."""
+    words, plus, listed = walk.scratch.tallies, int64s(walk.scratch.listed_tallies), int32s(gathered.listed)
+    for i in range(distinct):
+        plus[i] = int64s(words + listed[i])[0] & PLUS_MASK
+        int64s(words + listed[i])[0] = _NO_CUSTOMER
+    total = _count_cells(walk, gathered, gathered.plus, gathered.size, distinct)
+    for i in range(total):
+        minus = int64s(words + listed[i])[0] << MINUS_SHIFT
+        int64s(words + listed[i])[0] = minus + (plus[i] if i < distinct else 0)
+    return total
+
+
+@step
+def count(walk: Record, frame: Record, member: Record, child: Record, floor: int) -> int:
+    outer = _state_at(frame.state, 0)
+    gathered, child.state, child.baskets = _gathered_at(outer.gathered, 0), frame.state, 1
+    _gather(walk, timeline_at(outer.timeline, 0), gathered, member, child)
+    distinct, unprobed = _count_cells(walk, gathered, 0, gathered.plus, 0), 0
+    probes = probed_at(outer.probed, 0).count > 0
+    if not (probes or walk.rules.by_siblings or gathered.plus < gathered.size):
+        return collect_items(walk, member, child, gathered.listed, distinct, PLUS_MASK, floor)
+
+    distinct = _make_tallies(walk, gathered, distinct)
+    if probes:
+        child.state = take(walk, _STATE_BYTES)
+        state = _state_at(child.state, 0)
+        state.timeline, state.gathered, state.probed = (
+            outer.timeline,
+            outer.gathered,
+            take(walk, PROBED_BYTES),
+        )
+        distinct, unprobed = probe(walk, frame, member, outer.probed, state.probed, gathered.listed, distinct)
+    if not walk.rules.by_siblings:
+        rest = collect_items(walk, member, child, gathered.listed, distinct, -1, floor)
+    elif frame.parent == 0:
+        rest = collect_root(walk, member, child, gathered.listed, distinct, floor)
+    else:
+        before = walk.scratch.tallies
+        rest = collect_siblings(walk, frame, child, before, before + 8 * walk.scratch.width, floor)
+        for i in range(distinct):
+            int64s(before + int32s(gathered.listed)[i])[0] = 0
+    return max(rest, unprobed)
+
+
+@step
+def _deal_starts(walk: Record, frame: Record, member: Record, child: Record, gathered: Record) -> None:
+    """List the starts of the child's members in the place of the member's own, which are done with.
+
+    They are a stack at the arena's end, with the next member's on top. So a deep chain takes no more room.
+    """
+    new_slots, cursors, total = int32s(walk.scratch.new_slots), walk.scratch.cursors, 0
+    cells, tags, chosen = int32s(gathered.cells), int32s(gathered.tags), int32s(gathered.listed)
+    number_members(walk, child)
+    for i in range(child.count):
+        kept, int64s(cursors)[i] = member_at(child.members, i), 0
+        if not (kept.flags or child.flags & FRESH):  # the walk will pass it by
+            new_slots[cell_of(walk, kept)] = -1
+    for i in range(gathered.size):
+        chosen[total] = i
+        total += new_slots[cells[i] >> SLOT_SHIFT] >= 0
+    for j in range(total):
+        cells[chosen[j]] = slot = new_slots[cells[chosen[j]] >> SLOT_SHIFT]
+        int64s(cursors + slot)[0] += 1
+    end = member.occurrences + 8 * member.size if frame.parent else walk.arena.end
+    walk.arena.end = address = end - 8 * total
+    for i in range(child.count):
+        kept = member_at(child.members, i)
+        kept.occurrences, kept.size, new_slots[cell_of(walk, kept)] = address, int64s(cursors)[i], -1
+        int64s(cursors)[i], address = address, address + 8 * kept.size
+    if must_stop(walk):
+        return
+    stretches = gathered.stretches
+    for j in range(total):
+        i = chosen[j]
+        cursor = int64s(cursors + cells[i])
+        address, cursor[0] = cursor[0], cursor[0] + 8
+        int64s(address)[0] = _stretch_at(stretches, tags[i]).start + i
+    walk.task.work += gathered.size // 2 + 2 * total
+
+
+@step
+def descend(walk: Record, frame: Record, member: Record, child: Record) -> int:
+    state = _state_at(child.state, 0)
+    gathered = _gathered_at(state.gathered, 0)
+    if walk.rules.by_siblings and probed_at(state.probed, 0).count == 0:
+        projection = project_slices(walk, timeline_at(state.timeline, 0), member, child, gathered.size)
+        if projection or must_stop(walk):
+            return projection
+    _deal_starts(walk, frame, member, child, gathered)
+    return 0

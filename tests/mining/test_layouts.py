@@ -1,0 +1,158 @@
+"""Every layout against brute force: in a mine and in both phases of updates, with and without time limits."""
+
+import os
+import random
+from collections import defaultdict
+
+import oracle
+import pytest
+from checks import assert_exact, columns
+
+import parspade
+from parspade.model.tuning import Tuning
+from parspade.search import worker
+
+LAYOUTS = ["sparse", "dense", "pairs", "bitmaps", "timed"]  # as kernels/walk/layouts/choice.py numbers them
+SEEDS = int(os.environ.get("PARSPADE_TEST_SEEDS", 20))
+LIMITS = {
+    "none": lambda rng: {},
+    "window": lambda rng: {"max_window": rng.choice([0, 2, 4, 7, 50])},
+    "min gap": lambda rng: {"min_gap": rng.randint(2, 3), "max_window": rng.choice([6, 50])},
+    "max gap": lambda rng: {"min_gap": rng.choice([0, 0, 2]), "max_gap": rng.randint(2, 5)},
+    "all": lambda rng: {
+        "min_gap": rng.randint(0, 2),
+        "max_gap": rng.randint(2, 4),
+        "max_window": rng.randint(3, 7),
+    },
+}
+REACHED = {
+    "none": {"sparse", "dense", "pairs", "bitmaps"},
+    "window": set(LAYOUTS),
+    "min gap": {"dense", "timed"},
+    "max gap": {"timed"},
+    "all": {"timed"},
+}
+
+
+@pytest.fixture
+def used(monkeypatch):
+    """The layouts that have counted something, by the kind of walk."""
+    found, run = defaultdict(set), worker.Walker.run
+
+    def recording(self, task):
+        part = run(self, task)
+        bits, updating = (
+            int(self._walk["output"]["layouts"][0]),
+            self._shared["flags"][len(self._idlists.item_ids) :],
+        )
+        kind = "phase 1" if self.job.rules["gains"] else "phase 2" if len(updating) else "mine"
+        found[kind] |= {name for number, name in enumerate(LAYOUTS) if bits >> number & 1}
+        return part
+
+    monkeypatch.setattr(worker.Walker, "run", recording)
+    return found
+
+
+def mine_and_update(rng, store, database, limits, make_history, **tuned):
+    """A mine and three updates, each of which adds, extends and forgets customers."""
+    tuning = Tuning(
+        block_entries=rng.choice([20, 1000]),
+        remine_ratio=1e9,
+        least_sampled_count=rng.choice([1, 1000]),
+        sample_share=0.6,
+        least_hopeful_share=0,
+        long_task=rng.choice([300, 10**9]),
+        work_per_approach=0,
+        **tuned,
+    )
+    min_count = rng.randint(3, 4)
+    lattice = parspade.mine(
+        oracle.as_table(database), min_count, store=store, n_jobs=1, tuning=tuning, **limits
+    )
+    assert_exact(lattice, database, min_count, **limits)
+    for step in range(3):
+        gone, *extended = rng.sample(sorted(database), 3)
+        increment = {name: make_history() for name in [*extended, f"new{step}"]}
+        lattice.update(oracle.as_table(increment), forget=gone, n_jobs=1, tuning=tuning)
+        del database[gone]
+        for name, history in increment.items():
+            for time, event in history.items():
+                database.setdefault(name, {}).setdefault(time, set()).update(event)
+        assert_exact(lattice, database, min_count, **limits)
+
+
+@pytest.mark.parametrize("kind", LIMITS)
+def test_mines_and_updates_equal_brute_force(tmp_path, used, kind):
+    for seed in range(SEEDS):
+        rng = random.Random(f"{kind}{seed}")
+        limits = LIMITS[kind](rng) | rng.choice(
+            [{}, {}, {"gap_unit": "events"}, {"max_event_size": 1}, {"max_events": 2}]
+        )
+        items, event_size = "abcdef"[: rng.randint(3, 6)], 1 + seed % 2
+
+        def history():
+            return oracle.random_database(rng, 1, items, 5, event_size)["c0"]  # noqa: B023
+
+        database = {f"c{number}": history() for number in range(9)}
+        ratio = [0, 3, 24, 10**6, 10**6][seed % 5]
+        mine_and_update(rng, tmp_path / str(seed), database, limits, history, dense_ratio=ratio)
+    assert used == dict.fromkeys(("mine", "phase 1", "phase 2"), REACHED[kind])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in LIMITS if kind != "none"])
+def test_probed_histories_give_exact_mines_and_updates(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(worker, "_LONG_HISTORY", 8)
+    for seed in range(SEEDS // 2):
+        rng = random.Random(f"probed {kind}{seed}")
+
+        def history():
+            return oracle.random_database(rng, 1, "abcd", 3, 2)["c0"]  # noqa: B023
+
+        database = {f"c{number}": history() for number in range(8)}
+        for name in ("c0", "c1")[: rng.randint(1, 2)]:
+            times = rng.sample(range(22), 16)
+            database[name] = {time: set(rng.sample("aabcde", rng.randint(1, 1 + seed % 2))) for time in times}
+        limits = LIMITS[kind](rng) | rng.choice(
+            [{}, {}, {"gap_unit": "events"}, {"max_event_size": 1}, {"max_events": 2}]
+        )
+        mine_and_update(rng, tmp_path / str(seed), database, limits, history)
+
+
+@pytest.mark.parametrize("event_size", [1, 40])
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {},
+        {"max_window": 90},
+        {"min_gap": 60},
+        {"min_gap": 50, "max_window": 150},
+        {"max_gap": 70, "max_window": 99},
+    ],
+)
+def test_layouts_agree_past_their_vector_widths(event_size, limits):
+    """Reaches, events and histories of over 32 entries, and histories of over 64 events."""
+    rng, items = random.Random(event_size), [f"i{number}" for number in range(45 if event_size > 1 else 25)]
+    database = oracle.random_database(rng, 40, items, 150, 1, times=300)
+    for history in database.values():
+        history[rng.randrange(300)] = set(rng.sample(items, event_size))
+    first, *others = (
+        parspade.mine(
+            oracle.as_table(database), 22, max_length=3, n_jobs=1, tuning=Tuning(dense_ratio=ratio), **limits
+        )
+        for ratio in (0, 2, 24, 10**6)
+    )
+    assert all(columns(other) == columns(first) for other in others)
+    patterns = oracle.as_dict(first.query())
+    for pattern in rng.sample(sorted(patterns), 25):
+        assert patterns[pattern] == oracle.support(database, pattern, **limits)
+
+
+def test_a_mistyped_field_of_the_walk_is_an_error(monkeypatch):
+    buffers = worker.Walker._buffers
+
+    def mistyped(*given):
+        return {name.replace("stamps", "stumps"): array for name, array in buffers(*given).items()}
+
+    monkeypatch.setattr(worker.Walker, "_buffers", mistyped)
+    with pytest.raises(KeyError, match="stamps"):
+        parspade.mine([[["a"]]], 1, n_jobs=1)
