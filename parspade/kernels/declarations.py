@@ -25,14 +25,31 @@ def writes(scalar: Any, dimensions: int = 1) -> Any:
     return numba.types.Array(scalar, dimensions, "C")
 
 
+def _with_wide_integers(dispatcher: Any) -> Any:
+    """Numba would compile a function again for each constant, and each width of integer, that it is given."""
+    compile_for = dispatcher.compile
+
+    def widened(kind: Any) -> Any:
+        is_signed = isinstance(kind, numba.types.Integer) and kind.signed
+        return numba.int64 if is_signed else numba.types.unliteral(kind)
+
+    dispatcher.compile = lambda kinds: compile_for(tuple(map(widened, kinds)))
+    return dispatcher
+
+
 def step(function: Callable[..., Any]) -> Any:
-    """A function that only kernels call."""
-    return _njit(**_OPTIONS)(function)
+    """A function that only kernels call. Signed integers reach it as int64."""
+    return _with_wide_integers(_njit(**_OPTIONS)(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A small step that must vanish into the loop that calls it."""
-    return _njit(forceinline=True, **_OPTIONS)(function)
+    return _with_wide_integers(_njit(forceinline=True, **_OPTIONS)(function))
+
+
+def spliced(function: Callable[..., Any]) -> Any:
+    """A step with one caller and many steps below it. By itself, numba would generate code for all those again."""
+    return _njit(inline="always", **_OPTIONS)(function)
 
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Declared]:
@@ -40,4 +57,4 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Declared]:
 
     It returns nothing, an integer or a tuple of them. Callers import it from its folder's package.
     """
-    return lambda function: Declared(step(function), arguments)
+    return lambda function: Declared(_njit(**_OPTIONS)(function), arguments)

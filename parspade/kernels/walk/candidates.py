@@ -82,7 +82,7 @@ def _collect_stored(walk: Record, member: Record, child: Record, cells: int, siz
     if not has_room(walk, MEMBER_BYTES * known.children):
         return 0
     for index in range(known.first_child, known.first_child + known.children):
-        key = np.int64(guide_at(walk.task.guide, index).key)
+        key = guide_at(walk.task.guide, index).key
         cell = cell_of_key(walk, key)
         if tallies[cell] & bits:
             _append(walk, child, key, 0, tallies[cell] & bits)

@@ -129,7 +129,7 @@ def _choose_holders(walk: Record, block: Record, needs: int, end: int, count: in
         item, gap, i = keys[i] & ITEM_MASK, 1 - (keys[i] >> JOIN_SHIFT), i - 1
         if joined and (count - least) * _STEPS_PER_HISTORY <= share * support[item]:
             continue  # it could rule out too few
-        address, size = _idlist_to_read(walk, block, np.int64(int32s(walk.data.id_of_item)[item]))
+        address, size = _idlist_to_read(walk, block, int32s(walk.data.id_of_item)[item])
         if size < 0:
             return -2
         idlist, kept = uint32s(address), count * joined
@@ -162,7 +162,7 @@ def _choose_holders(walk: Record, block: Record, needs: int, end: int, count: in
 @step
 def choose_histories(walk: Record, block: Record, item: int, needs: int, need_count: int) -> int:
     """Append the block's needed and current histories of an item to the arena, and count them."""
-    address, count = _idlist_to_read(walk, block, np.int64(int32s(walk.data.id_of_item)[item]))
+    address, count = _idlist_to_read(walk, block, int32s(walk.data.id_of_item)[item])
     if count < 0:
         return damaged(walk, block)
     if count == 0 or not has_room(walk, 8 * count):

@@ -22,7 +22,7 @@ from parspade.kernels.common.records import (
     take,
     walk_at,
 )
-from parspade.kernels.declarations import inline, kernel, step
+from parspade.kernels.declarations import inline, kernel, spliced
 from parspade.kernels.walk.closed import closedness, enter_pattern, is_dead_end, list_holders
 from parspade.kernels.walk.layouts import choice
 from parspade.kernels.walk.needs import SOURCE_BYTES, choose_histories, list_needs, source_at
@@ -42,7 +42,7 @@ def _push(walk: Record, parent: int) -> Record:
     return frame
 
 
-@step
+@spliced
 def _open_parent_class(walk: Record, frame: Record, root: int) -> None:
     """Make the guide's node `root` the frame's only member, with the histories that its work needs."""
     known = guide_at(walk.task.guide, root)
@@ -71,7 +71,7 @@ def _open_parent_class(walk: Record, frame: Record, root: int) -> None:
         list_holders(walk, member, sources)
 
 
-@step
+@spliced
 def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     """Count the member's candidates, record them, and set up its class if that has work."""
     joined = member.key >> JOIN_SHIFT
@@ -97,7 +97,7 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         choice.descend(walk, frame, member, child)
 
 
-@step
+@spliced
 def _walk_parent_class(walk: Record, root: int) -> None:
     if must_stop(walk):
         return

@@ -206,14 +206,14 @@ def count(walk: Record, frame: Record, member: Record, child: Record, floor: int
     state.starts, state.latest = take(walk, 8 * table.words), take(walk, 4 * histories)
     if must_stop(walk):
         return 0
-    _advance(table, outer, state, np.int64(member.slot), member.key >> JOIN_SHIFT != 0 and outer.starts != 0)
+    _advance(table, outer, state, member.slot, member.key >> JOIN_SHIFT != 0 and outer.starts != 0)
     subtracts, sequels = member.tally >> MINUS_SHIFT != 0, sequel_siblings(walk, frame, child)
     for i in range(sequels):
-        symbol = np.int64(member_at(frame.members, i).slot)
+        symbol = member_at(frame.members, i).slot
         int64s(table.before)[symbol] = _tally_before(table, state, symbol, subtracts)
     start, stop = joining_siblings(walk, frame, child)
     for i in range(start, stop):
-        symbol = np.int64(member_at(frame.members, i).slot)
+        symbol = member_at(frame.members, i).slot
         int64s(table.beside)[symbol] = _tally_beside(table, state, symbol, subtracts)
     walk.task.work += (histories * sequels + table.words * (3 * (stop - start) + 16)) >> 5
     return collect_siblings(walk, frame, child, table.before, table.beside, floor)

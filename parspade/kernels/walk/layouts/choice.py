@@ -14,7 +14,7 @@ To add a layout, write `suits`, `build` and `count`, and call them here. No othe
 """
 
 from parspade.kernels.common.records import Record, must_stop
-from parspade.kernels.declarations import inline, step
+from parspade.kernels.declarations import inline, spliced
 from parspade.kernels.walk.layouts import bitmaps, dense, pairs, sparse, timed
 from parspade.kernels.walk.layouts.projection import projection_at
 from parspade.kernels.walk.layouts.timeline import times_matter
@@ -23,7 +23,7 @@ from parspade.kernels.walk.stored import is_blank
 SPARSE, DENSE, PAIRS, BITMAPS, TIMED = range(5)
 
 
-@inline
+@spliced
 def open_class(walk: Record, frame: Record, member: Record, sources: int) -> None:
     if times_matter(walk, sources):
         frame.layout = TIMED
@@ -33,7 +33,7 @@ def open_class(walk: Record, frame: Record, member: Record, sources: int) -> Non
         sparse.open_class(walk, frame, member, sources)
 
 
-@inline
+@spliced
 def count(walk: Record, frame: Record, member: Record, child: Record, floor: int) -> int:
     walk.output.layouts |= 1 << frame.layout
     if frame.layout == DENSE:
@@ -47,7 +47,7 @@ def count(walk: Record, frame: Record, member: Record, child: Record, floor: int
     return sparse.count(walk, frame, member, child, floor)
 
 
-@inline
+@spliced
 def descend(walk: Record, frame: Record, member: Record, child: Record) -> None:
     projection = 0
     if frame.layout == SPARSE:
@@ -58,7 +58,7 @@ def descend(walk: Record, frame: Record, member: Record, child: Record) -> None:
         _choose(walk, child, projection_at(projection, 0), not is_blank(walk, member))
 
 
-@step
+@spliced
 def _choose(walk: Record, child: Record, projection: Record, is_guided: bool) -> None:
     is_plain = not (projection.needs_dense or walk.rules.closed)
     if is_plain and pairs.suits(walk, child, projection):

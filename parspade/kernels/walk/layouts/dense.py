@@ -249,7 +249,7 @@ def _is_joined(outer: Record, member: Record) -> bool:
 def _select(outer: Record, member: Record, target: int) -> int:
     """Write the positions of the histories that have the member, and count them."""
     source, bitsets = outer.positions, outer.beside if _is_joined(outer, member) else outer.before
-    symbol, kept = _transposed(np.int64(member.slot)), 0
+    symbol, kept = _transposed(member.slot), 0
     for history in range(0, outer.histories, 16):
         kept += keep_where_bit(source + 4 * history, bitsets + 8 * history, symbol, target + 4 * kept)
     return kept
@@ -265,7 +265,7 @@ def list_customers(frame: Record, member: Record, target: int) -> None:
 
 @step
 def count(walk: Record, frame: Record, member: Record, child: Record, floor: int) -> int:
-    outer, symbol = _state_at(frame.state, 0), _transposed(np.int64(member.slot))
+    outer, symbol = _state_at(frame.state, 0), _transposed(member.slot)
     child.state, child.baskets = take(walk, _STATE_BYTES), frame.baskets
     state, table, joined = _state_at(child.state, 0), _table_at(outer.table, 0), _is_joined(outer, member)
     state.table, state.event_bits = outer.table, (outer.event_bits if joined else 0) | 1 << symbol

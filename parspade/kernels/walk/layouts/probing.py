@@ -65,7 +65,7 @@ def _least_long(walk: Record, sources: int) -> int:
 
 @step
 def _work_out_reaches(walk: Record, index: Record, block: Record, history: int) -> None:
-    if not (block.trusted or times_intact(block, np.int32(history))):
+    if not (block.trusted or times_intact(block, history)):
         damaged(walk, block)
         return
     first, events = events_of(block, history)
@@ -108,7 +108,7 @@ def set_long_histories_apart(walk: Record, probed: Record, member: Record, sourc
             if must_stop(walk):
                 return
             index, holder = index_at(address, 0), _holder_at(probed.holders, probed.count)
-            start, stop = listing(index, np.int64(member.slot))
+            start, stop = listing(index, member.slot)
             holder.index, holder.shift, holder.baskets = (
                 address,
                 block.shift,
@@ -214,7 +214,7 @@ def probe(
         first = np.int64(guide_at(walk.task.guide, member.guide).first_child)
         stop = first + guide_at(walk.task.guide, member.guide).children
     for index in range(first, stop):
-        cell = cell_of_key(walk, np.int64(guide_at(walk.task.guide, index).key))
+        cell = cell_of_key(walk, guide_at(walk.task.guide, index).key)
         listed[count], count = cell << SLOT_SHIFT, count + (tallies[cell] == 0)
         tallies[cell] += _tally(walk, probed, cell)
         stamps[cell] = stamp

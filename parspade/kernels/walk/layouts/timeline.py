@@ -93,7 +93,7 @@ def reach_of(walk: Record, timeline: Record, position: int, low: int, group: int
 @inline
 def _prefetch_times(block: Record, histories: Record, i: int, count: int) -> None:
     prefetch(block.event_start + 4 * histories[min(i + 2 * _AHEAD, count - 1)])
-    first_event, events = events_of(block, np.int64(histories[min(i + _AHEAD, count - 1)]))
+    first_event, events = events_of(block, histories[min(i + _AHEAD, count - 1)])
     prefetch(block.times + 8 * first_event)
     prefetch(block.times + 8 * (first_event + events // 2))
     prefetch(block.times + 8 * (first_event + events - 1))
@@ -112,7 +112,7 @@ def times_matter(walk: Record, sources: int) -> bool:
             if not (block.trusted or times_intact(block, histories[i])):
                 damaged(walk, block)
                 return False
-            first_event, events = events_of(block, np.int64(histories[i]))
+            first_event, events = events_of(block, histories[i])
             last, first = time_of(walk, block, first_event, events - 1), time_of(walk, block, first_event, 0)
             if exceeds(last, first, walk.rules.max_window):
                 return True
@@ -200,7 +200,7 @@ def fill_timeline(walk: Record, timeline: Record, member: Record, sources: int) 
             prefetch_histories(block, histories, i, source.count)
             _prefetch_times(block, histories, i, source.count)
             member.size += _prepend_history(
-                walk, timeline, block, np.int64(histories[i]), np.int64(member.slot)
+                walk, timeline, block, histories[i], member.slot
             )
         timeline.first_minus = timeline.first if block.shift else timeline.first_minus
     timeline.anchors, member.occurrences = (
