@@ -1,6 +1,6 @@
 """Time one mining call, in the environment that has the miner. The last line printed is the result.
 
-Usage: mine_once.py MINER ALGORITHM INPUT MIN_COUNT [MAX_GAP]
+Usage: mine_once.py MINER ALGORITHM INPUT MIN_COUNT [LIMITS_AS_JSON]
 """
 
 import json
@@ -12,14 +12,12 @@ from pathlib import Path
 Result = tuple[float, int]  # seconds, patterns
 
 
-def time_parspade(_: str, path: Path, min_count: int, max_gap: int | None = None) -> Result:
+def time_parspade(_: str, path: Path, min_count: int, limits: dict[str, int]) -> Result:
     import parspade
 
     def mine() -> int:
         store = path.with_name("store")
-        return len(
-            parspade.mine(path, min_support=min_count, max_gap=max_gap, store=store, overwrite=True, n_jobs=1)
-        )
+        return len(parspade.mine(path, min_count, store=store, overwrite=True, n_jobs=1, **limits))
 
     mine()  # loads the kernels that this case needs
     start = time.perf_counter()
@@ -55,5 +53,5 @@ TIMERS: dict[str, Callable[..., Result]] = {
 }
 
 if __name__ == "__main__":
-    name, algorithm, source, *numbers = sys.argv[1:]
-    print(f"\n{json.dumps(TIMERS[name](algorithm, Path(source), *map(int, numbers)))}")
+    name, algorithm, source, *values = sys.argv[1:]
+    print(f"\n{json.dumps(TIMERS[name](algorithm, Path(source), *map(json.loads, values)))}")

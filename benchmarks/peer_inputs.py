@@ -12,7 +12,7 @@ Customer = list[list[int]]
 
 @dataclass(frozen=True)
 class Inputs:
-    paths: dict[str, Path]  # by miner; rusket has none if an event has several items
+    paths: dict[str, Path]  # by miner; rusket and LCM_seq have none if an event has several items
     customers: int
     item_supports: list[int]
 
@@ -29,7 +29,10 @@ def convert(source: Path, folder: Path) -> Inputs:
             print(*(f"-{text}" for text in texts), file=effspm)
             print(*(f"{text} -1" for text in texts), "-2", file=spmf)
     if all(len(event) == 1 for events in customers for event in events):
-        paths["rusket"] = folder / "rusket.npz"
+        paths |= {"rusket": folder / "rusket.npz", "LCM_seq": folder / "lcm.txt"}
+        paths["LCM_seq"].write_text(
+            "".join(" ".join(str(item) for (item,) in events) + "\n" for events in customers)
+        )
         starts = np.cumsum([0, *map(len, customers)], dtype=np.uintp)
         items = np.array([item for events in customers for (item,) in events], np.uint32)
         np.savez(paths["rusket"], starts=starts, items=items)

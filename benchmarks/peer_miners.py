@@ -23,10 +23,17 @@ class Case(NamedTuple):
     name: str
     min_count: int
     max_gap: int | None = None
+    max_window: int | None = None
     patterns: int | None = None  # the known answer
 
+    @property
+    def limits(self) -> dict[str, int]:
+        """As keywords of `parspade.mine`."""
+        return {name: value for name in ("max_gap", "max_window") if (value := getattr(self, name))}
+
     def __str__(self) -> str:
-        return f"{self.name}, {self.min_count}" + (f", max gap {self.max_gap}" if self.max_gap else "")
+        limits = (f"{name.removeprefix('max_')} {value}" for name, value in self.limits.items())
+        return ", ".join([self.name, str(self.min_count), *limits])
 
 
 class Run(NamedTuple):
@@ -71,20 +78,11 @@ class Peers:
     def run(self, miner: str, algorithm: str, case: Case, inputs: Inputs, timeout: float) -> Run:
         if miner == "SPMF":
             return self._run_spmf(algorithm, case, inputs, timeout)
-        python = sys.executable if miner == "parspade" else self.python
-        gap = [case.max_gap] if case.max_gap else []
-        command = [python, _MINE_ONCE, miner, algorithm, inputs.paths[miner], case.min_count, *gap]
+        command = [self.python, _MINE_ONCE, miner, algorithm, inputs.paths[miner], case.min_count]
         child = run_child(command, timeout=timeout)
         seconds, patterns = json.loads(child.stdout.splitlines()[-1])
         if miner == "effspm":
             patterns += sum(support >= case.min_count for support in inputs.item_supports)
-        if miner == "parspade":
-            store = inputs.paths[miner].with_name("store")
-            shutil.rmtree(store)
-            options = ["--min-support", case.min_count, "-o", store, *(["--max-gap", *gap] if gap else [])]
-            child = run_child(
-                [python, "-m", "parspade", "mine", inputs.paths[miner], *options], timeout=timeout
-            )
         return Run(seconds, patterns, child.peak_bytes, algorithm, child.seconds)
 
     def _run_spmf(self, algorithm: str, case: Case, inputs: Inputs, timeout: float) -> Run:
@@ -92,13 +90,35 @@ class Peers:
         jar = next(self.folder.glob("lib/*/site-packages/spmf/binaries/spmf.jar"))
         # SPMF takes a share and rounds its count up, so aim between two counts.
         share = f"{(case.min_count - 0.5) / inputs.customers:.15f}"
-        # CM-SPAM's options before the gap: least length, most length, required items.
-        gap = ["", "", "", case.max_gap] if case.max_gap else []
         java = ["java", "-XX:MaxRAMPercentage=60", "-jar", jar]
-        child = run_child(
-            [*java, "run", algorithm, inputs.paths["SPMF"], os.devnull, share, *gap], timeout=timeout
-        )
+        child = run_child([*java, "run", algorithm, inputs.paths["SPMF"], os.devnull, share], timeout=timeout)
         report = re.search(r"Total time ~ (\d+) ms\s+Frequent sequences count : (\d+)", child.stdout)
         if not report:
             raise ChildFailed(child.stdout.strip())
         return Run(int(report[1]) / 1000, int(report[2]), child.peak_bytes, algorithm, child.seconds)
+
+
+def run_parspade(miner: str, algorithm: str, case: Case, inputs: Inputs, timeout: float) -> Run:
+    """Once as a call, and once as a command."""
+    path = inputs.paths[miner]
+    call = [sys.executable, _MINE_ONCE, miner, algorithm, path, case.min_count, json.dumps(case.limits)]
+    seconds, patterns = json.loads(run_child(call, timeout=timeout).stdout.splitlines()[-1])
+    shutil.rmtree(store := path.with_name("store"))
+    limits = [f"--{name.replace('_', '-')}={value}" for name, value in case.limits.items()]
+    command = [sys.executable, "-m", "parspade", "mine", path, "--min-support", case.min_count, "-o", store]
+    child = run_child([*command, *limits], timeout=timeout)
+    return Run(seconds, patterns, child.peak_bytes, algorithm, child.seconds)
+
+
+def run_lcm(binary: Path, miner: str, algorithm: str, case: Case, inputs: Inputs, timeout: float) -> Run:
+    """It writes its patterns as text, the empty one among them. Its window counts both ends."""
+    output, limits = inputs.paths[miner].with_name("patterns.txt"), []
+    if case.max_gap:
+        limits += ["-g", case.max_gap]
+    if case.max_window:
+        limits += ["-G", case.max_window + 1]
+    child = run_child([binary, "Cf", *limits, inputs.paths[miner], case.min_count, output], timeout=timeout)
+    with output.open("rb") as lines:
+        patterns = sum(1 for _ in lines) - 1
+    output.unlink()
+    return Run(child.seconds, patterns, child.peak_bytes, algorithm, child.seconds)

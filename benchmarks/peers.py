@@ -1,4 +1,4 @@
-"""Compare parspade with effspm, rusket and SPMF on a folder of SPMF files. See --help."""
+"""Compare parspade with LCM_seq, effspm, rusket and SPMF on a folder of SPMF files. See --help."""
 
 import re
 import shutil
@@ -6,13 +6,15 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import click
 from measure import ChildFailed, ChildTimedOut, hardware_line, markdown_table, megabytes, versions_line
 from peer_inputs import Inputs, convert
-from peer_miners import Case, Peers, Run
+from peer_miners import Case, Peers, Run, run_lcm, run_parspade
 
 PLAIN_CASES = [
     Case("quest_c100_t10", 250, patterns=41_298),
@@ -24,15 +26,29 @@ PLAIN_CASES = [
     Case("bible", 182, patterns=104_588),
     Case("msnbc", 318, patterns=45_279),
 ]
-GAP_CASES = [Case("sign", 3, max_gap=5, patterns=709_658), Case("msnbc", 70, max_gap=2, patterns=126_191)]
+TIMED_CASES = [
+    Case("fifa", 60, max_gap=3, patterns=208_586),
+    Case("fifa", 400, max_gap=6, patterns=71_082),
+    Case("fifa", 100, max_window=12, patterns=305_750),
+    Case("bible", 25, max_gap=5, patterns=176_168),
+    Case("bible", 30, max_window=16, patterns=276_726),
+    Case("sign", 5, max_gap=8, patterns=2_053_619),
+    Case("sign", 8, max_window=20, patterns=431_271),
+    Case("kosarak70k", 25, max_window=14, patterns=1_981_282),
+    Case("bmswebview2", 5, max_gap=4, patterns=2_563_121),
+    Case("msnbc", 60, max_window=12, patterns=174_786),
+]
 
-PLAIN_ALGORITHMS = {
+ALGORITHMS = {
     "parspade": ["SPADE"],
+    "LCM_seq": ["LCM"],
     "effspm": ["HTMiner", "LargeBTMiner"],  # its other four were no faster on these cases
     "rusket": ["PrefixSpan"],
     "SPMF": ["PrefixSpan", "CM-SPADE"],
 }
-GAP_ALGORITHMS = {"parspade": ["SPADE"], "SPMF": ["CM-SPAM"]}
+TAKE_LIMITS = ("parspade", "LCM_seq")
+
+Runner = Callable[[str, str, Case, Inputs, float], Run]
 
 START_UP_SECONDS = 5
 
@@ -46,8 +62,7 @@ class Comparison:
     def ratio(self, time: str) -> float | None:
         """How many times faster parspade is than the fastest rival that finished, by that field of Run."""
         runs = {miner: getattr(run, time) for miner, run in self.fastest.items() if isinstance(run, Run)}
-        rivals = ["SPMF"] if self.case.max_gap else ["effspm", "rusket"]
-        times = [runs[miner] for miner in rivals if miner in runs]
+        times = [seconds for miner, seconds in runs.items() if miner != "parspade"]
         return min(times) / runs["parspade"] if times and "parspade" in runs else None
 
     @property
@@ -62,20 +77,23 @@ class Comparison:
         return None
 
 
-def compare(case: Case, inputs: Inputs, peers: Peers, repeats: dict[str, int], timeout: float) -> Comparison:
-    """Run each miner named in `repeats` that can mine the case."""
+def compare(
+    case: Case, inputs: Inputs, runners: dict[str, Runner], repeats: int | None, timeout: float
+) -> Comparison:
+    """Run each miner that can mine the case."""
     comparison = Comparison(case, {}, {})
-    for miner, algorithms in (GAP_ALGORITHMS if case.max_gap else PLAIN_ALGORITHMS).items():
-        if miner not in repeats or miner not in inputs.paths:
+    for miner, run_once in runners.items():
+        if miner not in inputs.paths or (case.limits and miner not in TAKE_LIMITS):
             continue
+        count = repeats or (3 if miner == "parspade" else 1)
         medians: list[Run] = []
-        for algorithm in algorithms:
+        for algorithm in ALGORITHMS[miner]:
             if algorithm == "CM-SPADE" and "rusket" not in inputs.paths:
                 continue  # on item sets it is wrong: 96,723 patterns for onlineretail's 96,718
             # An algorithm that is well behind an earlier one of the same miner needn't finish.
             limit = min([timeout, *(1.2 * run.seconds + START_UP_SECONDS for run in medians)])
             try:
-                runs = [peers.run(miner, algorithm, case, inputs, limit) for _ in range(repeats[miner])]
+                runs = [run_once(miner, algorithm, case, inputs, limit) for _ in range(count)]
             except ChildFailed as error:
                 click.echo(f"{case}: {miner} {algorithm}: {error}", err=True)
                 comparison.fastest[miner] = (
@@ -97,7 +115,7 @@ def compare(case: Case, inputs: Inputs, peers: Peers, repeats: dict[str, int], t
 
 def report(comparisons: list[Comparison]) -> str:
     """Tables of whole commands, of the mining calls alone, and of peak memory."""
-    miners = [miner for miner in PLAIN_ALGORITHMS if any(miner in each.fastest for each in comparisons)]
+    miners = [miner for miner in ALGORITHMS if any(miner in each.fastest for each in comparisons)]
     tables = []
     for title, time in (("whole command", "command_seconds"), ("mining call", "seconds")):
         lines, ratios = [], [each.ratio(time) for each in comparisons]
@@ -125,14 +143,14 @@ def report(comparisons: list[Comparison]) -> str:
 def _time_cell(miner: str, run: Run | str, time: str) -> str:
     if isinstance(run, str):
         return run
-    return f"{run.algorithm} " * (len(PLAIN_ALGORITHMS[miner]) > 1) + f"{getattr(run, time):.2f} s"
+    return f"{run.algorithm} " * (len(ALGORITHMS[miner]) > 1) + f"{getattr(run, time):.2f} s"
 
 
 def _parse_case(text: str) -> Case:
-    parts = re.fullmatch(r"([^:]+):([1-9]\d*)(?::([1-9]\d*))?", text)
+    parts = re.fullmatch(r"([^:]+):([1-9]\d*)(?::([1-9]\d*)?)?(?::([1-9]\d*))?", text)
     if not parts:
-        raise ValueError(f"{text!r} is not NAME:MIN_COUNT or NAME:MIN_COUNT:MAX_GAP, with numbers from 1.")
-    return Case(parts[1], int(parts[2]), int(parts[3]) if parts[3] else None)
+        raise ValueError(f"{text!r} is not NAME:MIN_COUNT[:MAX_GAP[:MAX_WINDOW]], with numbers from 1.")
+    return Case(parts[1], *(int(number) if number else None for number in parts.groups()[1:]))
 
 
 def _find(folder: Path, case: Case) -> Path | None:
@@ -162,10 +180,13 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     "cases",
     type=_parse_case,
     multiple=True,
-    metavar="NAME:MIN_COUNT[:MAX_GAP]",
+    metavar="NAME:MIN_COUNT[:MAX_GAP[:MAX_WINDOW]]",
     help="Run this in place of a suite. NAME is a file in FOLDER, with or without .spmf[.gz]. Repeatable.",
 )
-@click.option("--gaps", is_flag=True, help="Run the suite with a maximum gap, against SPMF's CM-SPAM.")
+@click.option("--gaps", is_flag=True, help="Run the suite of gaps and windows. It needs --lcm.")
+@click.option(
+    "--lcm", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A binary of LCM_seq."
+)
 @click.option(
     "--repeats", type=click.IntRange(1), help="Runs of each miner.  [default: 3 of parspade, 1 of the others]"
 )
@@ -178,6 +199,7 @@ def main(
     folder: Path,
     cases: tuple[Case, ...],
     gaps: bool,
+    lcm: Path | None,
     repeats: int | None,
     timeout: int,
     spmf: bool,
@@ -185,24 +207,29 @@ def main(
 ) -> None:
     """Time parspade and other miners on the SPMF files in FOLDER, each on one core.
 
-    The other miners are installed in a cache folder on first use. The exit status is 1 if any
+    Miners other than LCM_seq are installed in a cache folder on first use. The exit status is 1 if any
     miner's pattern count differs from the known answer or, where none is known, from parspade's.
     """
-    sources = _sources(folder, cases, GAP_CASES if gaps else PLAIN_CASES)
-    runs = {"parspade": repeats or 3, "effspm": repeats or 1, "rusket": repeats or 1}
-    if spmf and shutil.which("java"):
-        runs["SPMF"] = repeats or 1
-    elif any(case.max_gap for case in sources):
-        raise click.UsageError("Only SPMF has a maximum gap. It needs Java, and can't be left out.")
-    elif spmf:
-        click.echo("SPMF is left out, as Java isn't installed.", err=True)
-    try:
-        peers = Peers(venv) if venv else Peers.installed()
-        versions = peers.versions()
-    except (ChildFailed, subprocess.CalledProcessError) as error:
-        raise click.ClickException(
-            f"The other miners are not installed: {str(error).splitlines()[-1]}"
-        ) from error
+    sources = _sources(folder, cases, TIMED_CASES if gaps else PLAIN_CASES)
+    runners: dict[str, Runner] = {"parspade": run_parspade}
+    versions = []
+    if lcm:
+        runners["LCM_seq"] = partial(run_lcm, lcm.absolute())
+    elif any(case.limits for case in sources):
+        raise click.UsageError("Gaps and windows are compared with LCM_seq. Give its binary with --lcm.")
+    if not all(case.limits for case in sources):
+        try:
+            peers = Peers(venv) if venv else Peers.installed()
+            versions = peers.versions()
+        except (ChildFailed, subprocess.CalledProcessError) as error:
+            raise click.ClickException(
+                f"The other miners are not installed: {str(error).splitlines()[-1]}"
+            ) from error
+        runners |= {"effspm": peers.run, "rusket": peers.run}
+        if spmf and shutil.which("java"):
+            runners["SPMF"] = peers.run
+        elif spmf:
+            click.echo("SPMF is left out, as Java isn't installed.", err=True)
 
     comparisons = []
     for case, source in sources.items():
@@ -211,13 +238,11 @@ def main(
                 inputs = convert(source, Path(scratch))
             except (OSError, EOFError, ValueError) as error:
                 raise click.ClickException(f"Can't read {source}: {error}") from error
-            comparisons.append(compare(case, inputs, peers, runs, timeout))
+            comparisons.append(compare(case, inputs, runners, repeats, timeout))
 
     click.echo(f"{report(comparisons)}\n")
-    click.echo(
-        f"One core. Runs per median: {runs['parspade']} of parspade, {runs['effspm']} of each other miner."
-    )
-    click.echo("The ratio is against the faster of effspm and rusket or, with a maximum gap, against SPMF.")
+    click.echo(f"One core. Runs per median: {repeats or 3} of parspade, {repeats or 1} of each other miner.")
+    click.echo("The ratio is against the fastest of the others.")
     click.echo(f"{hardware_line()}\n{versions_line(*versions)}")
     if problems := [each.problem for each in comparisons if each.problem]:
         sys.exit("\n".join(problems))

@@ -46,8 +46,8 @@ def repeated_updates(store: Path, increment: Path, repeats: int, **keywords: obj
     return sorted(runs[1:], key=lambda run: run[0])
 
 
-def mined(source: object, min_support: object, work: Path) -> Path:
-    parspade.mine(source, min_support, store=work / "store", overwrite=True)
+def mined(source: object, min_support: object, work: Path, **limits: object) -> Path:
+    parspade.mine(source, min_support, store=work / "store", overwrite=True, **limits)
     return work / "store"
 
 
@@ -93,13 +93,21 @@ def in_turn(work: Path, thousands: int, events: int, share: float) -> tuple[Path
 
 def tens(work: Path, options: argparse.Namespace) -> None:
     """Means of ten successive updates, so that no cost hides in a later one."""
-    cases = [(1000, 10, "0.25%", share) for share in (0.001, 0.01, 0.05)]
+    cases = [(1000, 10, "0.25%", share, {}) for share in (0.001, 0.01, 0.05)]
+    in_tens(work, options, cases + [(100, events, "0.24%", 0.01, {}) for events in (10, 12, 15)])
+
+
+def limits(work: Path, options: argparse.Namespace) -> None:
+    in_tens(work, options, [(1000, 10, "0.25%", 0.01, each) for each in ({"max_gap": 3}, {"max_window": 5})])
+
+
+def in_tens(work: Path, options: argparse.Namespace, cases: list[tuple[int, int, str, float, dict]]) -> None:
     rows, command = [], [sys.executable, "-m", "parspade"]
-    for thousands, events, support, share in cases + [
-        (100, events, "0.24%", 0.01) for events in (10, 12, 15)
-    ]:
+    for thousands, events, support, share, limits in cases:
         whole, (original, files) = quest(work, thousands, events), in_turn(work, thousands, events, share)
-        remine, store = remine_seconds(whole, support, work, options.repeats), mined(original, support, work)
+        remine = remine_seconds(whole, support, work, options.repeats, **limits)
+        store = mined(original, support, work, **limits)
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in limits.items()]
         repeated_updates(store, files[0], 0)
         shutil.copytree(store, other := work / "by-command", copy_function=os.link)
         os.sync()
@@ -107,7 +115,7 @@ def tens(work: Path, options: argparse.Namespace) -> None:
         assert runs[-1][1].patterns == len(parspade.open(work / "remined"))
         update = statistics.mean(run_child([*command, "update", other, file]).seconds for file in files)
         again = run_child(
-            [*command, "mine", whole, "--min-support", support, "-o", other, "--overwrite"]
+            [*command, "mine", whole, "--min-support", support, "-o", other, "--overwrite", *flags]
         ).seconds
         shutil.rmtree(other)
         took = statistics.mean(took for took, _ in runs)
@@ -117,7 +125,7 @@ def tens(work: Path, options: argparse.Namespace) -> None:
         ]
         rows.append(
             [
-                f"C{thousands}.T{events}",
+                " ".join([f"C{thousands}.T{events}", *flags]),
                 f"{100 * share:g}%",
                 *phases,
                 ms(took),
@@ -247,5 +255,5 @@ def real(work: Path, options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     run_sections(
         __doc__,
-        {section.__name__: section for section in (tens, sizes, supports, window, retail, real)},
+        {section.__name__: section for section in (tens, limits, sizes, supports, window, retail, real)},
     )

@@ -60,13 +60,15 @@ def median_seconds(action: Callable[[], object], repeats: int) -> float:
     return statistics.median(seconds(action) for _ in range(repeats))
 
 
-def remine_seconds(source: object, min_support: object, work: Path, repeats: int) -> float:
+def remine_seconds(
+    source: object, min_support: object, work: Path, repeats: int, **keywords: object
+) -> float:
     """One worker, kernels loaded, from the file to the committed store."""
     parspade.mine([[["a"], ["b"]]], 1, n_jobs=1)
     os.sync()
     store = work / "remined"
     return median_seconds(
-        lambda: parspade.mine(source, min_support, store=store, overwrite=True, n_jobs=1), repeats
+        lambda: parspade.mine(source, min_support, store=store, overwrite=True, n_jobs=1, **keywords), repeats
     )
 
 

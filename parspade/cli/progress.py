@@ -44,7 +44,7 @@ class ProgressDisplay:
                 self._draw(_DOING[phase], done, ", ".join(details), new_phase)
         elif now - self._logged > (2 if new_phase else _LOG_EVERY_SECONDS):
             self._logged = now
-            share = [] if done is None else [f"{done:.0%}"]
+            share = [] if done is None else [f"{done:.{int(done < 0.1)}%}"]
             line = ", ".join([_DOING[phase], *share, *details])
             print(f"[{duration(now - self._began)}] {line}", file=sys.stderr, flush=True)
 

@@ -30,8 +30,8 @@ def _with_wide_integers(dispatcher: Any) -> Any:
     compile_for = dispatcher.compile
 
     def widened(kind: Any) -> Any:
-        is_signed = isinstance(kind, numba.types.Integer) and kind.signed
-        return numba.int64 if is_signed else numba.types.unliteral(kind)
+        kind = numba.types.unliteral(kind)
+        return numba.int64 if kind in (numba.int8, numba.int16, numba.int32) else kind
 
     dispatcher.compile = lambda kinds: compile_for(tuple(map(widened, kinds)))
     return dispatcher
@@ -48,7 +48,7 @@ def inline(function: Callable[..., Any]) -> Any:
 
 
 def spliced(function: Callable[..., Any]) -> Any:
-    """A step with one caller and many steps below it. By itself, numba would generate code for all those again."""
+    """A step with one caller. Were it compiled by itself, so would all steps below it be, once more."""
     return _njit(inline="always", **_OPTIONS)(function)
 
 

@@ -228,7 +228,15 @@ _SET_LATER = {
     "scratch": ("stamp",),
     "arena": ("peak",),
     "closure": ("holders", "givers", "repeats", "baskets", "suffixes", "length", "pattern", "kind", "stamp"),
-    "output": ("node_count", "patch_count", "deferred_count", "patterns", "status", "damaged_block", "layouts"),
+    "output": (
+        "node_count",
+        "patch_count",
+        "deferred_count",
+        "patterns",
+        "status",
+        "damaged_block",
+        "layouts",
+    ),
 }
 GIVEN_FIELDS = [
     (group, name)

@@ -25,6 +25,7 @@ class Tuning:
     worth_starting_seconds: float = 3.0
     worth_sharing_seconds: float = 0.03  # one thread searches alone for this long
     patience_seconds: float = 0  # how long to wait for them, instead of searching meanwhile
+    long_search_seconds: float = 10.0  # after this, a search looks for a reason to give
     checkpoint_seconds: float = 1.0
     reading_at_risk_seconds: float = 10.0  # what is read after this long is saved, so that a mine can resume
     patterns_before_diving: int = 2_000_000  # then a search looks ahead for a certain explosion

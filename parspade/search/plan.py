@@ -15,6 +15,7 @@ from parspade.model.tuning import Tuning
 from parspade.search.guide import shares_of
 from parspade.search.worker import NO_LIMIT, Part, Task
 
+COST_EXPONENT = 1.5  # a first guess: a parent class costs this power of its customers
 _BATCHES_PER_WORKER = 3
 _MOST_PIECES = 8
 _FEW_THREADS = 4
@@ -30,14 +31,16 @@ class Planned:
 
 class Plan:
     def __init__(
-        self, roots: np.ndarray, costs: np.ndarray, item_count: int, tuning: Tuning, factor: int = 1
+        self, roots: np.ndarray, histories: np.ndarray, item_count: int, tuning: Tuning, factor: int = 1
     ) -> None:
+        costs = histories.astype(np.float64) ** COST_EXPONENT + 1
         # Among equals, later items go first: more items can join them in an event.
         order = np.argsort(costs, kind="stable")[::-1]
         self._roots = roots[order].astype(np.int32)
-        self._weights = np.zeros(item_count)
-        self._weights[roots] = costs / max(costs.sum(), 1)
-        self._unbatched = float(self._weights.sum())
+        self.weights = np.zeros(item_count)
+        self.weights[roots] = costs / max(costs.sum(), 1)
+        self.left = np.ones(item_count)  # of each parent class, as a share
+        self._unbatched = float(self.weights.sum())
         self._queue: deque[Planned] = deque()
         self._tuning, self._seconds, self._nodes = tuning, 0.0, 0
         self._short, self._long = factor * tuning.short_task, factor * tuning.long_task
@@ -54,7 +57,7 @@ class Plan:
             wanted = self._unbatched / (_BATCHES_PER_WORKER * workers) if workers > 1 else np.inf
             if self._seconds:  # handing out a smaller batch would cost more than it evens out
                 wanted = max(wanted, self.done / self._seconds * self._short / 1e9 * _LEAST_BATCH)
-            weights = self._weights[self._roots].cumsum()
+            weights = self.weights[self._roots].cumsum()
             count = max(1, int(weights.searchsorted(wanted, "right")))
             planned = Planned(Task(self._roots[:count]), float(weights[count - 1]))
             self._roots, self._unbatched = self._roots[count:], self._unbatched - planned.weight
@@ -75,11 +78,17 @@ class Plan:
         """Queue what the task left. The nodes of `part.deferred` must have their final numbers."""
         task, left = planned.task, 0.0
         if task.guide is None and len(unbegun := task.nodes[part.roots_begun :]):
-            left = float(self._weights[unbegun].sum())
+            left = float(self.weights[unbegun].sum())
             self._roots, self._unbatched = np.concatenate([unbegun, self._roots]), self._unbatched + left
+        if task.guide is None:
+            self.left[task.nodes[: part.roots_begun]] = 0
+        else:
+            self.left[task.guide[0]["key"]] -= planned.weight / self.weights[task.guide[0]["key"]]
         if len(part.deferred):
+            root = part.deferred[0]["key"]
             for piece in self._split(part.deferred, planned.weight - left, workers):
                 piece.after, left = number, left + piece.weight
+                self.left[root] += piece.weight / self.weights[root]
                 self._queue.appendleft(piece)
         self.done += planned.weight - left
         self._seconds, self._nodes = self._seconds + seconds, self._nodes + part.size
@@ -96,7 +105,7 @@ class Plan:
         shares = shares_of(deferred)
         nodes = np.flatnonzero(deferred["flags"] & UNCOUNTED)
         nodes = nodes[np.argsort(-shares[nodes], kind="stable")]
-        own, root_weight = shares[nodes].tolist(), self._weights[deferred[0]["key"]]
+        own, root_weight = shares[nodes].tolist(), self.weights[deferred[0]["key"]]
         scale = float(min(root_weight, 0.99 * weight / max(sum(own), 1e-30)))
         wanted = max(2, 2 * workers - self._waiting()) if workers > 1 else 1
         count = max(1, min(wanted, _MOST_PIECES, len(nodes)))

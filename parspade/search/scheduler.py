@@ -18,6 +18,7 @@ from parspade.runtime.runner import Ticket
 from parspade.runtime.workspace import Workspace
 from parspade.search.merge import WriteAhead
 from parspade.search.plan import Plan
+from parspade.search.progress import Progress
 from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, share, walk_rules
 from parspade.store.idlists import Idlists
 
@@ -82,9 +83,9 @@ class Search:
         if len(roots) == 0:
             return
         run = self._context.run
-        costs, items = histories.astype(np.float64) ** 1.5 + 1, len(self._shared["item_flags"])
         factor = run.tuning.cluster_task_factor if run.on_cluster else 1
-        self._plan = plan = Plan(roots, costs, items, run.tuning, factor)
+        self._plan = plan = Plan(roots, histories, len(self._shared["item_flags"]), run.tuning, factor)
+        progress = Progress(plan, self._job, self._idlists, run.tuning.long_search_seconds)
         self._began, self._histories, self._running = time.monotonic(), int(histories.sum()), 0
         with closing(run.runner.run(phase, self, run.workers)) as tickets:
             for ticket in tickets:
@@ -96,7 +97,8 @@ class Search:
                 yield part
                 patterns += part.patterns
                 plan.finish(ticket.key, part, ticket.number, ticket.seconds, self._workers)
-                run.show(phase, plan.done, patterns)
+                progress.note(part)
+                run.show(phase, progress.done, patterns)
         self._job.shared_file.unlink(missing_ok=True)
 
     def pool(self) -> Pool | None:

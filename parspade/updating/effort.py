@@ -25,7 +25,7 @@ _SAMPLED_NODES, _QUANTILES = 4096, 64
 class Effort(NamedTuple):
     """The few numbers about a store that the choice needs. They go along with each bucket's task."""
 
-    closed: bool
+    lacks_border: bool  # as both phases need it
     threshold: Threshold
     customers: int
     min_count: int
@@ -40,8 +40,11 @@ class Effort(NamedTuple):
         items, stride = len(tree.labels), 1 + len(tree) // _SAMPLED_NODES
         entries = max(1, int(tree.support[:items].sum()))
         supports, step = np.sort(tree.support[items::stride]), 1 + (len(tree) - items) // stride // _QUANTILES
+        limits = manifest.constraints
+        # Up to format 2, every item was a candidate under a window or a minimum gap too.
+        has_other_border = manifest.format_version < 3 and limits.timed and limits.by_siblings
         return cls(
-            closed=manifest.constraints.closed,
+            lacks_border=limits.closed or has_other_border,
             threshold=manifest.threshold,
             customers=manifest.customers,
             min_count=tree.min_count,
@@ -54,8 +57,8 @@ class Effort(NamedTuple):
 
     def remining_is_quicker(self, sample: Applied, buckets: int) -> bool:
         """Judged by one of the change's buckets."""
-        if self.closed:
-            return True  # both phases need a border
+        if self.lacks_border:
+            return True
         min_count = self.threshold.min_count(self.customers + buckets * sample.customer_gain)
         share, mine = buckets * sample.side_entries / self.entries, self.reads + _NODE * self.nodes
         nodes_reached = self.nodes * -np.expm1(-share * self.supports).sum() / max(len(self.supports), 1)

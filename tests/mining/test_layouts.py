@@ -2,11 +2,13 @@
 
 import os
 import random
+import shutil
 from collections import defaultdict
+from pathlib import Path
 
 import oracle
 import pytest
-from checks import assert_exact, columns
+from checks import DATABASE, INCREMENT, UPDATED, assert_exact, columns
 
 import parspade
 from parspade.model.tuning import Tuning
@@ -156,3 +158,15 @@ def test_a_mistyped_field_of_the_walk_is_an_error(monkeypatch):
     monkeypatch.setattr(worker.Walker, "_buffers", mistyped)
     with pytest.raises(KeyError, match="stamps"):
         parspade.mine([[["a"]]], 1, n_jobs=1)
+
+
+def test_a_store_of_format_2_under_a_window_gets_the_border_by_siblings(tmp_path):
+    lattice = parspade.open(
+        shutil.copytree(Path(__file__).parents[1] / "stores/v2-window", tmp_path / "store")
+    )
+    assert oracle.as_dict(lattice.query()) == oracle.mine(DATABASE, 4, max_window=3)
+    tuning = Tuning(remine_ratio=1e9)
+    assert lattice.update(oracle.as_table(INCREMENT), n_jobs=1, tuning=tuning).remined
+    assert_exact(lattice, UPDATED, 4, max_window=3)
+    assert not lattice.update(forget="c1", n_jobs=1, tuning=tuning).remined
+    assert_exact(lattice, {name: UPDATED[name] for name in UPDATED.keys() - {"c1"}}, 4, max_window=3)

@@ -84,3 +84,26 @@ def test_rules_of_any_kind_on_a_repeated_item():
         (2, 3),
         (1, 4),
     ]
+
+
+@pytest.mark.parametrize(("crawlers", "warned"), [(3, True), (2, False)])
+def test_a_long_search_names_the_histories_that_feed_it(tuning, caplog, crawlers, warned):
+    tuning.long_search_seconds = 0
+    visits = [[["home"], ["cart"]]] * 20
+    parspade.mine(visits + [[["home"]] * 50] * crawlers, 3, closed=True, n_jobs=1)
+    assert ("3 customers have at least 50 rows each, where 2 is usual" in caplog.text) == warned
+
+
+def test_progress_keeps_up_where_a_few_classes_are_nearly_all_of_the_work(tuning):
+    rng, shown = random.Random(0), []
+    shares = {f"i{number}": 0.6 * 0.93**number for number in range(40)}
+    baskets = [
+        [[item for item, share in shares.items() if rng.random() < share] or ["i0"] for _ in range(trips)]
+        for trips in range(1, 41)
+        for _ in range(5)
+    ]
+    tuning.long_task = 300_000
+    lattice = parspade.mine(baskets, 152, n_jobs=1, progress=lambda *state: shown.append(state))
+    steps = [(done, patterns / len(lattice)) for phase, done, patterns in shown if phase == "search" and done]
+    assert len(steps) > 8 and steps == sorted(steps) and steps[-1][0] == pytest.approx(1)
+    assert max(abs(done - found) for done, found in steps) < 0.35

@@ -52,7 +52,7 @@ def _collect(frame: Record, child: Record, start: int, stop: int, join: int, tal
 
 @step
 def collect_siblings(walk: Record, frame: Record, child: Record, before: int, beside: int, floor: int) -> int:
-    """SPADE's candidates. The tallies of the two joins are by the siblings' slots, and are left as they are."""
+    """SPADE's candidates. The tallies of the two joins are by the siblings' slots, and aren't cleared."""
     if not has_room(walk, MEMBER_BYTES * (2 * frame.count + 1)):
         return 0
     child.members = walk.arena.top
@@ -134,7 +134,7 @@ def collect_items(
 
 @step
 def collect_root(walk: Record, member: Record, child: Record, cells: int, size: int, floor: int) -> int:
-    """Those of a parent class, whose siblings are the frequent items. The tallies of the cells are cleared."""
+    """Those of a parent class, whose siblings are the frequent items. The cells' tallies are cleared."""
     tallies, listed, count = (
         int64s(walk.scratch.tallies),
         walk.data.root_candidates,

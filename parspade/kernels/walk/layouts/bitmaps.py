@@ -111,7 +111,7 @@ def build(walk: Record, child: Record, projection: Record) -> None:
     if must_stop(walk):
         return
     widths, words = int32s(table.widths), table.words
-    histories, table.before, table.beside = np.int64(widths[0]), take(walk, 8 * count), take(walk, 8 * count)
+    histories, table.before, table.beside = widths[0], take(walk, 8 * count), take(walk, 8 * count)
     table.bitmaps, table.shared = take(walk, 8 * words * count), take(walk, 8 * histories)
     table.subtracts, table.firsts = take(walk, 4 * histories), take(walk, 4 * histories * count)
     state.latest = take(walk, 4 * histories)
@@ -129,7 +129,7 @@ def build(walk: Record, child: Record, projection: Record) -> None:
         symbol = entry >> SLOT_SHIFT
         if entry & STARTS_HISTORY:
             history, event = history + 1, 0
-            word = place = np.int64(int32s(places)[history])
+            word = place = int32s(places)[history]
             int32s(table.subtracts)[place] = adding[symbol] <= 0
         else:
             opens = _opens_event(projection.entries, i, child.sequels)
@@ -143,7 +143,7 @@ def build(walk: Record, child: Record, projection: Record) -> None:
 
 @step
 def _advance(table: Record, outer: Record, state: Record, symbol: int, joined: bool) -> None:
-    """Find the member's starts: its symbol's events among the outer pattern's, or before the latest of those."""
+    """Find the member's starts: its symbol's events among the outer starts, or before the latest of them."""
     bitmap, limits, latest, at = (
         table.bitmaps + 8 * table.words * symbol,
         int32s(outer.latest),
@@ -152,7 +152,7 @@ def _advance(table: Record, outer: Record, state: Record, symbol: int, joined: b
     )
     zero(state.latest, 4 * int32s(table.widths)[0])
     for row in range(table.rows):
-        width = np.int64(int32s(table.widths)[row])
+        width = int32s(table.widths)[row]
         events, starts, among = int64s(bitmap + at), int64s(state.starts + at), int64s(outer.starts + at)
         for i in range(width if joined else 0):
             starts[i] = events[i] & among[i]
@@ -166,13 +166,13 @@ def _advance(table: Record, outer: Record, state: Record, symbol: int, joined: b
 
 @inline
 def _tally_before(table: Record, state: Record, symbol: int, subtracts: bool) -> int:
-    histories, latest = np.int64(int32s(table.widths)[0]), int32s(state.latest)
+    histories, latest = int32s(table.widths)[0], int32s(state.latest)
     firsts, count, minus = int32s(table.firsts + 4 * histories * symbol), np.int32(0), np.int32(0)
     for i in range(histories):
         count = np.int32(count + (firsts[i] < latest[i]))
     for i in range(histories if subtracts else 0):
         minus = np.int32(minus + ((firsts[i] < latest[i]) & int32s(table.subtracts)[i]))
-    return count + minus * PLUS_MASK
+    return int(count) + int(minus) * PLUS_MASK
 
 
 @inline
@@ -182,11 +182,11 @@ def _tally_beside(table: Record, state: Record, symbol: int, subtracts: bool) ->
         int64s(table.shared),
         int32s(table.widths),
     )
-    histories, count, minus = np.int64(widths[0]), 0, 0
+    histories, count, minus = widths[0], 0, 0
     at = 8 * histories
     for row in range(1, table.rows):
         events, starts, kept = int64s(bitmap + at), int64s(state.starts + at), -np.int64(row > 1)
-        for i in range(np.int64(widths[row])):
+        for i in range(widths[row]):
             shared[i] = shared[i] & kept | events[i] & starts[i]
         at += 8 * widths[row]
     events, starts = int64s(bitmap), int64s(state.starts)

@@ -1,4 +1,4 @@
-"""An index of one long history: where each item is. It is built once, and stays at the arena's end for good."""
+"""An index of one long history: where each item is. It is built once, and stays at the arena's end."""
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def _bucket(index: Record, item: int) -> int:
 @inline
 def listing(index: Record, item: int) -> tuple[int, int]:
     bucket = _bucket(index, item)
-    return np.int64(int32s(index.bounds)[bucket]), np.int64(int32s(index.bounds)[bucket + 1])
+    return int32s(index.bounds)[bucket], int32s(index.bounds)[bucket + 1]
 
 
 @step

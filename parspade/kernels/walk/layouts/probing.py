@@ -1,7 +1,8 @@
 """Keeping a few very long histories, such as crawlers', out of the timeline.
 
-Each adds at most 1 to a support. So the other histories are counted first, and the long ones are asked, through
-their indexes, only about the candidates that could then reach the floor. For the rest, that 1 goes into the ceiling.
+Each adds at most 1 to a support. So the other histories are counted first, and the long ones are asked,
+through their indexes, only about the candidates that could then reach the floor. For the rest, that 1 goes
+into the ceiling.
 """
 
 import numpy as np
@@ -98,7 +99,7 @@ def set_long_histories_apart(walk: Record, probed: Record, member: Record, sourc
         source, kept = source_at(sources, 2 * number), 0
         block, histories = block_at(source.block, 0), int32s(source.histories)
         for i in range(source.count):
-            history, size = np.int64(histories[i]), history_span(block, histories[i])[1]
+            history, size = histories[i], history_span(block, histories[i])[1]
             if size < least:
                 histories[kept], kept = history, kept + 1
                 continue
@@ -135,10 +136,10 @@ def _follow(walk: Record, holder: Record, cell: int, starts: int, lows: int) -> 
     events, outer, i, count = int32s(index.events), int32s(holder.starts), 0, 0
     while at < stop and i < holder.count:
         walk.task.work += 5
-        event, reach, low = np.int64(events[at]), _reach_at(index.reaches, outer[i]), int32s(holder.lows)[i]
-        first, last = np.int64(max(low, reach.far)), np.int64(reach.near)
+        event, reach, low = events[at], _reach_at(index.reaches, outer[i]), int32s(holder.lows)[i]
+        first, last = max(low, reach.far), reach.near
         if joined:
-            first, last = np.int64(outer[i]), outer[i] + 1
+            first, last = outer[i], outer[i] + 1
         if event < first:
             at = soon_from(events, at + 1, stop, first)
         elif event >= last:
@@ -151,7 +152,7 @@ def _follow(walk: Record, holder: Record, cell: int, starts: int, lows: int) -> 
                 count -= event < _reach_at(index.reaches, int32s(starts)[count - 2]).apart
             int32s(starts)[count], int32s(lows)[count], count, at = event, low, count + 1, at + 1
             if not holder.baskets:
-                apart = min(last, np.int64(_reach_at(index.reaches, event).apart))
+                apart = min(last, _reach_at(index.reaches, event).apart)
                 at = max(at, soon_from(events, at, stop, apart) - 1)
     return count
 
@@ -211,7 +212,7 @@ def probe(
     stamps, first, stop = int64s(walk.scratch.stamps), 0, 0
     stamp = walk.scratch.stamp = walk.scratch.stamp + 1
     if member.guide >= 0 and probed.count:
-        first = np.int64(guide_at(walk.task.guide, member.guide).first_child)
+        first = guide_at(walk.task.guide, member.guide).first_child
         stop = first + guide_at(walk.task.guide, member.guide).children
     for index in range(first, stop):
         cell = cell_of_key(walk, guide_at(walk.task.guide, index).key)
@@ -219,7 +220,7 @@ def probe(
         tallies[cell] += _tally(walk, probed, cell)
         stamps[cell] = stamp
     for i in range(count if probed.count else 0):
-        cell = np.int64(listed[i]) >> SLOT_SHIFT
+        cell = listed[i] >> SLOT_SHIFT
         if stamps[cell] != stamp:
             matters = not walk.rules.gains and tallies[cell] + probed.plus >= walk.rules.floor
             tallies[cell] += _tally(walk, probed, cell) if matters else probed.plus

@@ -55,7 +55,7 @@ def are_common(walk: Record, child: Record, tallies: int, histories: int) -> boo
 
 @step
 def project(walk: Record, child: Record, address: int, count: int, histories: int) -> int:
-    """After `number_members`, turn some cells into the child's histories, in place. Returns the projection."""
+    """After `number_members`, turn cells into the child's histories, in place. Returns the projection."""
     new_slots, cells, size, pending = int32s(walk.scratch.new_slots), int32s(address), 0, 0
     for i in range(count):
         cell = cells[i]

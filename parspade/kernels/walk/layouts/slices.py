@@ -2,11 +2,9 @@
 
 A pattern that grows at its front keeps its end. So what lies before one of its starts, and in the window of
 that start's end, is a history with no window at all: a *slice*. A customer has a pattern if any of its slices
-has. Where each customer has one, every layout can go on from there. The dense layout can also count a customer
-once for several slices, and keep a minimum gap.
+has. Where each customer has one, every layout can go on from there. The dense layout can also count a
+customer once for several slices, and keep a minimum gap.
 """
-
-import numpy as np
 
 from parspade.kernels.common.pointers import int32s, int64s
 from parspade.kernels.common.records import Record, must_stop, take
@@ -43,7 +41,7 @@ def _measure(timeline: Record, member: Record) -> tuple[int, int, int]:
         position, anchor = start & POSITION_MASK, anchor_at(timeline.anchors, start >> ANCHOR_SHIFT)
         customers, slices = customers + (anchor.owner != owner), slices + (anchor.low != low)
         size += position - (last if anchor.low == low else anchor.low)
-        owner, low, last = np.int64(anchor.owner), np.int64(anchor.low), position
+        owner, low, last = anchor.owner, anchor.low, position
     return customers, slices, size
 
 
@@ -63,13 +61,13 @@ def _append(
 
 @step
 def _cut(walk: Record, timeline: Record, member: Record, cells: int, sources: int) -> int:
-    """Write the slices' cells as the sparse layout gathers them, but for the FIRST flags. Returns how many."""
+    """Write the slices' cells as the sparse layout gathers them, but for the FIRST flags, and count them."""
     entries, baskets = timeline.entries, timeline.stop - timeline.first > timeline.events
     size, begun, copied, low = 0, 0, 0, -1
     for i in range(member.size):
         start = int64s(member.occurrences)[i]
         position, anchor = start & POSITION_MASK, anchor_at(timeline.anchors, start >> ANCHOR_SHIFT)
-        is_new, low = anchor.low != low, np.int64(anchor.low)
+        is_new, low = anchor.low != low, anchor.low
         begun, copied = size if is_new else begun, low if is_new else copied
         group = group_start(entries, position) if baskets else position
         reach = reach_of(walk, timeline, position, copied, group)

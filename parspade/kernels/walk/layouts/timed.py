@@ -1,8 +1,8 @@
 """The layout for gaps and windows.
 
-A member keeps every position of the timeline at which it can start, each with its earliest end. What one start
-can reach is a stretch of the timeline. As in the sparse layout, these stretches are first gathered into one
-array of cells, by vector copies, and flat loops then count the cells and deal them out as new starts.
+A member keeps every position of the timeline at which it can start, each with its earliest end. What one
+start can reach is a stretch of the timeline. As in the sparse layout, these stretches are first gathered into
+one array of cells, by vector copies. Flat loops then count the cells, and deal them out as new starts.
 
 With a maximum gap, `x -> a -> S` can be frequent while `x -> S` is not, so every item is a candidate in every
 class. Without one, siblings give the candidates, and a class goes on in another layout once that pays.
@@ -103,11 +103,11 @@ def _gather(walk: Record, timeline: Record, gathered: Record, member: Record, ch
         prefetch(times + 8 * ahead)
         prefetch(times + 8 * ahead - 64)
         position, anchor = starts[i] & POSITION_MASK, anchor_at(anchors, starts[i] >> ANCHOR_SHIFT)
-        end, stamp = starts[i] - position, (np.int64(anchor.owner) << MINUS_SHIFT) + 2 * _NO_CUSTOMER
+        end, stamp = starts[i] - position, (anchor.owner << MINUS_SHIFT) + 2 * _NO_CUSTOMER
         group = group_start(entries, position) if baskets else position
         if precedes:
             # What the previous start could reach is left to it: its gap and its window are smaller.
-            low = max(reach, np.int64(anchor.low))
+            low = max(reach, anchor.low)
             reach = reach_of(walk, timeline, position, low, group)
             if max_gap < NO_GAP_LIMIT:
                 low = first_within(times, low, reach, int64s(times)[position], max_gap)

@@ -47,7 +47,7 @@ _AHEAD = 12
 
 
 @inline
-def exceeds(later: int, earlier: int, span: int) -> bool:
+def exceeds(later: int, earlier: int, span: int) -> np.bool_:
     return np.uint64(later - earlier) > np.uint64(span)  # right even where the difference overflows int64
 
 
@@ -60,7 +60,7 @@ def time_of(walk: Record, block: Record, first_event: int, event: int) -> int:
 def events_of(block: Record, history: int) -> tuple[int, int]:
     """The block's number for a history's first event, and how many it has."""
     bounds = int32s(block.event_start)
-    return np.int64(bounds[history]), np.int64(bounds[history + 1] - bounds[history])
+    return bounds[history], bounds[history + 1] - bounds[history]
 
 
 @inline
@@ -199,9 +199,7 @@ def fill_timeline(walk: Record, timeline: Record, member: Record, sources: int) 
         for i in range(source.count):
             prefetch_histories(block, histories, i, source.count)
             _prefetch_times(block, histories, i, source.count)
-            member.size += _prepend_history(
-                walk, timeline, block, histories[i], member.slot
-            )
+            member.size += _prepend_history(walk, timeline, block, histories[i], member.slot)
         timeline.first_minus = timeline.first if block.shift else timeline.first_minus
     timeline.anchors, member.occurrences = (
         take(walk, _ANCHOR_BYTES * member.size),
