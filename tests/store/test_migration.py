@@ -1,4 +1,4 @@
-"""The stores in tests/stores were written by releases, and must never be written again."""
+"""Each store in tests/stores was written in its own format, and must never be written again."""
 
 import shutil
 from dataclasses import replace
@@ -43,7 +43,7 @@ def corrected(monkeypatch):
     return parspade.open("store")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_store_of_each_format_opens_whole_and_takes_updates(tmp_path, version):
     """Each was made by mining DATABASE at 3, then applying INCREMENT."""
     lattice = parspade.open(shutil.copytree(STORES / f"v{version}", tmp_path / "store"))
@@ -146,3 +146,10 @@ def test_an_older_store_is_mined_again_as_it_is(name):
     assert (patterns(new), listed(new)) == (patterns(old), listed(old)) and content(Path("old")) == before
     assert new.info()["format_version"] == FORMAT_VERSION
     new.verify(recount=True)
+
+
+def test_the_ledger_of_format_3_keeps_its_meaning():
+    """That store had --where 'item!=spam', and forgot a customer `gone` when its latest time was 21."""
+    lattice = parspade.open(shutil.copytree(STORES / "v3", "store"))
+    lattice.update(oracle.as_table({"gone": {21: {"a"}, 22: {"b", "spam"}}}), retract=2)
+    assert_exact(lattice, DATABASE | {"gone": {22: {"b"}}}, 3)
