@@ -25,6 +25,7 @@ BASKETS = {("1", 1, "a"), ("1", 1, "b c"), ("1", 2, "d")}
         ('1 1 2 "a" "b c"\n1 2 1 "d"\n', {}),
         ("1;1;2;a|b c\n1;2;1;d\n", {}),
         ('"user"\t"time"\t"item"\n"7"\t1\t1\t"a"\n"3"\t1\t1\t"b c"\n"9"\t1\t2\t"d"\n', {}),
+        ('"user" "time" "item" \n"1" 1 1 "a" \n"2" 1 1 "b c" \n"3" 1 2 "d" \n', {}),
         ("user,time,item\n1,1,1,a\n2,1,1,b c\n3,1,2,d\n", {}),
         ('user||time||item\n1||1||a\n1||1||"b c"\n1||2||d\n', {"delimiter": "||"}),
         ("user¦time¦item\n1¦1¦a\n1¦1¦b c\n1¦2¦d\n", {"delimiter": "¦"}),
@@ -32,6 +33,12 @@ BASKETS = {("1", 1, "a"), ("1", 1, "b c"), ("1", 2, "d")}
 )
 def test_dialects(read, text, options):
     assert rows(read(text, **options)) == BASKETS
+
+
+@pytest.mark.parametrize("line", ["<{a}{b", "a b", "<{a}b>"])
+def test_a_broken_line_among_the_textbooks_is_refused(read, line):
+    with pytest.raises(InputError, match="line 2"):
+        read(f"<{{a}}{{b}}>\n{line}\n")
 
 
 def test_a_long_delimiter_inside_quotes_is_text(read, tiny_blocks):

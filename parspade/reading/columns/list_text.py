@@ -21,7 +21,7 @@ _TYPED = rf"(?:np\.\w+|Decimal|Timestamp)\((?:{_QUOTED}|[^()'\"])*\)"
 _LITERAL = "|".join([_QUOTED, _TYPED, _NUMBER, *_NOTHING, "[Tt]rue|[Ff]alse"])
 _WORDS = r"""[^\s,'"\[\]{}][^,\[\]{}]*"""
 _PARENTHESIS = rf"""\((?:{_QUOTED}|[^'",]*)\)"""  # one value, which is no tuple without its comma
-_BEGUN_LIST = r"""(?s)\[+['"].*|\[+\d+, [^)\]]*|\[[\s\d.,-]+\s\.\.\.[\s\d.,-]+\]"""
+_BEGUN_LIST = r"""(?s)<\s*\{.*|\[+['"].*|\[+\d+, [^)\]]*|\[[\s\d.,-]+\s\.\.\.[\s\d.,-]+\]"""
 # What pandas and Python write around a list.
 _WRAPPED = (
     r"(?s)^(?:<\w+Array>\s*(\[.*\])\s*Length: \d+, dtype: .*|(\[.*\])\s*Categories \(.*|frozenset\((.*)\))$"

@@ -104,11 +104,10 @@ def _one_byte(data: bytes, spelled: bytes, keeps_offsets: bool = False) -> bytes
 def _has_row_names(header: list[str], rows: list[list[str]], written: bytes) -> bool:
     """R's write.table leaves their column out of the header. It quotes names, or else they count the rows."""
     names = [row[0] for row in rows]
-    if (
-        not rows
-        or any(len(row) != len(header) + 1 for row in rows)
-        or not any(row[-1].strip() for row in rows)
-    ):
+    width = len(header) - (not header[-1].strip()) if header else 0  # lines may end with a delimiter
+    if not any(row[width:] and row[width].strip() for row in rows):
+        return False
+    if any(len(row) != len(header) + 1 for row in rows):
         return False
     if written.startswith(b'"'):
         return len(set(names)) == len(names)

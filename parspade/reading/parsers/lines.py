@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from parspade.errors import InputError
 from parspade.model.arrays import text_array, to_arrow
 from parspade.reading.columns import cells
-from parspade.reading.columns.list_text import ARROWS, SPACES
+from parspade.reading.columns.list_text import ARROWS, SPACES, TEXTBOOK
 from parspade.reading.columns.roles import Columns, Heading
+from parspade.reading.faults import shown
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import Excerpt, Piece, Table, text_pieces
 from parspade.reading.parsers.text_file import TextFile
@@ -20,20 +22,26 @@ _ARROW = re.compile(r"\s(?:[-=]?>|→)\s|^[^\s<]+(?:>|→)\S+\s*$", re.MULTILINE
 
 
 def read_lines(text: TextFile, options: InputOptions) -> tuple[Table, Columns]:
+    is_textbook = bool(re.fullmatch(TEXTBOOK.encode(), text.first_lines(1)[-1].strip()))
     if options.delimiter:
         separator = SPACES if options.delimiter == " " else re.escape(options.delimiter)
     else:
         separator = ARROWS if _ARROW.search(text.head[: 1 << 16].decode(errors="replace")) else SPACES
 
     def pieces(_: list[int], share: float) -> Iterator[Piece]:
-        return text_pieces(text.spans(share), partial(_parse, text))
+        return text_pieces(text.spans(share), partial(_parse, text, is_textbook))
 
     columns = Columns(("line",), (), (), (0,), is_sequence=True, step_separator=separator)
     return Table(Heading(columns.header), pieces, text.splittable), columns
 
 
-def _parse(text: TextFile, offset: int, data: bytes, size: int) -> Iterator[Excerpt]:
+def _parse(text: TextFile, is_textbook: bool, offset: int, data: bytes, size: int) -> Iterator[Excerpt]:
     lines, locate = chosen_lines(text, offset, data[:size], lambda lines: ~cells.is_blank(lines))
+    if is_textbook and (others := ~cells.matches(lines, TEXTBOOK)).any():
+        row = int(others.argmax())
+        raise InputError(
+            f"{text.name}, {locate(row)}: {shown(lines[row])} is not a sequence like <{{a, b}}{{c}}>."
+        )
     if len(lines):
         yield Excerpt([lines], locate)
 

@@ -187,7 +187,7 @@ class TextFile:
 
     def reread(self, offset: int, size: int = 0) -> tuple[int, bytes]:
         """The number of the line at `offset`, and `size` bytes from there."""
-        line, data, previous = 1, b"", b""
+        line, data, previous = 1, bytearray(), b""
         pieces = self._read()
         while offset > 0 or len(data) < size:
             piece = next(pieces, None)
@@ -198,7 +198,7 @@ class TextFile:
             previous, offset = before[-1:] or previous, offset - len(before)
             data += piece[len(before) :]
         # A block may begin between the two bytes of a line end.
-        return line - (previous == b"\r" and data.startswith(b"\n")), data[:size]
+        return line - (previous == b"\r" and data.startswith(b"\n")), bytes(data[:size])
 
     def error(self, offset: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {self.reread(offset)[0]}: {problem}")
