@@ -57,8 +57,8 @@ class Barrier(NamedTuple):
 def last_tick(events: EventLog | None, batch: int | None = None) -> int | None:
     """Of all the log's rows, or of one batch's."""
     chunks = zip(events.chunks, events.chunk_batches, strict=True) if events else ()
-    readings = (ticks for chunk, own in chunks if batch in (None, own) for ticks in chunk.readings.values())
-    return max((int(ticks.values.max()) for ticks in readings), default=None)
+    by_style = (ticks for chunk, own in chunks if batch in (None, own) for ticks in chunk.by_style.values())
+    return max((int(ticks.values.max()) for ticks in by_style), default=None)
 
 
 def report_kept_out(rows: int) -> None:

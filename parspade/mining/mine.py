@@ -20,7 +20,7 @@ from parspade.model.intent import Intent
 from parspade.model.settings import Constraints, Threshold
 from parspade.model.tree import reseeded
 from parspade.reading.event_log import read_events
-from parspade.reading.files import regular_files
+from parspade.reading.finding import regular_files
 from parspade.reading.hints import give_hints
 from parspade.reading.input_options import InputOptions
 from parspade.reading.receipts import Receipts

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from parspade.errors import StoreError
 from parspade.model.batch_record import InputMemory
 from parspade.model.clock import Clock
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.reading.event_log import EventLog
 from parspade.store.lattice_file import LATTICE_NAME
 from parspade.store.ledger import Ledger, may_have_erasures
@@ -74,5 +74,5 @@ class Overwritten(NamedTuple):
             )
 
 
-def _times(clock: Clock, options: Remembered) -> tuple[object, ...]:
+def _times(clock: Clock, options: Reading) -> tuple[object, ...]:
     return clock.kind, options.time, options.time_bucket, options.time_zone

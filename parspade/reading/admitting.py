@@ -105,7 +105,7 @@ class Admission:
         for chunk in (each for each in batch.chunks if each.size):
             rows = chunk.rows()
             items = hash_labels(chunk.labels["item"]).view(np.int64)[rows.codes["item"]]
-            ticks = next(iter(rows.readings.values())).values
+            ticks = next(iter(rows.by_style.values())).values
             hashes.append(int(tuple_hashes(np.arange(chunk.size), items, ticks, rows.codes["step"]).sum()))
         return salted(self._memory.salt, batch.digest, *hashes)
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -35,9 +36,10 @@ def shape_advice(heading: Heading, is_text: bool, has_fellows: bool, trial: Tria
 
 def separator_advice(trial: Trial) -> str:
     """For a column of sequences in which no row has a second step."""
-    if any(_is_sensible(chunk, is_strict=False) for chunk in trial({})):
-        return ""
-    return _first_sensible((("To part them", {"step_separator": mark}) for mark in ",;|/ -"), trial)
+    with suppress(InputError):  # reading the file will name the line
+        if not any(_is_sensible(chunk, is_strict=False) for chunk in trial({})):
+            return _first_sensible((("To part them", {"step_separator": mark}) for mark in ",;|/ -"), trial)
+    return ""
 
 
 def _shapes(
@@ -102,7 +104,7 @@ def _is_sensible(chunk: Chunk, is_strict: bool) -> bool:
     """Whether a customer has several events and, if `is_strict`, labels are clean and some are shared."""
     rows = chunk.rows()
     customer, item = rows.customer.astype(np.int64), rows.codes["item"]
-    time = np.unique(next(iter(rows.readings.values())).values, return_inverse=True)[1]
+    time = np.unique(next(iter(rows.by_style.values())).values, return_inverse=True)[1]
     customers = len(distinct(customer))
     if len(distinct(customer << 32 | time)) == customers:
         return False
@@ -117,5 +119,5 @@ def _are_lines(chunk: Chunk) -> bool:
     if any(_BADLY_CUT.search(label[:200]) for label in chunk.labels["item"].to_pylist()):
         return False
     rows = chunk.rows()
-    item, step = rows.codes["item"].astype(np.int64), next(iter(rows.readings.values())).values
+    item, step = rows.codes["item"].astype(np.int64), next(iter(rows.by_style.values())).values
     return len(distinct(item << 32 | step)) > len(distinct(item)) or len(set(np.bincount(rows.customer))) > 1

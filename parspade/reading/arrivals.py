@@ -8,7 +8,8 @@ from enum import StrEnum
 from parspade.errors import InputError
 from parspade.model.batch_record import BatchRecord, InputMemory, salted
 from parspade.reading.file_digests import WHOLE, digest_beginnings
-from parspade.reading.files import File, FileFinder
+from parspade.reading.files import File
+from parspade.reading.finding import FileFinder
 from parspade.reading.sources import Batch
 from parspade.runtime.run import Run
 

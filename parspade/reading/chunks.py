@@ -42,17 +42,17 @@ class Rows(NamedTuple):
 
     customers: pa.LargeStringArray | None  # None for sequences, which get their ids once all are counted
     customer: np.ndarray  # int32 index into `customers`, or the sequence's place in the chunk
-    readings: dict[str, Ticks]  # the times, in each --time-format that suits them
+    by_style: dict[str, Ticks]  # the times, in each --time-format that suits them
     codes: dict[
         str, np.ndarray
     ]  # int32 indexes into the chunk's labels: "item", and maybe "name"; "step" is a flag
 
     def take(self, rows: np.ndarray) -> "Rows":
-        readings = {name: ticks.take(rows) for name, ticks in self.readings.items()}
+        by_style = {name: ticks.take(rows) for name, ticks in self.by_style.items()}
         return Rows(
             self.customers,
             self.customer[rows],
-            readings,
+            by_style,
             {name: codes[rows] for name, codes in self.codes.items()},
         )
 
@@ -88,13 +88,13 @@ class Chunk:
     sequences: int = 0
     size: int = 0  # in rows
     customers: int = 0  # with ids
-    decimals: dict[str, int] = field(default_factory=dict)  # the most, in each reading
+    decimals: dict[str, int] = field(default_factory=dict)  # the most, in each style
     magnitudes: dict[str, Fraction] = field(default_factory=dict)
-    digest: int | None = None  # known if there is one reading on one scale, and it has ids
+    digest: int | None = None  # known if there is one style on one scale, and it has ids
     name_pairs: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # each `item << 32 | name`
 
     @property
-    def readings(self) -> dict[str, Ticks]:
+    def by_style(self) -> dict[str, Ticks]:
         arrays = self.parcel.arrays
         return {
             name: Ticks(
@@ -106,16 +106,16 @@ class Chunk:
     def rows(self) -> Rows:
         arrays, codes = self.parcel.arrays, {name: self.parcel[name].astype(np.int32) for name in self.labels}
         if "customer" in arrays:
-            return Rows(None, arrays["customer"], self.readings, codes)
+            return Rows(None, arrays["customer"], self.by_style, codes)
         customers = text_array(arrays["id_bytes"], arrays["id_start"].astype(np.int64))
-        return Rows(customers, owners(np.diff(arrays["start"])).astype(np.int32), self.readings, codes)
+        return Rows(customers, owners(np.diff(arrays["start"])).astype(np.int32), self.by_style, codes)
 
     def holding(self, rows: Rows, workspace: Workspace, with_digest: bool = True) -> "Chunk":
         """This chunk with other rows."""
         arrays, digest, name_pairs = {"customer": rows.customer}, None, self.name_pairs
-        ticks, *others = rows.readings.values()
-        readings = {
-            name: each._replace(values=narrowest(each.values)) for name, each in rows.readings.items()
+        ticks, *others = rows.by_style.values()
+        by_style = {
+            name: each._replace(values=narrowest(each.values)) for name, each in rows.by_style.items()
         }
         codes = {name: narrowest(values) for name, values in rows.codes.items()}
         if rows.customers is not None:
@@ -123,9 +123,9 @@ class Chunk:
             if with_digest and not others and isinstance(ticks.decimals, int):
                 digest = self.digest_of(rows, ticks.values, hashes)
             arrays, order = _grouped(rows.customers, rows.customer, prefixes_of(hashes))
-            readings = {name: ticks.take(order) for name, ticks in readings.items()}
+            by_style = {name: ticks.take(order) for name, ticks in by_style.items()}
             codes = {name: values.take(order) for name, values in codes.items()}
-        for name, (values, decimals) in readings.items():
+        for name, (values, decimals) in by_style.items():
             arrays |= {f"time {name}": values} | (
                 {} if isinstance(decimals, int) else {f"decimals {name}": decimals}
             )
@@ -136,8 +136,8 @@ class Chunk:
             parcel=workspace.parcel("chunk", arrays | codes),
             size=len(rows.customer),
             customers=0 if rows.customers is None else len(rows.customers),
-            decimals={name: ticks.most_decimals for name, ticks in readings.items()},
-            magnitudes={name: ticks.magnitude() for name, ticks in readings.items()},
+            decimals={name: ticks.most_decimals for name, ticks in by_style.items()},
+            magnitudes={name: ticks.magnitude() for name, ticks in by_style.items()},
             digest=digest,
             name_pairs=name_pairs,
         )
@@ -152,7 +152,7 @@ class Chunk:
     def sequence_digests(self, first_sequence: int) -> np.ndarray:
         """What each of its sequences adds to its batch's digest."""
         rows, sums = self.rows(), np.zeros(self.sequences, np.uint64)
-        self.digest_of(rows, next(iter(rows.readings.values())).values, rows.hashes(first_sequence), sums)
+        self.digest_of(rows, next(iter(rows.by_style.values())).values, rows.hashes(first_sequence), sums)
         return sums
 
 

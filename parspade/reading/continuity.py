@@ -4,7 +4,7 @@ import logging
 
 from parspade.errors import InputError
 from parspade.model.labels import clean_labels
-from parspade.model.remembered import LABEL, MISSING_AMONG_NUMBERS
+from parspade.model.reading import LABEL, MISSING_AMONG_NUMBERS
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import CleanLabels, LabelFacts
 from parspade.reading.columns.conditions import conditions_of, stored_conditions

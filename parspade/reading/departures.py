@@ -6,7 +6,7 @@ from parspade.errors import InputError
 from parspade.model.batch_record import BatchRecord
 from parspade.model.intent import Intent
 from parspade.reading.arrivals import Arrival, Lookup, Verdict
-from parspade.reading.files import Folder, has_gone
+from parspade.reading.finding import Folder, has_gone
 from parspade.reading.sources import Batch
 
 

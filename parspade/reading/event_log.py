@@ -12,21 +12,21 @@ import pyarrow as pa
 
 from parspade.model.arrays import offsets_of, to_arrow
 from parspade.model.clock import Clock
-from parspade.model.remembered import LABEL, Remembered
+from parspade.model.reading import LABEL, Reading
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import LabelColumn, LabelFacts, find_doubtful, find_empty
 from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.columns.encoder import BYTES_PER_ROW
 from parspade.reading.continuity import meaning_of_na, warn_of_differences
-from parspade.reading.files import FileFinder
+from parspade.reading.finding import FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.receipts import Receipts
 from parspade.reading.recognising import Arrival, Recogniser
 from parspade.reading.settling import IGNORED, MISSING, Decisions, number_sequences, settle
 from parspade.reading.sources import Batch, BatchReader, find_batches
 from parspade.reading.times.any_column import NUMBER_STYLES
-from parspade.reading.times.reconciling import chosen, settle_reading, settle_scale, warn_of_coded_dates
+from parspade.reading.times.reconciling import chosen, settle_scale, settle_style, warn_of_coded_dates
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 
@@ -46,7 +46,7 @@ class EventLog:
     name_codes: dict[int, np.ndarray]  # likewise in `names`, by the places of the chunks that have any
     chunk_batches: list[int]  # for each chunk, its batch's number
     clock: Clock
-    remembered: Remembered  # for the store, and `InputOptions.over`
+    remembered: Reading  # for the store, and `InputOptions.over`
     arrivals: list[Arrival]  # the inputs to apply, each with its record
     rows: int
     skipped_rows: int  # lacking a customer, a time or an item
@@ -90,28 +90,28 @@ def read_batches(
     reader = BatchReader(options, clock.date_order if clock else None, clock is not None, run, workspace)
     reader.read(batches, Receipts(workspace) if receipts is None else receipts)
     filled = [chunk for batch in batches for chunk in batch.chunks if chunk.size]
-    settled, reading = settle_reading(filled, clock)
+    settled, style = settle_style(filled, clock)
     remembered = reader.reading
     if remembered.time and clock is None:
-        warn_of_coded_dates(filled, reading, remembered.time)
-    settled = settle_scale(filled, reading, settled, workspace)
+        warn_of_coded_dates(filled, style, remembered.time)
+    settled = settle_scale(filled, style, settled, workspace)
     del filled
 
     ids = _combined([chunk.ids for batch in batches for chunk in batch.chunks])
     na_customers = meaning_of_na(remembered.na_customers, ids, "customers")
     items, item_codes, na_items = _merge_labels(batches, "item", remembered.na_items, workspace)
     _ignore(items, item_codes, options.ignore_item, warn=clock is None)
-    _settle(batches, Decisions(reading, settled.decimals, na_customers == LABEL), item_codes, run, workspace)
+    _settle(batches, Decisions(style, settled.decimals, na_customers == LABEL), item_codes, run, workspace)
     named = [any(extract.item_names for extract in batch.extracts) for batch in batches if _is_spmf(batch)]
     warn_of_differences(named, options)
     remembered = replace(
         remembered,
-        time_format=remembered.time_format or (reading if reading in NUMBER_STYLES else None),
+        time_format=remembered.time_format or (style if style in NUMBER_STYLES else None),
         na_customers=na_customers,
         na_items=na_items,
         where=[each.text for each in conditions_of(options)],
         has_ids=remembered.has_ids or any(batch.digest and not batch.sequences for batch in batches),
-        whole_ids=ids.are_whole and (remembered.whole_ids or options.remembered == Remembered()),
+        whole_ids=ids.are_whole and (remembered.whole_ids or options.remembered == Reading()),
         named_items=remembered.named_items or any(named),
         tested_customers=remembered.tested_customers and not options.where,
     )
@@ -207,7 +207,7 @@ def _settle(
     scales, sums, pending, tasks = {}, dict.fromkeys(batches, 0), [], []
     for batch in batches:
         scales[batch] = max(
-            (chosen(chunk.decimals, decisions.reading) for chunk in batch.chunks if chunk.size), default=0
+            (chosen(chunk.decimals, decisions.style) for chunk in batch.chunks if chunk.size), default=0
         )
         firsts = offsets_of(np.array([chunk.sequences for chunk in batch.chunks], np.int64)).tolist()
         for place, chunk in enumerate(batch.chunks):

@@ -95,11 +95,11 @@ def _explain_lifecycles(heading: Heading, columns: Columns) -> None:
 def _read_first_rows(
     dispatcher: Dispatcher, text: File | None, heading: Heading, new_encoder: NewEncoder, changes: Changes
 ) -> list[Chunk]:
-    """With some options changed. Text is parsed anew. The rest may be streams, so a sample stands in."""
-    options = dispatcher.chooser.options.changed(**changes)
+    """With some options changed. Unless they concern the file, its sample stands in: it may be a stream."""
+    options = dispatcher.chooser.options.changed(weight="", **changes)
     other, encoder = Dispatcher(options, False), new_encoder(options)
     other.said = dispatcher.said
-    if text:
+    if text and changes.keys() & {"no_header", "input_format", "customer"}:
         text = replace(
             text,
             partition=text.partition | text.names(other.chooser.mentioned),

@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 
 from parspade.model.arrays import to_arrow
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.model.settings import Threshold
 from parspade.model.tree import Tree
 from parspade.reading.faults import shown
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 _SAMPLE = 1000
 
 
-def give_hints(items: Tree, threshold: Threshold | None, customers: int, remembered: Remembered) -> None:
+def give_hints(items: Tree, threshold: Threshold | None, customers: int, remembered: Reading) -> None:
     """`items` needs only its first level, so this can come before the search."""
     if threshold is None or items.min_count > customers:
         return

@@ -8,7 +8,7 @@ from parspade.errors import UsageError
 from parspade.model.clock import parse_bucket
 from parspade.model.input_formats import INPUT_FORMATS
 from parspade.model.labels import clean_labels, several
-from parspade.model.remembered import LABEL, MISSING, Remembered
+from parspade.model.reading import LABEL, MISSING, Reading
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -36,7 +36,7 @@ class InputOptions:
     na_customers: str | None = None
     na_items: str | None = None
     # Not an option: `over` puts the store's memory here.
-    remembered: Remembered = field(default_factory=Remembered, init=False, compare=False, repr=False)
+    remembered: Reading = field(default_factory=Reading, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         tidied: dict[str, Any] = {
@@ -86,7 +86,7 @@ class InputOptions:
         except LookupError:
             raise UsageError(f"--encoding {self.encoding!r} is not a known text encoding.") from None
 
-    def over(self, remembered: Remembered) -> "InputOptions":
+    def over(self, remembered: Reading) -> "InputOptions":
         """These options, completed by those that a store remembered.
 
         Those for columns and for one file's layout stay as given. `reading` has them all.
@@ -140,7 +140,7 @@ class InputOptions:
         return bool((stored.item and not self.sequence) or (stored.sequence and not self.item))
 
     @property
-    def reading(self) -> Remembered:
+    def reading(self) -> Reading:
         """The store's, with each option that was given in the place of its own."""
         values: dict[str, Any] = (
             {} if self.has_settled_columns else dict.fromkeys(("customer", "time", "item", "sequence"))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 from parspade.model.batch_record import NUMBERING_OPTIONS, BatchRecord, salted
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.input_options import InputOptions
 
@@ -13,7 +13,7 @@ from parspade.reading.input_options import InputOptions
 class Manner:
     options: InputOptions
     salt: str
-    remembered: Remembered | None = None  # once they are read
+    remembered: Reading | None = None  # once they are read
 
     @cached_property
     def conditions(self) -> list[str]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from parspade.errors import InputError
 from parspade.model.batch_record import BatchRecord, InputMemory
 from parspade.model.intent import Intent
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.reading.admitting import Admission, repeat_of
 from parspade.reading.arrivals import Arrival, Examiner, Lookup, Verdict
 from parspade.reading.departures import Departures
-from parspade.reading.files import FileFinder
+from parspade.reading.finding import FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.manner import Manner
 from parspade.reading.sources import Batch
@@ -78,7 +78,7 @@ class Recogniser:
         trial.inputs, trial.arrivals = [fresh.get(each, each) for each in self.inputs], list(fresh.values())
         return trial
 
-    def admit(self, batches: list[Batch], remembered: Remembered) -> list[Batch]:
+    def admit(self, batches: list[Batch], remembered: Reading) -> list[Batch]:
         """Once they are read: those to apply, which get their records."""
         manner = replace(self._manner, remembered=remembered)
         admission = Admission(self.records, self.memory, self._intent, manner, self._round)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from parspade.model.arrays import offsets_of, to_arrow
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns.cleaning import find_doubtful, find_empty
-from parspade.reading.times.calendar_text import ONLY_READING
+from parspade.reading.times.calendar_text import ONLY_STYLE
 from parspade.reading.times.decimals import Ticks
 from parspade.reading.times.reconciling import chosen
 from parspade.runtime.workspace import Workspace
@@ -17,12 +17,12 @@ MISSING, IGNORED = -1, -2  # in place of an item's code
 
 
 class Decisions(NamedTuple):
-    reading: str
+    style: str
     decimals: int
     text_ids: bool  # so words like NA are ids too
 
     def hold_for(self, chunk: Chunk, item_codes: np.ndarray) -> bool:
-        """Whether a chunk with one reading on one scale can stay as it is."""
+        """Whether a chunk with one style on one scale can stay as it is."""
         return (
             list(chunk.decimals.values()) == [self.decimals]
             and (self.text_ids or not chunk.ids.has_doubtful)
@@ -43,15 +43,15 @@ def settle(
 ) -> tuple[Chunk | None, int, int]:
     """The chunk as decided if that differs, its digest with times on `scale`, and its ignored rows."""
     rows, ignored = chunk.rows(), 0
-    ticks = chosen(rows.readings, decisions.reading)
-    rows, stays = rows._replace(readings={ONLY_READING: ticks}), decisions.hold_for(chunk, item_codes)
+    ticks = chosen(rows.by_style, decisions.style)
+    rows, stays = rows._replace(by_style={ONLY_STYLE: ticks}), decisions.hold_for(chunk, item_codes)
     if not stays:
         items = item_codes.take(rows.codes["item"])
         kept, ignored = items >= 0, int(np.count_nonzero(items == IGNORED))
         if rows.customers is not None and not decisions.text_ids:
             kept &= ~find_doubtful(rows.customers).take(rows.customer)
         rows = rows.where(kept)
-    ticks = rows.readings[ONLY_READING]
+    ticks = rows.by_style[ONLY_STYLE]
     on_scale = isinstance(ticks.decimals, int) and ticks.decimals == scale
     digest = chunk.digest_of(
         rows, ticks.values if on_scale else ticks.wrapped(scale), rows.hashes(first_sequence)
@@ -60,7 +60,7 @@ def settle(
         return None, digest, 0
     final = Ticks(ticks.rescaled(decisions.decimals), decisions.decimals)
     return (
-        chunk.holding(rows._replace(readings={ONLY_READING: final}), workspace, with_digest=False),
+        chunk.holding(rows._replace(by_style={ONLY_STYLE: final}), workspace, with_digest=False),
         digest,
         ignored,
     )

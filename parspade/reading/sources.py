@@ -10,11 +10,12 @@ from typing import Any
 
 from parspade.errors import InputError, UsageError
 from parspade.model.batch_record import BatchRecord
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns.encoder import BYTES_PER_ROW, Encoder, Extract, most_chunk_rows
 from parspade.reading.columns.roles import ColumnChooser
-from parspade.reading.files import File, FileFinder
+from parspade.reading.files import File
+from parspade.reading.finding import FileFinder
 from parspade.reading.first_table import settle_columns
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.dispatch import Dispatcher, Feed
@@ -121,7 +122,7 @@ class BatchReader:
                     file.in_order |= file.name == str(error)
 
     @property
-    def reading(self) -> Remembered:
+    def reading(self) -> Reading:
         """With the columns, and the encoding of any text that wasn't Unicode, as they were found."""
         reading, found = (
             self._dispatcher.chooser.reading,

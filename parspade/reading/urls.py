@@ -56,6 +56,9 @@ class Url:
             raise InputError(f"{location} can't be opened as a URL of pyarrow.fs: {reason}") from None
         return cls(files, key.rstrip("/"), location)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Url, (None, self._key, self._location)  # workers read its copy, and get no keys
+
     def __str__(self) -> str:
         return self._location
 

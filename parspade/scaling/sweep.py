@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parspade.errors import InputError, ParspadeError
-from parspade.reading.files import regular_files
+from parspade.reading.finding import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.run import RunOptions
 from parspade.scaling.machine import usable_cpus

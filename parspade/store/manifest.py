@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from parspade.model.clock import Clock
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.model.settings import Constraints, Threshold
 
 FORMAT_VERSION = 3
@@ -41,7 +41,7 @@ class Manifest:
     threshold: Threshold
     constraints: Constraints
     clock: Clock
-    input_options: Remembered
+    input_options: Reading
     written_by: str  # parspade's version
     created: str  # ISO time, UTC
     updated: str
@@ -83,7 +83,7 @@ class Manifest:
         ends_with = tuple(values["constraints"].pop("ends_with"))
         values["constraints"] = Constraints(ends_with=ends_with, **values["constraints"])
         reading = values["input_options"]
-        values["input_options"] = Remembered.from_format_2(reading) if version < 3 else Remembered(**reading)
+        values["input_options"] = Reading.from_format_2(reading) if version < 3 else Reading(**reading)
         values["clock"] = Clock(**values["clock"])
         values["blocks"] = [
             BlockEntry(**block | {name: tuple(block[name]) for name in ("ticks", "hashes")})

@@ -15,11 +15,11 @@ from parspade.model.arrays import texts_of, to_arrow
 from parspade.model.batch_record import BatchRecord, salted
 from parspade.model.clock import MAX_TICK
 from parspade.model.instants import tick_of
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.model.reports import UpdateReport
 from parspade.reading.admitting import CUSTOMER_NUMBER
 from parspade.reading.event_log import EventLog
-from parspade.reading.files import location_of
+from parspade.reading.finding import location_of
 from parspade.store.erasures import NEVER_ERASED
 from parspade.store.ledger import Ledger
 
@@ -68,7 +68,7 @@ def _find(ledger: Ledger, name: str) -> BatchRecord:
     return by_name.popitem()[1]
 
 
-def require_ids(forget: tuple[str, ...], remembered: Remembered) -> None:
+def require_ids(forget: tuple[str, ...], remembered: Reading) -> None:
     unused = remembered.unused_id
     if forget and unused and not remembered.has_ids:
         raise InputError(

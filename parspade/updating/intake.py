@@ -14,7 +14,8 @@ from parspade.model.clock import MAX_TICK
 from parspade.model.reports import InputReport, UpdateReport
 from parspade.reading.arrivals import Arrival, Verdict
 from parspade.reading.event_log import EventLog, read_batches
-from parspade.reading.files import File, FileFinder
+from parspade.reading.files import File
+from parspade.reading.finding import FileFinder
 from parspade.reading.recognising import Recogniser
 from parspade.reading.sources import Batch, find_batches
 from parspade.runtime.run import Run

@@ -10,7 +10,7 @@ from parspade.model.intent import Intent
 from parspade.model.keywords import file_path, split_keywords
 from parspade.model.labels import clean_customer_ids, several
 from parspade.model.settings import Threshold
-from parspade.reading.files import regular_files
+from parspade.reading.finding import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.reading.side_files import read_ids
 from parspade.runtime.run import RunOptions

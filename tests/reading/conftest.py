@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.model.reports import Report
 from parspade.reading.event_log import read_events
 from parspade.reading.input_options import InputOptions
@@ -23,7 +23,7 @@ def read(tmp_path):
         given, store = InputOptions(**options), {}
         if after is not None:
             saved = json.loads(json.dumps(after.remembered.as_dict()))
-            given = given.over(Remembered(**saved, where=after.remembered.where))
+            given = given.over(Reading(**saved, where=after.remembered.where))
             known = Recogniser(given, [])
             store = {"clock": after.clock, "last_number": after.last_number, "recogniser": known}
         with Run(RunOptions(threads), Report()) as run:

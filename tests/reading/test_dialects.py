@@ -41,6 +41,14 @@ def test_a_broken_line_among_the_textbooks_is_refused(read, line):
         read(f"<{{a}}{{b}}>\n{line}\n")
 
 
+def test_a_textbooks_sets_without_commas_need_their_separator(read):
+    with pytest.raises(InputError, match="--item-separator ' '"):
+        read("< {a b} {c} >\n")
+    assert rows(read("< {a b} {c} >\n", item_separator=" ")) == {("1", 1, "a"), ("1", 1, "b"), ("1", 2, "c")}
+    assert rows(read("<{a}>\n")) == {("1", 1, "a")}
+    assert rows(read("< {a b} {c} >\n", item_separator=",")) == {("1", 1, "a b"), ("1", 2, "c")}
+
+
 def test_a_long_delimiter_inside_quotes_is_text(read, tiny_blocks):
     text = "user::time::item\n" + '1::1::"a::\nb"\n' * 50
     assert rows(read(text, delimiter="::")) == {("1", 1, "a::\nb")}

@@ -107,6 +107,13 @@ def test_a_refusal_has_samples_and_offers_to_join_a_date_and_a_clock(read):
         read(text)
 
 
+def test_a_folders_date_does_not_hide_the_files_timestamps(read, tmp_path):
+    (folder := tmp_path / "in" / "date=2031-01-01").mkdir(parents=True)
+    (folder / "a.csv").write_text("user,click_time,item\n1,2031-01-01 08:00,a\n1,2031-01-01 09:00,b\n")
+    with pytest.raises(InputError, match="'date' or 'click_time'"):
+        read(tmp_path / "in")
+
+
 def test_a_guess_is_logged_where_python_shows_it(read, caplog):
     caplog.set_level(logging.WARNING)
     read(HEADER + "1,1,a\n")

@@ -9,7 +9,7 @@ from test_reading import HEADER, rows
 
 import parspade
 from parspade.errors import InputError
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 
 
 def log(*lines):
@@ -24,6 +24,7 @@ def test_text_after_a_skipped_na_is_refused_until_an_option_decides(tmp_path, no
     lattice = parspade.mine(log(*first), 1, store=tmp_path / "a", n_jobs=1)
     with pytest.raises(InputError, match=f"--na-{noun} missing.*--na-{noun} label"):
         lattice.update(log(then), n_jobs=1)
+    assert len(lattice.features(lattice.query(), data=log(*first, then))[1]) == 2
     missing, label = {f"na_{noun}": "missing"}, {f"na_{noun}": "label"}
     assert lattice.update(log(then), n_jobs=1, **missing).customers == 2
     assert supports(lattice) == supports(parspade.mine(log(*first, then), 1, n_jobs=1, **missing))
@@ -62,7 +63,7 @@ def test_a_reopened_store_reads_other_data_as_its_own(tmp_path, cli):
     ],
 )
 def test_the_notes_of_older_formats_become_a_reading(old, expected):
-    assert Remembered.from_format_2(old) == Remembered(**expected)
+    assert Reading.from_format_2(old) == Reading(**expected)
 
 
 def test_joined_ids_never_merge(read):

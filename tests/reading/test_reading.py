@@ -37,8 +37,8 @@ def rows(log):
     items, found = log.items.to_pylist(), set()
     assert len(set(items)) == len(items)
     for chunk, codes in zip(log.chunks, log.item_codes, strict=True):
-        customers, customer, readings, own = chunk.rows()
-        ((ticks, decimals),) = readings.values()
+        customers, customer, by_style, own = chunk.rows()
+        ((ticks, decimals),) = by_style.values()
         assert decimals == log.clock.decimals
         assert chunk.parcel["prefix"].tolist() == sorted(hash_labels(customers) >> 48)
         ids, times = (

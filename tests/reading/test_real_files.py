@@ -28,11 +28,11 @@ from test_reading import (
 
 import parspade
 from parspade.errors import InputError, UsageError
-from parspade.model.remembered import Remembered
+from parspade.model.reading import Reading
 from parspade.model.settings import Threshold
 from parspade.model.tree import seed_tree
 from parspade.reading.columns.cleaning import spelled_as_in
-from parspade.reading.files import FileFinder
+from parspade.reading.finding import FileFinder
 from parspade.reading.hints import give_hints
 from parspade.reading.input_options import InputOptions
 
@@ -222,7 +222,7 @@ def test_a_refusal_names_the_option_that_suits_the_shape(read, content, advice):
 def test_hints(caplog, labels, threshold, hint):
     threshold = Threshold.parse(threshold)
     tree = seed_tree(pa.array(labels, pa.large_string()), np.array([1, 1, 2]), threshold.min_count(4), 0)
-    give_hints(tree, threshold, 4, Remembered(item="page"))
+    give_hints(tree, threshold, 4, Reading(item="page"))
     assert hint in caplog.text if hint else not caplog.text
 
 
@@ -245,7 +245,7 @@ def test_days_follow_each_offset_or_the_zone(read, spell):
 
 
 def test_an_older_store_keeps_its_days_in_utc():
-    assert InputOptions().over(Remembered.from_format_2({"time_bucket": "1d"})).time_zone == "UTC"
+    assert InputOptions().over(Reading.from_format_2({"time_bucket": "1d"})).time_zone == "UTC"
 
 
 def test_hours_keep_their_order_when_clocks_go_back(read):

@@ -65,10 +65,9 @@ def find_bracketed(text: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> i
         at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         while at < stop and text[at] == _SPACE:
             at += np.uint64(1)
-        is_wrapped = at + np.uint64(10) < stop and (
-            text[at] == _ANGLE or eight_bytes(text, np.int64(at)) == _FROZENSET
-        )
-        if is_wrapped or (at < stop and (text[at] == _ROUND or text[at] | _SPACE == _CURLY)):  # or square
+        is_wrapped = at + np.uint64(10) < stop and eight_bytes(text, np.int64(at)) == _FROZENSET
+        opens = at < stop and (text[at] in (_ROUND, _ANGLE) or text[at] | _SPACE == _CURLY)  # or square
+        if is_wrapped or opens:
             rows[count] = row
             count += 1
     return count

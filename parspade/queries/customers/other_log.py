@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from parspade.mining.mine import MineRequest, mine_into
+from parspade.model.reading import MISSING, MISSING_AMONG_NUMBERS
 from parspade.model.reports import Report
 from parspade.model.settings import Threshold
 from parspade.queries.customers.matcher import time_limits
@@ -21,7 +22,14 @@ _UNREACHED = Threshold(2**31 - 1)
 def read_like(manifest: Manifest, source: Any, n_jobs: int | None = -1) -> Snapshot:
     """Its idlists, with the store's limits on time and no patterns. They are kept nowhere."""
     remembered = manifest.input_options
-    options = InputOptions(time_format=remembered.time_format or manifest.clock.date_order).over(remembered)
+    # Nothing joins the store here, so text in this log has no bearing on what NA was in that one.
+    skips = {
+        name: MISSING
+        for name in ("na_customers", "na_items")
+        if getattr(remembered, name) == MISSING_AMONG_NUMBERS
+    }
+    given = InputOptions(time_format=remembered.time_format or manifest.clock.date_order)
+    options = given.changed(**skips).over(remembered)
     request = MineRequest(options, time_limits(manifest.constraints), _UNREACHED, None)
     with (
         tempfile.TemporaryDirectory(prefix="parspade-", dir=temporary_parent()) as folder,

@@ -91,25 +91,25 @@ class Condition:
 
     def _compare(self, column: pa.Array, parser: TimeParser, rows: np.ndarray, passing: np.ndarray) -> None:
         times = parser.parse(column, self.column)
-        if not times.readings:
+        if not times.by_style:
             return
         limits = parser.instants(self.value, times.kind, f"--where {self.text!r}")
         signs = _PASSING_SIGNS[self.comparison]
         first, *others = (
-            np.isin(ticks.compare(Fraction(limits[reading])), signs)
-            for name, ticks in times.readings.items()
-            for reading in ([name] if name in limits else limits)
+            np.isin(ticks.compare(Fraction(limits[style])), signs)
+            for name, ticks in times.by_style.items()
+            for style in ([name] if name in limits else limits)
         )
         present = np.arange(len(column)) if times.present is None else np.flatnonzero(times.present)
         for other in others:
-            if len(times.readings) == 1 and (other != first).any():
+            if len(times.by_style) == 1 and (other != first).any():
                 raise UsageError(f"--where {self.text!r}: {self.value} could be {' or '.join(limits)}.")
             unsure = np.zeros(len(column), np.bool_)
             unsure[present] = other != first
             refuse(
                 unsure,
                 column,
-                f"could be {' or '.join(times.readings)}, which decides --where {self.text!r}.",
+                f"could be {' or '.join(times.by_style)}, which decides --where {self.text!r}.",
             )
         passing[rows[present]] = first
 

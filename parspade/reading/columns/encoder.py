@@ -23,7 +23,7 @@ from parspade.reading.faults import BadValueError
 from parspade.reading.input_options import InputOptions
 from parspade.reading.parsers.excerpts import Excerpt
 from parspade.reading.times.any_column import TimeParser, Times
-from parspade.reading.times.calendar_text import ONLY_READING
+from parspade.reading.times.calendar_text import ONLY_STYLE
 from parspade.reading.times.decimals import Ticks
 from parspade.reading.times.parts import joined_times
 from parspade.reading.times.periods import bucketed, zone_offsets
@@ -176,36 +176,36 @@ class Encoder:
         self._sequences += count
 
     def _add_times(self, times: "_RowTimes", shape: tuple[object, ...]) -> None:
-        """Rows join the open chunk if they are like its own, and their times have one reading and scale."""
+        """Rows join the open chunk if they are like its own, and their times have one style and scale."""
         give_up_if_cancelled()
-        kind, readings, witness = times
-        (reading, ticks), *others = readings.items()
+        kind, by_style, witness = times
+        (style, ticks), *others = by_style.items()
         shape = (
             *shape,
             kind,
-            reading,
+            style,
             object() if others or not isinstance(ticks.decimals, int) else ticks.decimals,
         )
         if shape != self._shape or self._size >= most_chunk_rows(self._workspace):
             self._flush()
             self._shape, self._kind, self._witness = shape, kind, witness
-        self._times.append(readings)
+        self._times.append(by_style)
         self._size += len(ticks.values)
 
     def _flush(self) -> None:
         if not self._times:
             return
-        readings = {
+        by_style = {
             name: Ticks(joined([each[name].values for each in self._times], np.int64), ticks.decimals)
             for name, ticks in self._times[0].items()
         }
         cleaned = {name: column.clean() for name, column in self._labels.items()}
         codes, ids = {name: column.codes for name, column in cleaned.items()}, self._customers.clean()
         if self._sequence:
-            rows, lacking = Rows(None, joined(self._sequence, np.int32), readings, codes), []
+            rows, lacking = Rows(None, joined(self._sequence, np.int32), by_style, codes), []
         else:
             refuse_reformatted_ids(ids, self._options)
-            rows, lacking = Rows(ids.labels, ids.codes, readings, codes), [ids]
+            rows, lacking = Rows(ids.labels, ids.codes, by_style, codes), [ids]
         present = [
             ~find_empty(each.labels)[each.codes] for each in (*lacking, cleaned["item"]) if each.has_empty
         ]
@@ -223,7 +223,7 @@ class Encoder:
 
     def _numbered_times(self, numbers: np.ndarray, source: str) -> "_RowTimes":
         witness = Witness(str(numbers[0]) if len(numbers) else "", partial(str, f"{source}, first event"))
-        times = _RowTimes(NUMBER, {ONLY_READING: Ticks(numbers)}, witness)
+        times = _RowTimes(NUMBER, {ONLY_STYLE: Ticks(numbers)}, witness)
         return self._bucketed(times, None) if len(numbers) else times
 
     def _read_times(self, view: RowView, columns: Columns) -> "_RowTimes | None":
@@ -234,7 +234,7 @@ class Encoder:
 
         def parse(_: pa.Array) -> Times:
             times = parser.parse(column, columns.header[at])
-            if parts[1:] and times.kind == NUMBER and times.readings:
+            if parts[1:] and times.kind == NUMBER and times.by_style:
                 raise BadValueError(times.witness, column[times.witness], "is not a date or a timestamp.")
             return parser.with_thousands(times, column)
 
@@ -246,30 +246,30 @@ class Encoder:
         if times.present is not None:
             self.extract.skipped += view.keep(times.present)
             column = column.filter(to_arrow(times.present))
-        return self._bucketed(_RowTimes(times.kind, times.readings, witness), column) if len(view) else None
+        return self._bucketed(_RowTimes(times.kind, times.by_style, witness), column) if len(view) else None
 
     def _bucketed(self, times: "_RowTimes", column: pa.Array | None) -> "_RowTimes":
-        bucket, readings = self._options.time_bucket, {}
+        bucket, by_style = self._options.time_bucket, {}
         if bucket is None:
             return times
-        for name, ticks in times.readings.items():
+        for name, ticks in times.by_style.items():
             offsets = None
             if times.kind == ZONED and column is not None:
                 zone = self._options.time_zone or getattr(column.type, "tz", None)
                 offsets = (
                     zone_offsets(ticks.rescaled(0, False), zone) if zone else self._parser.own_offsets(column)
                 )
-            readings[name] = bucketed(ticks, times.kind, bucket, offsets, times.witness)
-        return times._replace(readings=readings)
+            by_style[name] = bucketed(ticks, times.kind, bucket, offsets, times.witness)
+        return times._replace(by_style=by_style)
 
 
 class _RowTimes(NamedTuple):
     kind: str
-    readings: dict[str, Ticks]
+    by_style: dict[str, Ticks]
     witness: Witness
 
     def take(self, rows: np.ndarray) -> "_RowTimes":
-        return self._replace(readings={name: ticks.take(rows) for name, ticks in self.readings.items()})
+        return self._replace(by_style={name: ticks.take(rows) for name, ticks in self.by_style.items()})
 
 
 class _StepCounts:

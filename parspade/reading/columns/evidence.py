@@ -101,7 +101,7 @@ class Values:
         if texts and (self._pattern or _NUMBER.fullmatch(texts[0]) or _DATE.search(texts[0])):
             with suppress(BadValueError):
                 times = TimeParser(self._pattern).parse(cells.from_texts(texts), "")
-                for ticks in list(times.readings.values())[:1] if times.present is None else ():
+                for ticks in list(times.by_style.values())[:1] if times.present is None else ():
                     kind = "unix" if all(map(_SINCE_1970.fullmatch, texts)) else "number"
                     numbers = (ticks.values / 10.0 ** np.minimum(ticks.decimals, 300)).tolist()
                     return kind if times.kind == "number" else "date", dict(zip(texts, numbers, strict=True))

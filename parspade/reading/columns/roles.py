@@ -47,6 +47,7 @@ class Heading:
     # Fields of objects, and folders above the input. Their names count for less than other columns'.
     minor: Collection[int] = ()
     is_numbered: bool = False  # it has no header
+    constants: Mapping[int, str | None] = field(default_factory=dict)  # the columns that a file's path adds
 
 
 @dataclass(frozen=True)
@@ -155,15 +156,12 @@ class _Choosing:
 
     @cached_property
     def _values(self) -> list[Values]:
-        """Folders' names add columns that the sample lacks."""
-        sample = self._heading.sample()
-        blank = [None] * max(map(len, sample), default=0)
-        return [
-            Values(
-                name, sample[at] if at < len(sample) and len(sample[at]) else blank, self._reading.time_format
-            )
-            for at, name in enumerate(self._header)
+        sample, constants = self._heading.sample(), self._heading.constants
+        rows = max(map(len, sample), default=0)
+        columns = [
+            sample[at] if at < len(sample) else [constants.get(at)] * rows for at in range(len(self._header))
         ]
+        return [Values(*each, self._reading.time_format) for each in zip(self._header, columns, strict=True)]
 
     def columns(self) -> Columns:
         reading = self._reading
@@ -229,6 +227,8 @@ class _Choosing:
         evidence = Evidence(customer, 0 if values[columns.time[0]].has_lists else len(values[0].values))
         for role in (role for role in self._ranks if getattr(columns, role)):
             (at,), rank = getattr(columns, role), self._ranks[role]
+            if at in self._heading.constants and role != "time":
+                continue  # it varies from folder to folder
             others = [*spare, *columns.item] if self._heading.is_numbered and role == "time" else spare
             if values[at].distinct and (
                 rivals := [each for each in others if evidence.disputes(role, values[at], rank, values[each])]
@@ -312,7 +312,7 @@ class _Choosing:
             return f"There is no column {name!r}, which --{role} names."
         if self._chooser.is_settled:
             held = f"its {role} in {name!r}, which this lacks" if name else f"no {role} column"
-            return f"The earlier input had {held}: name the column with --{role}, in an update."
+            return f"The earlier input had {held}. Rename the column, or add it by an update with --{role}."
         fitting = [
             each for each in self._values[:_MOST_LISTED] if (each.kind if role == "time" else each.has_labels)
         ]

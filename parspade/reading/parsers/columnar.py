@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from parspade.errors import InputError
 from parspade.model.arrays import chunks, to_numpy
@@ -132,6 +133,9 @@ def _heading(routes: list[Route], first_rows: Callable[[], list[pa.Array]]) -> H
     def values(column: pa.Array) -> list[Any]:
         column = one_array(column)
         if cells.is_list(column.type):
+            column = pc.list_slice(
+                cells.lists_of(cells.lengths(column), column.flatten()), 0, _SAMPLE_OBJECTS
+            )
             flat, ends = values(column.flatten()), np.cumsum(cells.lengths(column)).tolist()
             return [flat[start:end] for start, end in pairwise([0, *ends])]
         if pa.types.is_timestamp(column.type):
@@ -203,7 +207,7 @@ def read_frame(frame: Any, name: str, named: list[str]) -> Table:
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"{name} can't be read: {error}") from error
 
-    if hasattr(frame, "collect_batches"):  # Polars' LazyFrame
+    if hasattr(type(frame), "collect_batches"):  # Polars' LazyFrame
         return _lazy_table(
             pa.table(frame.clear().collect()).schema,
             lambda names, rows: pa.RecordBatchReader.from_stream(
@@ -212,7 +216,7 @@ def read_frame(frame: Any, name: str, named: list[str]) -> Table:
             reporting,
             named,
         )
-    if hasattr(frame, "scanner"):  # pyarrow's Dataset
+    if hasattr(type(frame), "scanner"):  # pyarrow's Dataset
         return _lazy_table(
             frame.schema,
             lambda names, rows: (
@@ -223,7 +227,7 @@ def read_frame(frame: Any, name: str, named: list[str]) -> Table:
         )
     try:
         reader = pa.RecordBatchReader.from_stream(
-            frame.to_reader() if hasattr(frame, "projected_schema") else frame
+            frame.to_reader() if hasattr(type(frame), "projected_schema") else frame
         )
     except pa.ArrowException as error:
         raise InputError(f"{name} is not a table with columns: {error}") from error

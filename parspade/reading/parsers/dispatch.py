@@ -100,8 +100,10 @@ class Dispatcher:
         ]
 
     def _open_text(self, file: File) -> list[Table | Feeds]:
-        options, name = self._options, file.name
-        text = TextFile(file, options, self.said, None if options.input_format else refuse_foreign)
+        options, reading, name = self._options, self.chooser.reading, file.name
+        text = TextFile(
+            file, options, self.said, None if reading.input_format or reading.delimiter else refuse_foreign
+        )
         if not text.head or text.head.isspace():
             if self._is_increment or file.partition.keys() - file.outer_columns or file.optional:
                 return []
@@ -154,8 +156,7 @@ class Dispatcher:
         if not (table := table.with_names()).heading.names:
             return ()
         table, heading, columns = self.choose(table, content)
-        own = len(table.heading.names)
-        constants = {at: content.partition[heading.names[at]] for at in columns.needed if at >= own}
+        constants = {at: value for at, value in heading.constants.items() if at in columns.needed}
         return _feeds(table, columns, name_of(content), constants, share)
 
     def choose(self, table: Table, content: Any) -> tuple[Table, Heading, Columns]:
@@ -165,9 +166,15 @@ class Dispatcher:
             numbers = [str(at + 1) for at in range(len(heading.names))]  # pandas numbers them from 0
             heading = replace(heading, names=numbers, is_numbered=True)
         if file and file.partition:
-            names = [*heading.names, *(each for each in file.partition if each not in heading.names)]
-            outer = [at for at in range(len(heading.names), len(names)) if names[at] in file.outer_columns]
-            heading = replace(heading, names=names, minor={*heading.minor, *outer})
+            added = dict(
+                enumerate((each for each in file.partition if each not in heading.names), len(heading.names))
+            )
+            heading = replace(
+                heading,
+                names=[*heading.names, *added.values()],
+                minor={*heading.minor, *(at for at, name in added.items() if name in file.outer_columns)},
+                constants={at: file.partition[name] for at, name in added.items()},
+            )
         try:
             columns = self.chooser.choose(heading, name_of(content))
             if columns.is_sure or not table.widened:

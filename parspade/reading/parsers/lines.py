@@ -23,24 +23,42 @@ _ARROW = re.compile(r"\s(?:[-=]?>|→)\s|^[^\s<]+(?:>|→)\S+\s*$", re.MULTILINE
 
 def read_lines(text: TextFile, options: InputOptions) -> tuple[Table, Columns]:
     is_textbook = bool(re.fullmatch(TEXTBOOK.encode(), text.first_lines(1)[-1].strip()))
+    if is_textbook and not options.item_separator:
+        _require_commas(text)
     if options.delimiter:
         separator = SPACES if options.delimiter == " " else re.escape(options.delimiter)
     else:
         separator = ARROWS if _ARROW.search(text.head[: 1 << 16].decode(errors="replace")) else SPACES
 
     def pieces(_: list[int], share: float) -> Iterator[Piece]:
-        return text_pieces(text.spans(share), partial(_parse, text, is_textbook))
+        return text_pieces(
+            text.spans(share), partial(_parse, text, (options.item_separator or ",") * is_textbook)
+        )
 
     columns = Columns(("line",), (), (), (0,), is_sequence=True, step_separator=separator)
     return Table(Heading(columns.header), pieces, text.splittable), columns
 
 
-def _parse(text: TextFile, is_textbook: bool, offset: int, data: bytes, size: int) -> Iterator[Excerpt]:
+def _require_commas(text: TextFile) -> None:
+    sets = re.findall(r"\{\s*(.*?)\s*\}", text.head[: 1 << 16].decode(errors="replace"))
+    if not any("," in each for each in sets) and (mark := re.search(r"[;|]|\s", "".join(sets))):
+        raise InputError(
+            f"{text.name}: Its sets have no commas. If {mark[0]!r} parts their items, give --item-separator "
+            f"{mark[0]!r}. If each has one item, give --item-separator ,"
+        )
+
+
+def _parse(text: TextFile, in_sets: str, offset: int, data: bytes, size: int) -> Iterator[Excerpt]:
+    """`in_sets` is what parts the items of a textbook's sets. For other lines it is empty."""
     lines, locate = chosen_lines(text, offset, data[:size], lambda lines: ~cells.is_blank(lines))
-    if is_textbook and (others := ~cells.matches(lines, TEXTBOOK)).any():
+    if in_sets and (others := ~cells.matches(lines, TEXTBOOK)).any():
         row = int(others.argmax())
         raise InputError(
             f"{text.name}, {locate(row)}: {shown(lines[row])} is not a sequence like <{{a, b}}{{c}}>."
+        )
+    if in_sets not in ("", ","):
+        lines = pc.replace_substring(
+            pc.replace_substring_regex(lines, r"\s*([<{}>])\s*", r"\1"), in_sets, ","
         )
     if len(lines):
         yield Excerpt([lines], locate)

@@ -18,7 +18,7 @@ from parspade.reading.columns.cleaning import MISSING_WORDS
 from parspade.reading.faults import BadValueError, refuse
 from parspade.reading.times.calendar_text import (
     DATE_ORDERS,
-    ONLY_READING,
+    ONLY_STYLE,
     format_regex,
     read_dates,
     read_iso,
@@ -43,10 +43,12 @@ _TOO_LONG = "has more digits than can be held exactly (18 always can). Round it,
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Times:
+    """A *style* is a way to read text that allows several: an order of a date's parts, or a decimal mark."""
+
     kind: str
-    readings: dict[str, Ticks]  # of the rows present, in each --time-format that suits them all
+    by_style: dict[str, Ticks]  # of the rows present, in each --time-format that suits them all
     present: np.ndarray | None = None  # None if all rows are
-    witness: int = 0  # a row that tells the readings apart, or rules the others out
+    witness: int = 0  # a row that tells the styles apart, or rules the others out
 
 
 class TimeParser:
@@ -73,16 +75,16 @@ class TimeParser:
         if times is None and not self._pattern and _is_numeric(column.type):
             # A number's type leaves no doubt about its decimal mark.
             times = TimeParser().parse(column.cast(pa.large_string()), name)
-            times = replace(times, readings=dict(zip([ONLY_READING], times.readings.values(), strict=False)))
+            times = replace(times, by_style=dict(zip([ONLY_STYLE], times.by_style.values(), strict=False)))
         elif times is None:
             texts = column if cells.is_text(column) else column.cast(pa.large_string())
             times = self._parse_plain(texts) or self._parse_distinct(texts, name)
         if times.kind == NUMBER and self._unix_decimals is not None:
-            readings = {key: self._from_unix(ticks, times, column) for key, ticks in times.readings.items()}
-            return replace(times, kind=ZONED, readings=readings)
+            by_style = {key: self._from_unix(ticks, times, column) for key, ticks in times.by_style.items()}
+            return replace(times, kind=ZONED, by_style=by_style)
         if times.kind == NUMBER and self._is_excel:
-            readings = {key: _from_excel(ticks, times, column) for key, ticks in times.readings.items()}
-            return replace(times, kind=LOCAL, readings=readings)
+            by_style = {key: _from_excel(ticks, times, column) for key, ticks in times.by_style.items()}
+            return replace(times, kind=LOCAL, by_style=by_style)
         return times
 
     @property
@@ -90,12 +92,12 @@ class TimeParser:
         return self._pattern is not None
 
     def with_thousands(self, times: Times, column: pa.Array) -> Times:
-        """Add the reading in which 1.200 is 1200, if it suits a column of text that was read as decimals."""
-        if times.kind != NUMBER or len(self._styles) < 2 or len(times.readings) != 1:
+        """Add the style in which 1.200 is 1200, if it suits a column of text that was read as decimals."""
+        if times.kind != NUMBER or len(self._styles) < 2 or len(times.by_style) != 1:
             return times
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
-        if not cells.is_text(column) or "decimal-comma" in times.readings:
+        if not cells.is_text(column) or "decimal-comma" in times.by_style:
             return times
         text, offsets = text_buffers(column)
         is_point = text == ord(".")
@@ -107,7 +109,7 @@ class TimeParser:
         texts = cells.trimmed(column if times.present is None else column.filter(to_arrow(times.present)))
         if not _in_style(_signed(texts), "decimal-comma").all():
             return times
-        return replace(times, readings=self._parse_styled_numbers(texts).readings, witness=row)
+        return replace(times, by_style=self._parse_styled_numbers(texts).by_style, witness=row)
 
     def own_offsets(self, column: pa.Array) -> np.ndarray | None:
         """The seconds ahead of UTC that zoned times are written with. None if they are numbers."""
@@ -116,14 +118,14 @@ class TimeParser:
         return written_offsets(column, self._pattern) if cells.is_text(column) else None
 
     def instants(self, text: str, kind: str, option: str) -> dict[str, Decimal]:
-        """A typed time, to compare with times of `kind`, in each reading. Without an offset, it is in UTC."""
+        """A typed time, to compare with times of `kind`, in each style. Without an offset, it is in UTC."""
         if kind == NUMBER and _PLAIN_NUMBER.fullmatch(text):
-            return {ONLY_READING: Decimal(text)}
+            return {ONLY_STYLE: Decimal(text)}
         try:
             times = self.parse(cells.from_texts([text or " "]), "")
         except BadValueError:
             times = Times(kind, {})
-        if not times.readings or (times.kind != kind and (times.kind, kind) != (LOCAL, ZONED)):
+        if not times.by_style or (times.kind != kind and (times.kind, kind) != (LOCAL, ZONED)):
             example = "5" if kind == NUMBER else "2024-01-31 or 2024-01-31T09:30:00"
             raise UsageError(
                 f"{option}: {text!r} can't be compared with {KIND_NAMES[kind]}. "
@@ -131,7 +133,7 @@ class TimeParser:
             )
         return {
             name: Decimal(int(ticks.values[0])).scaleb(-ticks.most_decimals)
-            for name, ticks in times.readings.items()
+            for name, ticks in times.by_style.items()
         }
 
     def _from_unix(self, ticks: Ticks, times: Times, column: pa.Array) -> Ticks:
@@ -165,20 +167,20 @@ class TimeParser:
         ticks = Ticks(values, decimals).simplest()
         if not ticks.fits(ticks.most_decimals):
             refuse((ticks.values > MAX_TICK) | (ticks.values < -MAX_TICK), column, _TOO_LONG)
-        return Times(kind, {ONLY_READING: ticks})
+        return Times(kind, {ONLY_STYLE: ticks})
 
     def _parse_plain(self, texts: pa.Array) -> Times | None:
         """The fast ways, for an excerpt that is all bare numbers or all ISO timestamps."""
         if self._pattern:
             return None
         if iso := read_iso(texts):
-            return Times(iso[0], {ONLY_READING: iso[1]})
+            return Times(iso[0], {ONLY_STYLE: iso[1]})
         values, decimals = _parse_numbers(texts)
         most = int(decimals.argmax())
         if decimals.min() < 0 or "decimal-point" not in self._styles:
             return None
-        reading = "decimal-point" if decimals[most] else ONLY_READING
-        return Times(NUMBER, {reading: Ticks(values, decimals).simplest()}, witness=most)
+        style = "decimal-point" if decimals[most] else ONLY_STYLE
+        return Times(NUMBER, {style: Ticks(values, decimals).simplest()}, witness=most)
 
     def _parse_distinct(self, texts: pa.Array, name: str) -> Times:
         encoded = pc.dictionary_encode(texts)
@@ -202,44 +204,44 @@ class TimeParser:
             error.row = row
             raise
         rows = codes if present is None else codes[present]
-        readings = {key: ticks.take(rows) for key, ticks in times.readings.items()}
-        return Times(times.kind, readings, present, int((codes == times.witness).argmax()))
+        by_style = {key: ticks.take(rows) for key, ticks in times.by_style.items()}
+        return Times(times.kind, by_style, present, int((codes == times.witness).argmax()))
 
     def _parse_unusual(self, texts: pa.Array) -> Times:
         if self._pattern:
             # A store's format must not stand in the way of a later file with ISO times.
             iso = read_iso(texts)
             if iso and not cells.matches(texts, f"(?i){format_regex(self._pattern)}").any():
-                return Times(iso[0], {ONLY_READING: iso[1]})
+                return Times(iso[0], {ONLY_STYLE: iso[1]})
         elif any(_in_style(_signed(texts[:1]), style)[0] for style in NUMBER_STYLES):
             return self._parse_styled_numbers(texts)
-        kind, readings, witness = read_dates(texts, self._pattern, self._order)
-        return Times(kind, readings, witness=witness)
+        kind, by_style, witness = read_dates(texts, self._pattern, self._order)
+        return Times(kind, by_style, witness=witness)
 
     def _parse_styled_numbers(self, texts: pa.Array) -> Times:
         signed = _signed(texts)
         unfit = {style: ~_in_style(signed, style) for style in self._styles}
-        readings = {}
+        by_style = {}
         for style in (style for style in unfit if not unfit[style].any()):
             mark, grouping = NUMBER_STYLES[style]
             plain = pc.replace_substring_regex(pc.replace_substring_regex(signed, grouping, ""), mark, ".")
             values, decimals = _parse_numbers(plain)
             refuse(decimals == TOO_LONG, texts, _TOO_LONG)
             refuse(decimals == NOT_A_NUMBER, texts, "is not a number.")
-            readings[style] = Ticks(values, decimals).simplest()
-        if not readings:
+            by_style[style] = Ticks(values, decimals).simplest()
+        if not by_style:
             longest = max(unfit.values(), key=lambda rows: int(rows.argmax()))
             refuse(longest, texts, "is not a number like the others in its column.")
-        return Times(NUMBER, readings, witness=int(cells.matches(texts, ".*[.,].*").argmax()))
+        return Times(NUMBER, by_style, witness=int(cells.matches(texts, ".*[.,].*").argmax()))
 
 
 def read_instant(value: object, clock: Clock, time_format: str | None, option: str) -> Decimal:
     """The one value of a time that the user typed for a store."""
     text = str(value).strip()
-    readings = TimeParser(time_format, clock.date_order).instants(text, clock.kind, option)
-    first, *others = set(readings.values())
+    by_style = TimeParser(time_format, clock.date_order).instants(text, clock.kind, option)
+    first, *others = set(by_style.values())
     if others:
-        raise UsageError(f"{option} {text} could be {' or '.join(readings)}. Write it like 2024-01-31.")
+        raise UsageError(f"{option} {text} could be {' or '.join(by_style)}. Write it like 2024-01-31.")
     return first
 
 

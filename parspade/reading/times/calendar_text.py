@@ -15,7 +15,7 @@ from parspade.reading.times.decimals import Ticks
 
 # Where the year, the month and the day stand in a date such as 01/02/03.
 DATE_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
-ONLY_READING = ""
+ONLY_STYLE = ""
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = [name[:3] for name in _MONTH_NAMES.split()]
@@ -120,12 +120,12 @@ def read_dates(texts: pa.Array, pattern: str | None, order: str | None) -> tuple
     fraction = Ticks(fields.number("fraction") * 10 ** (9 - fields.width("fraction")), 9).simplest()
     days, witness = _read_days(fields, texts, order) if regex == _USUAL else _days_by_name(fields, texts)
     scale = 10**fraction.most_decimals
-    readings = {}
+    by_style = {}
     for name, values in days.items():
         whole = values * 86400 + seconds
         refuse(np.abs(whole) >= MAX_TICK // scale, texts, "is too far from 1970 for times as fine as these.")
-        readings[name] = Ticks(whole * scale + fraction.values, fraction.decimals)
-    return ZONED if zoned[0] else LOCAL, readings, witness
+        by_style[name] = Ticks(whole * scale + fraction.values, fraction.decimals)
+    return ZONED if zoned[0] else LOCAL, by_style, witness
 
 
 def _fits(texts: pa.Array, regex: str) -> bool:
@@ -199,7 +199,7 @@ def _days_by_name(fields: _Fields, texts: pa.Array) -> tuple[dict[str, np.ndarra
     year = _full_year(fields.number("year", 1970), fields.width("year"))
     days, real = _days_since_1970(year, np.abs(fields.number("month", 1)), fields.number("day", 1))
     refuse(~real, texts, "is not a real date in that --time-format.")
-    return {ONLY_READING: days}, 0
+    return {ONLY_STYLE: days}, 0
 
 
 def _read_days(fields: _Fields, texts: pa.Array, order: str | None) -> tuple[dict[str, np.ndarray], int]:
@@ -223,17 +223,17 @@ def _read_days(fields: _Fields, texts: pa.Array, order: str | None) -> tuple[dic
     settled_real = np.select(list(settled.values()), [real[name] for name in settled], True)
     refuse(~(settled_real & np.logical_or.reduce(list(real.values()))), texts, "is not a real date.")
     if not open_rows.any():
-        return {ONLY_READING: settled_days}, 0
+        return {ONLY_STYLE: settled_days}, 0
     unreal = {name: open_rows & ~real[name] for name in ([order] if order else DATE_ORDERS)}
     suitable = [name for name in unreal if not unreal[name].any()]
     if not suitable:
         longest = max(unreal, key=lambda name: int(unreal[name].argmax()))
         reason = "the order set by --time-format or the store" if order else "the order of the dates above it"
         refuse(unreal[longest], texts, f"is not a date when read {longest}, {reason}.")
-    readings = {name: np.where(open_rows, days[name], settled_days) for name in suitable}
+    by_style = {name: np.where(open_rows, days[name], settled_days) for name in suitable}
     if len(suitable) == 1:
-        return readings, max(int(rows.argmax()) for rows in unreal.values())
-    return readings, int((readings[suitable[0]] != readings[suitable[-1]]).argmax())
+        return by_style, max(int(rows.argmax()) for rows in unreal.values())
+    return by_style, int((by_style[suitable[0]] != by_style[suitable[-1]]).argmax())
 
 
 def _full_year(year: np.ndarray, width: np.ndarray) -> np.ndarray:

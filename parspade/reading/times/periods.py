@@ -49,7 +49,7 @@ def zone_offsets(seconds: np.ndarray, zone: str) -> np.ndarray:
 def bucketed(ticks: Ticks, kind: str, bucket: str, offsets: np.ndarray | None, witness: Witness) -> Ticks:
     """Periods count from zero, and weeks from a Monday, on the clock that is `offsets` seconds ahead.
 
-    One of over an hour keeps that clock's reading, so that a day on which the offset changes is one event.
+    One of over an hour keeps that clock's style, so that a day on which the offset changes is one event.
     """
     if months := parse_months(bucket):
         if kind == NUMBER:

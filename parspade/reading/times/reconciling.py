@@ -1,4 +1,4 @@
-"""Bringing the times of all chunks to one kind, one reading and one scale."""
+"""Bringing the times of all chunks to one kind, one style and one scale."""
 
 import logging
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from parspade.errors import InputError
 from parspade.model.clock import KIND_NAMES, MAX_TICK, NUMBER, Clock
 from parspade.reading.chunks import Chunk, Witness
 from parspade.reading.faults import shown
-from parspade.reading.times.calendar_text import DATE_ORDERS, ONLY_READING
+from parspade.reading.times.calendar_text import DATE_ORDERS, ONLY_STYLE
 from parspade.reading.times.decimals import Ticks
 from parspade.runtime.workspace import Workspace
 
@@ -25,8 +25,8 @@ _ROOM_TO_GROW = 1000
 _CODED_DATES = {"excel": (Fraction(29221), 54789), "%Y%m%d": (Fraction(19800101), 20500101)}  # 1980 to 2050
 
 
-def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock, str]:
-    """The one reading that suits all chunks that need one. The clock's decimals aren't final."""
+def settle_style(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock, str]:
+    """The one style that suits all chunks that need one. The clock's decimals aren't final."""
     clock = store or Clock(chunks[0].kind if chunks else NUMBER)
     for chunk in chunks:
         if chunk.kind != clock.kind:
@@ -35,9 +35,9 @@ def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock,
                 f"{cite(chunk.witness)} is among {KIND_NAMES[chunk.kind]}, but {others} "
                 f"{KIND_NAMES[clock.kind]}. All times must be of one kind."
             )
-    undecided = [chunk for chunk in chunks if ONLY_READING not in chunk.decimals]
+    undecided = [chunk for chunk in chunks if ONLY_STYLE not in chunk.decimals]
     if not undecided:
-        return clock, ONLY_READING
+        return clock, ONLY_STYLE
     narrowest, suitable = undecided[0], list(undecided[0].decimals)
     for chunk in undecided:
         remaining = [name for name in suitable if name in chunk.decimals]
@@ -49,7 +49,7 @@ def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock,
         if remaining != suitable:
             narrowest, suitable = chunk, remaining
     for chunk in undecided:
-        if not all(chunk.readings[suitable[0]].same_as(chunk.readings[name]) for name in suitable[1:]):
+        if not all(chunk.by_style[suitable[0]].same_as(chunk.by_style[name]) for name in suitable[1:]):
             choices = " or ".join(f"--time-format {name}" for name in suitable)
             raise InputError(f"{cite(chunk.witness)} can be read in more than one way. Give {choices}.")
     if len(suitable) == 1 and suitable[0] in DATE_ORDERS and clock.date_order is None:
@@ -58,18 +58,18 @@ def settle_reading(chunks: Sequence[Chunk], store: Clock | None) -> tuple[Clock,
     return clock, suitable[0]
 
 
-def chosen(readings: dict[str, Value], reading: str) -> Value:
-    return readings[ONLY_READING if ONLY_READING in readings else reading]
+def chosen(by_style: dict[str, Value], style: str) -> Value:
+    return by_style[ONLY_STYLE if ONLY_STYLE in by_style else style]
 
 
-def warn_of_coded_dates(chunks: Sequence[Chunk], reading: str, column: str) -> None:
+def warn_of_coded_dates(chunks: Sequence[Chunk], style: str, column: str) -> None:
     """Numbers that stand for dates sort rightly, but gaps and later files would go wrong."""
     name = column.lower()
     if not chunks or chunks[0].kind != NUMBER or not ("date" in name or "stamp" in name):
         return
     for time_format, (low, high) in _CODED_DATES.items():
-        if all(low <= chosen(chunk.magnitudes, reading) < high for chunk in chunks) and all(
-            chosen(chunk.readings, reading).compare(low).min() >= 0 for chunk in chunks
+        if all(low <= chosen(chunk.magnitudes, style) < high for chunk in chunks) and all(
+            chosen(chunk.by_style, style).compare(low).min() >= 0 for chunk in chunks
         ):
             log.warning(
                 "The times in %r, such as %s, are read as plain numbers. If they are dates, give "
@@ -84,13 +84,13 @@ def cite(witness: Witness) -> str:
     return f"{witness.place()}: {shown(witness.value)}"
 
 
-def settle_scale(chunks: Sequence[Chunk], reading: str, clock: Clock, workspace: Workspace) -> Clock:
+def settle_scale(chunks: Sequence[Chunk], style: str, clock: Clock, workspace: Workspace) -> Clock:
     """The clock with the fewest decimals that hold the chunks' times and the store's."""
-    decimals = max([clock.decimals, *(chosen(chunk.decimals, reading) for chunk in chunks)])
+    decimals = max([clock.decimals, *(chosen(chunk.decimals, style) for chunk in chunks)])
     if not decimals:
         return clock
-    largest = max(chunks, key=lambda chunk: chosen(chunk.magnitudes, reading), default=None)
-    magnitude = chosen(largest.magnitudes, reading) if largest else Fraction()
+    largest = max(chunks, key=lambda chunk: chosen(chunk.magnitudes, style), default=None)
+    magnitude = chosen(largest.magnitudes, style) if largest else Fraction()
     finest = _finest_scale(magnitude, decimals)
     if finest < (min(decimals, SURE_DECIMALS) if clock.is_timestamp else clock.decimals):
         assert largest is not None
@@ -106,7 +106,7 @@ def settle_scale(chunks: Sequence[Chunk], reading: str, clock: Clock, workspace:
     scales = (
         scale
         for scale in (min(roomy, finest), finest)
-        if scale == decimals or not _merges(chunks, reading, scale, workspace)
+        if scale == decimals or not _merges(chunks, style, scale, workspace)
     )
     scale = next(scales, None)
     if scale is None:
@@ -125,14 +125,14 @@ def _finest_scale(magnitude: Fraction, decimals: int) -> int:
     )
 
 
-def _merges(chunks: Sequence[Chunk], reading: str, scale: int, workspace: Workspace) -> bool:
+def _merges(chunks: Sequence[Chunk], style: str, scale: int, workspace: Workspace) -> bool:
     """Whether rounding leaves fewer events, counted by 64-bit hashes of (customer, time)."""
     hashes, counts = workspace.array(sum(chunk.size for chunk in chunks), np.uint64), []
     for rounded in (False, True):
         start = 0
         for chunk in chunks:
             rows = chunk.rows()
-            ticks = chosen(rows.readings, reading)
+            ticks = chosen(rows.by_style, style)
             times = ticks.rescaled(scale).view(np.uint64) if rounded else _fingerprints(ticks)
             hashes[start : start + len(times)] = times + rows.hashes(start)[rows.customer]
             start += len(times)

@@ -9,7 +9,7 @@ LABEL, MISSING, MISSING_AMONG_NUMBERS = "label", "missing", "missing among numbe
 
 
 @dataclass(frozen=True)
-class Remembered:
+class Reading:
     """It goes into the lattice file, so it has no ids and no paths."""
 
     # The options of these names, as they were given or found. The first table that is read sets the columns.
@@ -44,7 +44,7 @@ class Remembered:
         return {name: value for name, value in asdict(self).items() if value and name != "where"}
 
     @classmethod
-    def from_format_2(cls, old: dict[str, Any]) -> "Remembered":
+    def from_format_2(cls, old: dict[str, Any]) -> "Reading":
         """Formats 1 and 2 kept notes for guessing again."""
         values = {each.name: old[each.name] for each in fields(cls) if each.name in old}
         keys, passed_over = old.get("sequence_keys", {}), old.get("passed_over", {})
