@@ -59,6 +59,8 @@ def _shapes(
             yield is_data, {"no_header": True, "sequence": str(at + 1)}
     if is_text and (kinds := {cell.kind for cell in first_row} - {None}):
         yield _HAS_DATES if kinds & {"date", "unix"} else is_data, {"no_header": True}
+    if not is_text and all(map(str.isdigit, header)):
+        yield "If its columns are the customer, the time and the item", {"no_header": True}
     if is_text and "::" in header[0]:
         yield is_data, {"no_header": True, "delimiter": "::"}
     steps = "If each row is one customer's steps"
@@ -85,8 +87,8 @@ def _first_sensible(proposals: Iterator[tuple[str, Changes]], trial: Trial) -> s
             reads = any(
                 _is_sensible(chunk, "time" not in changes and "customer" not in changes) for chunk in chunks
             )
-            if changes.get("input_format") == "lines":
-                reads = reads and any(map(_are_lines, chunks))
+            if changes.get("input_format") == "lines" or ".." in changes.get("sequence", ""):
+                reads = reads and any(map(_are_steps, chunks))
         except (InputError, UsageError) as error:
             # With dates in the first row, being asked which columns to take is the way forward.
             is_question = isinstance(error, ColumnsError) and not isinstance(error, NoColumnsError)
@@ -114,10 +116,13 @@ def _is_sensible(chunk: Chunk, is_strict: bool) -> bool:
     return not is_strict or (is_shared and is_clean)
 
 
-def _are_lines(chunk: Chunk) -> bool:
-    """Whether all words are clean and, unlike in a table, one is in two places or lines differ in length."""
+def _are_steps(chunk: Chunk) -> bool:
+    """Whether all words are clean and, unlike in a table, one is in two places or rows differ in length."""
     if any(_BADLY_CUT.search(label[:200]) for label in chunk.labels["item"].to_pylist()):
         return False
     rows = chunk.rows()
     item, step = rows.codes["item"].astype(np.int64), next(iter(rows.by_style.values())).values
-    return len(distinct(item << 32 | step)) > len(distinct(item)) or len(set(np.bincount(rows.customer))) > 1
+    lengths = np.bincount(rows.customer)
+    return (
+        len(distinct(item << 32 | step)) > len(distinct(item)) or len(set(lengths)) > 1 or len(lengths) == 1
+    )

@@ -98,7 +98,9 @@ def read_batches(
     del filled
 
     ids = _combined([chunk.ids for batch in batches for chunk in batch.chunks])
-    na_customers = meaning_of_na(remembered.na_customers, ids, "customers")
+    # Joined ids are text whatever their parts are, so they say nothing about NA.
+    plain_ids = LabelFacts() if any(each.joins_ids for batch in batches for each in batch.extracts) else ids
+    na_customers = meaning_of_na(remembered.na_customers, plain_ids, "customers")
     items, item_codes, na_items = _merge_labels(batches, "item", remembered.na_items, workspace)
     _ignore(items, item_codes, options.ignore_item, warn=clock is None)
     _settle(batches, Decisions(style, settled.decimals, na_customers == LABEL), item_codes, run, workspace)

@@ -38,3 +38,4 @@ def tiny_blocks(monkeypatch, tuning):
     monkeypatch.setattr(text_file, "BLOCK_BYTES", 256)
     monkeypatch.setattr(text_file, "HEAD_BYTES", 256)
     monkeypatch.setattr(sequences, "_SCAN_BYTES", 40)
+    monkeypatch.setattr(sequences, "_LISTED_EVENTS", 7)

@@ -164,6 +164,15 @@ def test_a_well_known_format_is_named_with_its_recipe(read, start, name, pytestc
     assert f"## {anchor.replace('-', ' ')}\n" in (pytestconfig.rootpath / page).read_text().lower()
 
 
+def test_a_frame_of_numbered_columns_is_told_rows_from_steps(read):
+    for columns, advice in (
+        ([["x", "x", "y"], [1, 2, 1], ["a", "b", "a"]], "--no-header"),
+        ([["a", "b"], ["b", "c"], ["c", "a"]], "--sequence 0..2"),
+    ):
+        with pytest.raises(InputError, match=f"give {advice}.$"):
+            read(pa.table(columns, ["0", "1", "2"]))
+
+
 def test_dates_of_mixed_precision_are_told_their_bucket(read):
     text = HEADER + "1,2031-03-05,a\n1,2031-04,b\n"
     with pytest.raises(InputError, match=r"line 3.*--time-bucket 1mo"):

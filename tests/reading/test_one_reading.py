@@ -75,6 +75,14 @@ def test_joined_ids_never_merge(read):
     assert rows(read(typed, after=found)) == {("7+8", 2, "j")}
 
 
+def test_na_as_a_part_of_an_id_needs_an_option(read):
+    header, first = "a,b,time,item\n", read("a,b,time,item\n1,1,1,i\n", customer="a+b")
+    with pytest.raises(InputError, match=r"line 2.*--na-customers"):
+        read(header + "1,NA,1,i\n", after=first)
+    for meaning, count in (("missing", 0), ("label", 1)):
+        assert read(header + "1,NA,1,i\n", after=first, na_customers=meaning).rows == count
+
+
 def test_one_column_as_the_customer_and_its_basket(read):
     found = read("p,time\na|b,1\n", customer="p", item="p", item_separator="|")
     assert rows(found) == {("a|b", 1, "a"), ("a|b", 1, "b")}

@@ -46,6 +46,7 @@ class Extract:
     chunks: list[Chunk] = field(default_factory=list)
     skipped: int = 0  # rows that lack a customer, a time or an item
     filtered: int = 0  # and those that options leave out
+    joins_ids: bool = False
     numbers_steps: bool = False  # it has ids but no times, so each customer's steps count from 1
     item_names: dict[str, str] | None = None  # those of SPMF's @ITEM lines
 
@@ -68,6 +69,7 @@ class Encoder:
         count, unfolder = len(view), Unfolder(view, columns, self._options)
         if not columns.customer:
             view.marks["sequence"] = None
+        extract.joins_ids |= len(columns.customer) > 1
         extract.skipped += unfolder.to_rows(self._workspace)
         waiting = view.lists(columns.tested)  # until their lists are opened
         self._test(view, columns, set(columns.tested) - set(waiting))

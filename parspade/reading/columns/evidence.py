@@ -17,6 +17,7 @@ from parspade.reading.columns.usual_names import (
     USUAL,
     names_a_clock,
     names_an_amount,
+    names_an_end,
     names_an_id,
     rank_of,
 )
@@ -55,7 +56,9 @@ class Values:
 
     @cached_property
     def has_lists(self) -> bool:
-        filled = [each for each in self.values[:20] if isinstance(each, cells.COLLECTIONS) or each]
+        filled = [
+            each for each in self.values[:20] if each is not None and (not isinstance(each, str) or each)
+        ]
         lists = [isinstance(each, cells.COLLECTIONS) or is_list_text(str(each)) for each in filled]
         return 2 * sum(lists) > len(lists)
 
@@ -135,6 +138,8 @@ class Evidence:
         """Whether `other` is a serious rival of the column that its name, of this rank, made the guess."""
         is_named = rank_of(other.name, role) < UNKNOWN
         if role == "time":
+            # Steps go by when they begin, so an end is the time only if there is no other.
+            rank = LOOSE if names_an_end(chosen.name) else rank
             return not chosen.has_lists and self._has_better_times(chosen, rank, other, is_named)
         if not other.has_labels or (role == "item" and not self._varies(other)):
             return False

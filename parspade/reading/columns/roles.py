@@ -316,7 +316,9 @@ class _Choosing:
         fitting = [
             each for each in self._values[:_MOST_LISTED] if (each.kind if role == "time" else each.has_labels)
         ]
-        self._shown += sorted(fitting, key=lambda each: each.kind == "number")[:5]
+        self._shown += sorted(
+            fitting, key=lambda each: (each.kind == "unix" and role != "time", each.kind == "number")
+        )[:5]
         return f"No column has a usual name for the {role}: choose one with --{role}."
 
     def _several(self, role: str, places: list[int]) -> str:

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parspade.model.arrays import offsets_of, ranges, texts_of, to_arrow, to_numpy
+from parspade.model.reading import LABEL
 from parspade.reading.columns import cells
-from parspade.reading.columns.cleaning import LabelColumn, find_empty
+from parspade.reading.columns.cleaning import LabelColumn, find_doubtful, find_empty
 from parspade.reading.columns.list_text import ARROWS, is_list_text, unpacked
 from parspade.reading.columns.roles import Columns
 from parspade.reading.columns.row_view import CUSTOMER, ITEM, RowView
@@ -47,17 +48,14 @@ class Unfolder:
             while view.lists([at]):
                 skipped += view.spread([at])
         view.require_single([*columns.customer, *columns.time, columns.weight])
-        if parts := [view.arrays[at] for at in columns.customer]:
-            view.arrays[CUSTOMER] = view.apply(
-                columns.customer[0], lambda only: _joined_ids(parts, workspace) if parts[1:] else only
-            )
-            for at in set(columns.customer) - {
-                *columns.time,
-                *columns.item,
-                columns.item_name,
-                *columns.tested,
-            }:
-                del view.arrays[at]
+        if columns.customer[1:]:
+            as_part = partial(_id_part, self._options.reading.na_customers, workspace)
+            parts = [view.apply(at, as_part) for at in columns.customer]
+            view.arrays[CUSTOMER] = pc.binary_join_element_wise(*parts, cells.from_texts(["+"])[0])
+        elif columns.customer:
+            view.arrays[CUSTOMER] = view.arrays[columns.customer[0]]
+        for at in set(columns.customer) - {*columns.time, *columns.item, columns.item_name, *columns.tested}:
+            del view.arrays[at]
         if not columns.is_sequence:
             self._open_baskets(columns.item)
         return skipped
@@ -132,15 +130,19 @@ def _joined_items(columns: list[pa.Array]) -> pa.Array:
     return joined
 
 
-def _joined_ids(columns: list[pa.Array], workspace: Workspace) -> pa.Array:
-    """`ada+7`, or null if a part is missing. A part's own + gets a backslash, so that no two ids merge."""
-    parts = []
-    for column in columns:
-        (ids := LabelColumn(workspace, "customer ids", are_ids=True)).add(column)
-        labels, codes, *_ = ids.clean()
-        labels = pc.if_else(to_arrow(find_empty(labels)), pa.nulls(len(labels), labels.type), labels)
-        parts.append(pc.replace_substring_regex(labels, r"[+\\]", r"\\\0").take(to_arrow(codes)))
-    return pc.binary_join_element_wise(*parts, cells.from_texts(["+"])[0])
+def _id_part(na: str | None, workspace: Workspace, column: pa.Array) -> pa.Array:
+    """For an id such as `ada+7`. A part's own + gets a backslash, so that no two ids merge."""
+    (ids := LabelColumn(workspace, "customer ids", are_ids=True)).add(column)
+    labels, codes, *_ = ids.clean()
+    doubtful = find_doubtful(labels)
+    if na is None:
+        problem = (
+            "is a part of an id. Give --na-customers missing to skip such rows, or --na-customers label."
+        )
+        refuse(doubtful[codes], column, problem)
+    missing = find_empty(labels) | (doubtful & (na != LABEL))
+    labels = pc.if_else(to_arrow(missing), pa.nulls(len(labels), labels.type), labels)
+    return pc.replace_substring_regex(labels, r"[+\\]", r"\\\0").take(to_arrow(codes))
 
 
 def _nan_as_null(column: pa.Array) -> pa.Array:

@@ -19,7 +19,8 @@ _NAMES = {
     "time": (
         "time timestamp timetimestamp datetime date ts eventtime eventtimestamp eventdate invoicedate "
         "orderdate ordertime purchasedate purchasetime transactiondate transactiontime visitdate",
-        "t eid createdat occurredat day week step position starttime starttimestamp",
+        "t eid createdat occurredat day week step position starttime starttimestamp endtime "
+        "completetimestamp",
     ),
     "item": (
         "item items itemid itemcode product products productid productcode sku stockcode activity "
@@ -79,6 +80,10 @@ def names_an_amount(name: str) -> bool:
 
 def names_an_id(name: str) -> bool:
     return key_of(name).endswith("id")
+
+
+def names_an_end(name: str) -> bool:
+    return key_of(name).startswith(("end", "complete"))
 
 
 def names_a_clock(name: str) -> bool:

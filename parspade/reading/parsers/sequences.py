@@ -13,7 +13,7 @@ import pyarrow as pa
 from parspade.errors import InputError
 from parspade.kernels.read import scan_sequences
 from parspade.model import layouts
-from parspade.model.arrays import to_numpy
+from parspade.model.arrays import chunks, offsets_of, owners, to_numpy
 from parspade.reading.columns import cells
 from parspade.reading.columns.cleaning import LONGEST_LABEL, TOO_LONG
 from parspade.reading.columns.encoder import Encoder
@@ -21,6 +21,7 @@ from parspade.reading.faults import BadValueError, shown
 from parspade.reading.parsers.text_file import Span, TextFile
 
 _SEQUENCES = (list, tuple, np.ndarray)
+_LISTED_EVENTS = 1 << 13  # at a time, so that their objects stay in the cache from one pass to the next
 _SCAN_BYTES = 1 << 18  # so that the scan's output stays in the cache
 _ITEM_NAME = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@ITEM=([^=\s]+)=([^\r\n]*)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -112,24 +113,28 @@ def read_lists(sequences: list[Any], source: str, encoder: Encoder) -> None:
             each for each in enumerate(sequences, 1) if not isinstance(each[1], _SEQUENCES)
         )
         raise InputError(f"{source}, sequence {number}: {shown(sequence)} is not a list of events.")
-    events, lengths = cells.flattened(sequences), np.fromiter(map(len, sequences), np.int64)
-    if (lengths == 3).all() and _are_rows(events):
+    lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+    if (lengths == 3).all() and _are_rows(cells.flattened(sequences)):
         raise InputError(
             f"{source} looks like rows of (customer, time, item), but a list is read as sequences. "
             "Give rows as a data frame or as dicts. If they are sequences, make each event a list."
         )
-    customers = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-    times = np.arange(1, len(events) + 1, dtype=np.int64) - (np.cumsum(lengths) - lengths)[customers]
-    labels = cells.from_objects(events)
+    for part in chunks(lengths, _LISTED_EVENTS):
+        _add_lists(sequences[part], lengths[part], part.start, source, encoder)
+
+
+def _add_lists(sequences: list[Any], lengths: np.ndarray, first: int, source: str, encoder: Encoder) -> None:
+    labels, customers = cells.from_objects(cells.flattened(sequences)), owners(lengths).astype(np.int32)
+    times = np.arange(1, len(labels) + 1) - offsets_of(lengths)[customers]
     if pa.types.is_large_list(labels.type):
-        sizes = np.diff(to_numpy(labels.offsets))
-        customers, times, labels = customers.repeat(sizes), times.repeat(sizes), labels.values
+        events = owners(np.diff(to_numpy(labels.offsets)))
+        customers, times, labels = customers[events], times[events], labels.values
     if pa.types.is_nested(labels.type):
         raise InputError(f"{source}: An item must be text or a number, as in [[['a', 'b'], ['c']], ...].")
     try:
         encoder.add_sequences(len(lengths), customers, times, lambda items: items.add(labels), source)
     except BadValueError as error:
-        raise InputError(f"{source}, sequence {customers[error.row] + 1}: {error}") from None
+        raise InputError(f"{source}, sequence {first + customers[error.row] + 1}: {error}") from None
 
 
 def _are_rows(cells: list[Any]) -> bool:
