@@ -82,9 +82,10 @@ class File:
 
     def look_inside(self) -> bool:
         """Find its compression and binary format. Returns whether it must be unpacked to be read."""
-        self.path, self.compression = self.path.absolute(), None
-        magic = _magic(self)
-        self._take_stamp()
+        self.path, status = self.path.absolute(), self.path.stat()
+        head, tail = self._ends(status.st_size)
+        self.size, self.stamp = status.st_size, (status.st_size, status.st_mtime_ns, zlib.crc32(head + tail))
+        magic = head[:_MAGIC_BYTES]
         self.compression = _by_prefix(magic[4:] if magic.startswith(b"BZh") else magic, _COMPRESSIONS)
         if self.compression == "zip":
             with zipfile.ZipFile(self.path) as archive:
@@ -94,17 +95,13 @@ class File:
                 return False
             if len(members) != 1 or members[0].flag_bits & 1:
                 raise InputError(f"{self.name} doesn't hold just one file, unencrypted. Unpack it first.")
-        if self.compression:
-            magic = _magic(self)
+        if self.compression == "gzip":  # a stream would unpack far more
+            magic = zlib.decompressobj(wbits=31).decompress(head, _MAGIC_BYTES)
+        if self.compression and (self.compression != "gzip" or len(magic) < _MAGIC_BYTES):
+            with self.open() as stream:
+                magic = stream.read(_MAGIC_BYTES)
         self.binary_format = _by_prefix(magic, _BINARY_FORMATS)
         return bool(self.compression and (self.binary_format or _by_prefix(magic, _COMPRESSIONS)))
-
-    def _take_stamp(self) -> None:
-        status = self.path.stat()
-        self.size, self.stamp = (
-            status.st_size,
-            (status.st_size, status.st_mtime_ns, self._ends(status.st_size)),
-        )
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -124,18 +121,18 @@ class File:
             status = self.path.stat()
             may_grow = not (self.compression or self.binary_format)
             if (status.st_size, status.st_mtime_ns) == (size, modified) or (
-                may_grow and status.st_size > size and self._ends(size) == ends
+                may_grow and status.st_size > size and zlib.crc32(b"".join(self._ends(size))) == ends
             ):
                 return
         except FileNotFoundError:
             pass
         raise self.changed() from None
 
-    def _ends(self, size: int) -> int:
-        with self.path.open("rb") as stream:
+    def _ends(self, size: int) -> tuple[bytes, bytes]:
+        with self.path.open("rb", buffering=0) as stream:
             head = stream.read(min(size, _END_BYTES))
             stream.seek(size - len(head))
-            return zlib.crc32(head + stream.read(len(head)))
+            return head, stream.read(len(head))
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """Its unpacked bytes, without what was appended since it was found."""
@@ -198,16 +195,6 @@ class File:
             if isinstance(error, OSError) and error.errno:
                 raise InputError(f"{self.name}: {os.strerror(error.errno)}.") from error
             raise InputError(f"{self.name} is not a whole, readable {what}: {error}") from error
-
-
-def _magic(file: File) -> bytes:
-    if file.compression == "gzip":  # a stream would unpack far more
-        with file.path.open("rb", buffering=0) as packed:
-            start = zlib.decompressobj(wbits=31).decompress(packed.read(1 << 10), _MAGIC_BYTES)
-        if len(start) == _MAGIC_BYTES:
-            return start
-    with file.open() as stream:
-        return stream.read(_MAGIC_BYTES)
 
 
 def _by_prefix(magic: bytes, names: dict[bytes, str]) -> str | None:

@@ -73,7 +73,7 @@ class FileFinder:
             if path.name.startswith("part-") and path.name in self._stale_in(path.parent):
                 log.warning("Left out %s, which its folder's _committed_ files don't count.", name)
                 return []
-            return [replace(_file_in(path.parent, path, name), is_named=is_named)]
+            return [replace(_file_in(location_of(path.parent), path, name), is_named=is_named)]
         if name and isinstance(path, Path) and path.exists():
             with path.open("rb") as pipe:
                 return [File(name, self._copy(pipe))]
@@ -96,14 +96,15 @@ class FileFinder:
         ]:
             more = f" and {len(others) - _MOST_NAMED:,} more" * (len(others) > _MOST_NAMED)
             log.warning("Left out %s%s, as no event logs.", ", ".join(others[:_MOST_NAMED]), more)
-        files = [_file_in(path, each) for each, may_be_log in entries if may_be_log]
+        home = location_of(path)
+        files = [_file_in(home, each) for each, may_be_log in entries if may_be_log]
         if not files and not self._is_increment:
             raise InputError(f"{path} is a folder with no event logs in it.")
         if not files:
             log.warning("%s is a folder with no event logs in it.", path)
         if isinstance(path, Url):
             ask_states([file.url for file in files if file.url])
-        self.folders.append(Folder(name, location_of(path), files, bool(marks)))
+        self.folders.append(Folder(name, home, files, bool(marks)))
         return files
 
     def _stale_in(self, folder: Place) -> set[str]:
@@ -155,8 +156,9 @@ def regular_files(source: object) -> list[Path] | None:
     return files if all(map(os.path.isfile, files)) else None
 
 
-def _file_in(folder: Place, path: Place, given_name: str | None = None) -> File:
-    home, location = location_of(folder), location_of(path)
+def _file_in(home: str, path: Place, given_name: str | None = None) -> File:
+    """`home` is the location of the folder that was given, or else of the file's own."""
+    location = location_of(path)
     outer, inner = partition_of(home), partition_of(os.path.dirname(location).removeprefix(home))
     return File(
         given_name or str(path),

@@ -47,8 +47,16 @@ class Values:
 
     @cached_property
     def texts(self) -> list[str]:
-        texts = ("" if value is None else str(value)[:1000].strip() for value in self.values)
-        return ["" if text.lower() in MISSING_WORDS or text == self.name else text for text in texts]
+        texts = [
+            value if isinstance(value, str) else "" if value is None else str(value) for value in self.values
+        ]
+        tidy = {text: text[:1000].strip() for text in set(texts)}
+        tidy = {
+            text: each
+            for text, each in tidy.items()
+            if each.lower() not in MISSING_WORDS and each != self.name
+        }
+        return [tidy.get(text, "") for text in texts]
 
     @cached_property
     def distinct(self) -> list[str]:
@@ -84,14 +92,15 @@ class Values:
         """Whether it has one value, or only says yes or no."""
         return len(self.distinct) < 2 or self.is_flag or set(self.distinct) == {"0", "1"}
 
-    @property
+    @cached_property
     def has_labels(self) -> bool:
         """Whether it could name customers or items, by its values."""
+        if names_an_amount(self.name) or self.is_dull:
+            return False
         is_measured = self.kind == "number" and any(
             re.search(r"[.,]\d*[1-9]", each) for each in self.distinct
         )
-        is_time = self.kind in ("date", "time of day")
-        return not (self.is_dull or is_time or is_measured or names_an_amount(self.name))
+        return not (is_measured or self.kind in ("date", "time of day"))
 
     @cached_property
     def _times(self) -> tuple[str | None, dict[str, float]]:

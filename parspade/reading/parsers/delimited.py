@@ -50,14 +50,13 @@ class Layout(NamedTuple):
     delimiter: str
     spelled: bytes  # the delimiter, if it has a stand-in
     start: int  # of the data
-    fewest: int  # fields in a row
+    fewest: int = 0  # fields in a row
+    width: int = 0  # and how many they seem to have
 
     def table(self, text: TextFile) -> Table:
-        head, is_whole = text.head, len(text.head) < HEAD_BYTES
-        rows = partial(self.rows, head, is_whole)
-        reader = _Reader(text, self, len(next(iter(rows(1, 1 << 9) or rows(1)), self.header)))
-        heading = heading_of(self.header, partial(rows, SAMPLE_ROWS), self.is_numbered)
-        return Table(heading, reader.pieces, text.splittable)
+        rows = partial(self.rows, text.head, len(text.head) < HEAD_BYTES, SAMPLE_ROWS)
+        heading = heading_of(self.header, rows, self.is_numbered)
+        return Table(heading, _Reader(text, self).pieces, text.splittable)
 
     def rows(self, head: bytes, is_whole: bool, count: int, size: int = _SAMPLE_BYTES) -> list[list[str]]:
         data = head[self.start : self.start + size]
@@ -78,7 +77,7 @@ def find_layout(text: TextFile, chooser: ColumnChooser) -> Layout:
     if numbered := chooser.lacks_header(header):
         delimiter, data_line = _find_delimiter(lines, delimiters), 0
     start = sum(map(len, as_written[:data_line]))
-    layout = Layout(header, numbered, delimiter, spelled * (delimiter == _STAND_IN), start, 0)
+    layout = Layout(header, numbered, delimiter, spelled * (delimiter == _STAND_IN), start)
     rows = layout.rows(text.head, True, _FIRST_ROWS, len(text.head) + 1 if numbered else 1 << 16)
     # The rows of a wide table may stop at their last step.
     first_step, is_wide, _ = (chooser.reading.sequence or "").partition("..")
@@ -88,9 +87,8 @@ def find_layout(text: TextFile, chooser: ColumnChooser) -> Layout:
         header = ["", *header]
     # Rows may end with delimiters that the header lacks, or the other way round.
     named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
-    return layout._replace(
-        header=header, fewest=header.index(first_step) + 1 if is_wide and first_step in header else named
-    )
+    fewest = header.index(first_step) + 1 if is_wide and first_step in header else named
+    return layout._replace(header=header, fewest=fewest, width=max(len(rows[0] if rows else header), named))
 
 
 def _one_byte(data: bytes, spelled: bytes, keeps_offsets: bool = False) -> bytes:
@@ -208,8 +206,8 @@ def _has_padded_quote(column: pa.ChunkedArray) -> bool:
 
 
 class _Reader:
-    def __init__(self, text: TextFile, layout: Layout, first_width: int) -> None:
-        self._text, self._layout, self._width = text, layout, max(first_width, layout.fewest)
+    def __init__(self, text: TextFile, layout: Layout) -> None:
+        self._text, self._layout = text, layout
         self._delimiter, self._spelled, self.header = layout.delimiter, layout.spelled, layout.header
 
     def pieces(self, wanted: list[int], share: float) -> Iterator[Piece]:
@@ -245,7 +243,11 @@ class _Reader:
     def _parse_regular(self, data: bytes, size: int, wanted: list[int]) -> pa.Table | None:
         if self._delimiter == " " and b"  " in data:
             return None
-        names = [str(at) for at in range(max(self._width, wanted[-1] + 1))]
+        first = data[: max(data.find(b"\n"), 0)].strip(b"\r")
+        width = (
+            first.count(self._delimiter.encode()) + 1 if first and b'"' not in first else self._layout.width
+        )
+        names = [str(at) for at in range(max(width, self._layout.fewest, wanted[-1] + 1))]
         unnamed = names[len(self.header) :]
         included = [names[at] for at in wanted] + unnamed
         try:
