@@ -55,7 +55,7 @@ def funnel(
 @store_argument
 @_cohorts
 @items_option("--outcome", "Compare those who have one of these with the others, on what came before.")
-@click.option("--against", metavar="STORE_OR_INPUT", type=PATH, help="Compare with another store or log.")
+@click.option("--against", metavar="STORE_OR_INPUT", help="Compare with another store or log.")
 @items_option("--cut-at", "End each history before the first of these; leave out those without.")
 @click.option("--alpha", metavar="A", help="The accepted chance of any false finding. Default: 0.05.")
 @click.option("--all", is_flag=True, help="List every tested pattern, also those that fail or are redundant.")
@@ -73,7 +73,8 @@ def contrast(
 
     Give one of --cohorts, --outcome and --against. The filters narrow the patterns that are tested.
     """
-    _check(plot, format, output, (store, options["cohorts"], options["against"]))
+    against = None if options["against"] is None else Path(options["against"])  # it may also be a URL
+    _check(plot, format, output, (store, options["cohorts"], against))
     result = parspade.open(store).select_contrast(**options)
     if plot:
         from parspade.queries.cohorts.plots import draw_contrast

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from parspade.errors import InputError, ParspadeError
 from parspade.reading.finding import regular_files
 from parspade.reading.input_options import InputOptions
+from parspade.reading.urls import without_secrets
 from parspade.runtime.run import RunOptions
 from parspade.scaling.machine import usable_cpus
 from parspade.scaling.timing import Timing, Trial
@@ -34,7 +35,10 @@ class Workload:
         for path in self.inputs + self.increments:
             files = regular_files(path)
             if files is None:
-                raise InputError(f"{path} is not a file or folder. A report reads it many times: no pipes.")
+                name = without_secrets(str(path))
+                raise InputError(
+                    f"{name} is not a file or folder. A report reads it many times: no pipes or URLs."
+                )
             found += files
         return found
 

@@ -166,6 +166,14 @@ def test_an_applied_object_is_not_downloaded_again(bucket, tmp_path, monkeypatch
     assert not any(b"up-secret" in path.read_bytes() for path in (tmp_path / "store").rglob("*.*"))
 
 
+def test_the_command_line_takes_urls(bucket, cli):
+    bucket.put("a.csv", HEADER + "ada,1,tea\n")
+    bucket.put("b.csv", HEADER + "kai,1,jam\n")
+    cli("mine", bucket.url("a.csv"), "--min-support", "1", "-o", "store")
+    cli("contrast", "store", "--against", bucket.url("b.csv"))
+    assert "up-secret" not in cli("scaling", bucket.url("a.csv"), "--min-support", "1", status=1).stderr
+
+
 def test_a_bad_url_is_named_without_its_keys(read, bucket):
     bucket.put("bad.csv", HEADER + "1,soon,a\n")
     for url, words in (
