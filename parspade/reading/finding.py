@@ -63,7 +63,7 @@ class FileFinder:
             return [File("standard input", self._copy(sys.stdin.buffer))]
         return self._find(
             Url.parse(name) if is_url(name) else Path(os.path.expanduser(name)),
-            without_secrets(name) if is_url(name) else name,
+            without_secrets(name),
         )
 
     def _find(self, path: Place, name: str, is_named: bool = True) -> list[File]:

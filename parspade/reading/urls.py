@@ -22,9 +22,10 @@ def is_url(name: str) -> bool:
     return bool(_URL.fullmatch(name))
 
 
-def without_secrets(url: str) -> str:
-    """Its keys and its query go into no message and no store."""
-    return _URL.sub(lambda parts: parts[1] + parts[3] + unquote(parts[4]).rstrip("/"), url)
+def without_secrets(name: str) -> str:
+    """A URL's keys and query go into no message and no store."""
+    parts = _URL.fullmatch(name)
+    return parts[1] + parts[3] + unquote(parts[4]).rstrip("/") if parts else name
 
 
 def ask_states(urls: list["Url"]) -> None:

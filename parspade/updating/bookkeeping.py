@@ -20,6 +20,7 @@ from parspade.model.reports import UpdateReport
 from parspade.reading.admitting import CUSTOMER_NUMBER
 from parspade.reading.event_log import EventLog
 from parspade.reading.finding import location_of
+from parspade.reading.urls import without_secrets
 from parspade.store.erasures import NEVER_ERASED
 from parspade.store.ledger import Ledger
 
@@ -48,6 +49,7 @@ def _find(ledger: Ledger, name: str) -> BatchRecord:
     if name.isascii() and name.isdigit() and len(name) < 19 and 0 < int(name) <= len(ledger.batches):
         return ledger.batches[int(name) - 1]
     keys = [salted(ledger.memory.salt, each) for each in (name, location_of(name))]
+    name = without_secrets(name)
     files = [each for each in ledger.batches if each.key]
     if by_path := [each for each in files if each.key in keys or each.name == name]:
         return by_path[-1]

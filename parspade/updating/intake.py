@@ -18,6 +18,7 @@ from parspade.reading.files import File
 from parspade.reading.finding import FileFinder
 from parspade.reading.recognising import Recogniser
 from parspade.reading.sources import Batch, find_batches
+from parspade.reading.urls import without_secrets
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.store.idlists import Idlists
@@ -92,7 +93,11 @@ class Intake:
                 batches += find_batches([path], finder, self._options)
             except InputError as error:
                 unfound.append(
-                    Arrival(Batch(os.fspath(path), None), verdict=Verdict.REFUSED, reason=str(error))
+                    Arrival(
+                        Batch(without_secrets(os.fspath(path)), None),
+                        verdict=Verdict.REFUSED,
+                        reason=str(error),
+                    )
                 )
         return batches, unfound
 

@@ -171,6 +171,8 @@ def test_the_command_line_takes_urls(bucket, cli):
     bucket.put("b.csv", HEADER + "kai,1,jam\n")
     cli("mine", bucket.url("a.csv"), "--min-support", "1", "-o", "store")
     cli("contrast", "store", "--against", bucket.url("b.csv"))
+    assert "up-secret" not in cli("update", "store", bucket.url("c.csv"), "--keep-going", status=3).stderr
+    assert "up-secret" not in cli("update", "store", "--retract", bucket.url("c.csv"), status=1).stderr
     assert "up-secret" not in cli("scaling", bucket.url("a.csv"), "--min-support", "1", status=1).stderr
 
 
