@@ -60,7 +60,8 @@ def mine(
 
     Further keywords say how to run (n_jobs, max_patterns, memory_limit, scratch, scheduler,
     scheduler_file, client) and how to read (customer, time, item, input_format, time_format,
-    time_bucket, encoding, delimiter, where, ignore_item, item_name).
+    time_bucket, encoding, delimiter, where, ignore_item, item_name, sequence, step_separator,
+    item_separator, weight, no_header, ties, time_zone, na_customers, na_items).
     """
     if (min_support is None) == (top is None):
         raise UsageError("Give either --min-support or --top.")
