@@ -128,6 +128,16 @@ class BatchReader:
             self._dispatcher.chooser.reading,
             self._dispatcher.said.intersection(LEGACY_ENCODINGS),
         )
+        if not self._dispatcher.chooser.is_settled:  # no table has borne out the options for columns
+            old = self._dispatcher.chooser.options.remembered
+            reading = replace(
+                reading,
+                customer=old.customer,
+                time=old.time,
+                item=old.item,
+                sequence=old.sequence,
+                no_header=old.no_header,
+            )
         return replace(reading, encoding=reading.encoding or min(found, default=None))
 
     def _read(self, batches: list[Batch], total: int, receipts: Receipts) -> None:

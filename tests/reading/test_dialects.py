@@ -1,7 +1,9 @@
 """Rarer ways to write the text formats, and the limits on a line and a label."""
 
+import bz2
 import random
 import re
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -68,6 +70,17 @@ def test_a_character_across_the_edge_of_a_block(read, tiny_blocks):
     for label in ("é", "€", "🍪"):
         for length in range(226, 236):
             assert ("1", 1, "a" * length + label) in rows(read(HEADER + f"1,1,{'a' * length}{label}\n"))
+
+
+@pytest.mark.parametrize("codec", ["gzip", "bz2", "zstd", "lz4"])
+def test_a_packed_file_that_is_cut_short_is_refused(read, codec):
+    packed = (bz2.compress if codec == "bz2" else partial(pa.compress, codec=codec, asbytes=True))(
+        (HEADER + "".join(f"{at},1,a\n" for at in range(50_000))).encode()
+    )
+    assert read(packed).rows == 50_000
+    for cut in (1, 100):
+        with pytest.raises(InputError, match="not a whole"):
+            read(packed[:-cut])
 
 
 def test_a_long_line_is_searched_a_few_times_only(read, tiny_blocks, monkeypatch):

@@ -123,6 +123,12 @@ def test_nameless_traces_of_two_files_stay_apart(read):
     assert ("c", 1, "a") in rows(first)
 
 
+def test_an_input_without_rows_or_columns_leaves_the_columns_as_they_were(read):
+    first = read(HEADER + "1,1,a\n")
+    assert read("path\n", after=first, sequence="path").remembered.item == "item"
+    assert read("a -1 -2\n", item="page").remembered.item is None
+
+
 def test_a_store_of_rows_takes_another_shape_only_by_its_option(read):
     first = read(HEADER + "1,1,a\n")
     with pytest.raises(InputError, match="--item"):

@@ -60,7 +60,7 @@ class Layout(NamedTuple):
 
     def rows(self, head: bytes, is_whole: bool, count: int, size: int = _SAMPLE_BYTES) -> list[list[str]]:
         data = head[self.start : self.start + size]
-        data = data if is_whole and len(data) < size else data[: last_line_end(data)]
+        data = data if is_whole and len(data) < size else data[: last_line_end(data) or None]
         data = _standard_quotes(_one_byte(data, self.spelled), self.delimiter)
         rows = (row for _, row in split_rows(data.decode(errors="replace"), self.delimiter))
         return list(islice((row for row in rows if "".join(row).strip()), count))

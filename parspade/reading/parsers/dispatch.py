@@ -48,7 +48,7 @@ class Dispatcher:
         self._opened: dict[int, list[Table | Feeds]] = {}  # by `first_table`, for `feeds` to go on with
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_opened": {}}
+        return vars(self) | {"_opened": {}, "_layouts": {}}
 
     def first_table(self, content: File | list[Any] | Any, is_last: bool) -> Table | None:
         """The first that has rows, if the input has one with columns to choose from."""
@@ -186,13 +186,9 @@ class Dispatcher:
 
 
 def name_of(content: File | list[Any] | Any) -> str:
-    return (
-        content.name
-        if isinstance(content, File)
-        else "The list"
-        if isinstance(content, list)
-        else "The data frame"
-    )
+    if isinstance(content, File):
+        return content.name
+    return "The list" if isinstance(content, list) else "The data frame"
 
 
 @contextmanager
