@@ -133,8 +133,9 @@ def test_the_last_row_end_equals_a_regular_expressions():
         assert stray >= 0 or end == max(row.match(data).end(1), 0), data
 
 
-def test_zero_fractions_of_ids_go_as_the_rule_says(read):
+@pytest.mark.parametrize("last", ["7", "7.0"])
+def test_zero_fractions_of_ids_go_as_the_rule_says(read, last):
     rng = random.Random(0)
-    ids = ["".join(rng.choices("-0017..", k=rng.randint(1, 5))) for _ in range(2000)]
+    ids = ["".join(rng.choices("-0017..", k=rng.randint(1, 5))) for _ in range(1999)] + [last]
     found = read(pa.table({"user": ids, "time": range(2000), "item": ["a"] * 2000}))
     assert rows(found) == {(each, time, "a") for time, each in enumerate(clean_customer_ids(ids))}

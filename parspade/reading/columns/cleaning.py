@@ -85,7 +85,11 @@ class LabelColumn:
         data, offsets = text_buffers(column)
         if len(data) > LONGEST_LABEL:
             refuse(np.diff(offsets) > LONGEST_LABEL, column, TOO_LONG)
-        self._texts.encode_spans(data, offsets[:-1], offsets[1:], codes)
+        # Where one id ends like 17850.0, most do, and cutting them here spares `clean` a merge.
+        is_pointed = self._are_ids and data[-2:].tobytes() == b".0"
+        self._texts.encode_spans(
+            *spans_of(column, True) if is_pointed else (data, offsets[:-1], offsets[1:]), codes
+        )
         return self._texts
 
     def _without_floats(self, column: pa.Array) -> pa.Array:

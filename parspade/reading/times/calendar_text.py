@@ -83,7 +83,7 @@ def read_iso(texts: pa.Array) -> tuple[str, Ticks] | None:
     first = _ISO.fullmatch(texts[0].as_py())
     if not first:
         return None
-    for unit, decimals in (("us", 6), ("ns", 9)):
+    for unit, decimals in (("s", 0), ("us", 6), ("ns", 9)):
         if len(first[1] or "") > decimals:
             continue
         if unit == "ns" and not "1830" < pc.min(texts).as_py() <= pc.max(texts).as_py() < "2110":
