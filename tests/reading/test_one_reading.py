@@ -123,6 +123,15 @@ def test_nameless_traces_of_two_files_stay_apart(read):
     assert ("c", 1, "a") in rows(first)
 
 
+def test_a_case_goes_on_in_another_file_unless_the_file_is_part_of_its_id(read, tmp_path):
+    for day in (1, 2):
+        stamp = f'<date key="time:timestamp" value="2031-01-0{day}T00:00:00Z"/>'
+        name = '<string key="concept:name" value="c"/>'
+        (tmp_path / f"{day}.xes").write_text(f"<log><trace>{name}<event>{name}{stamp}</event></trace></log>")
+    for customer, ids in ((None, {"c"}), ("@file+case:concept:name", {"1.xes+c", "2.xes+c"})):
+        assert {row[0] for row in rows(read(tmp_path, customer=customer))} == ids
+
+
 def test_an_input_without_rows_or_columns_leaves_the_columns_as_they_were(read):
     first = read(HEADER + "1,1,a\n")
     assert read("path\n", after=first, sequence="path").remembered.item == "item"
