@@ -57,10 +57,8 @@ def _shifted(deliveries: Sequence[Delivery], continuing: list[int], sign: int) -
     keys, series = np.unique(runs.customer.astype(np.int64) << 32 | batch, return_inverse=True)
     reached, offset = np.zeros((2, len(keys)), np.int64)
     np.maximum.at(reached, series, runs.time)
-    continues, has_earlier = (
-        np.isin(keys & 0xFFFFFFFF, continuing),
-        np.append(np.diff(keys >> 32, prepend=-1) == 0, False),
-    )
+    continues = np.isin(keys & 0xFFFFFFFF, continuing)
+    has_earlier = np.append(np.diff(keys >> 32, prepend=-1) == 0, False)
     at = np.flatnonzero(~has_earlier[:-1])
     while len(at := at[has_earlier[at + 1]] + 1):
         offset[at] = reached[at - 1] * continues[at]

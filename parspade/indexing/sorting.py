@@ -57,10 +57,8 @@ def lone_rows(deliveries: Sequence[Delivery]) -> Delivery:
             step.append(numbers.astype(np.int64) + steps)
             steps += int(numbers.max(initial=0)) + 1
     row, supplier = Supplies.stacked([each.supplies for each in deliveries]).pairs()
-    known, items = (
-        distinct(joined([each.supplies.suppliers for each in deliveries], np.int64)),
-        joined(item, np.int32)[row],
-    )
+    known = distinct(joined([each.supplies.suppliers for each in deliveries], np.int64))
+    items = joined(item, np.int32)[row]
     start, numbers = (np.arange(count + 1, dtype=np.int32) for count in (len(row), items.max(initial=0)))
     return Delivery(
         Runs(joined(customer, np.int32)[row], start, joined(time, np.int64)[row], items, numbers),

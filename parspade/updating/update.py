@@ -13,10 +13,7 @@ from parspade.indexing.increment import Change, apply_change
 from parspade.indexing.keeping_out import Barrier
 from parspade.indexing.merging import Overlaps
 from parspade.indexing.naming import number_names
-from parspade.indexing.numbering import (
-    renumbered,
-    without_unused_items,
-)
+from parspade.indexing.numbering import renumbered, without_unused_items
 from parspade.model.arrays import texts_of
 from parspade.model.clock import MAX_TICK
 from parspade.model.reports import UpdateReport
@@ -171,10 +168,8 @@ def _next_manifest(manifest: Manifest, events: EventLog | None, request: UpdateR
     )
     if events:
         manifest = replace(manifest, clock=events.clock, input_options=events.remembered)
-        manifest = replace(manifest, last_number=events.last_number)
-    manifest = replace(
-        manifest, last_number=bookkeeping.last_number_after(request.forget, manifest.last_number)
-    )
+    last_number = bookkeeping.last_number_after(request.forget, (events or manifest).last_number)
+    manifest = replace(manifest, last_number=last_number)
     if request.expire_before is not None:
         time_format = request.options.over(manifest.input_options).time_format
         cutoff = read_instant(request.expire_before, manifest.clock, time_format, "--expire-before")
