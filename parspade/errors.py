@@ -16,6 +16,10 @@ class InputError(ParspadeError):
     """The event log can't be read, or could be read in more than one way."""
 
 
+class UndeclaredRepeat(InputError):
+    """An input may repeat another, and only --reapply or --overlap can say whether it does."""
+
+
 class IncompleteUpdate(ParspadeError):
     """The command line exits with status 3: --keep-going has set some inputs aside."""
 

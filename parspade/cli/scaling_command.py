@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from parspade.cli.input_flags import input_options
+from parspade.cli.mine_command import repeat_options
 from parspade.cli.run_flags import constraint_options, limit_options
 
 
@@ -41,6 +42,7 @@ def _core_counts(context: click.Context, option: click.Parameter, text: str | No
 @click.option("--project", is_flag=True, help="Project the measured counts too, to compare the two.")
 @constraint_options
 @input_options
+@repeat_options
 @limit_options
 def scaling(
     inputs: tuple[str, ...],

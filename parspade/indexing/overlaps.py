@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from parspade.errors import InputError
+from parspade.errors import InputError, UndeclaredRepeat
 from parspade.indexing.buckets import Buckets
 from parspade.indexing.merging import stored_delivery
 from parspade.indexing.sorting import lone_rows
@@ -73,7 +73,7 @@ def _meetings(
 
 def _undeclared(name: str, other: int, by_customer: bool) -> InputError:
     shared = "a customer" if by_customer else "a customer and a time"
-    return InputError(
+    return UndeclaredRepeat(
         f"{name} shares {shared} with {f'batch {other}' if other else 'the store'}. Give --overlap follow "
         "(or --reapply) if the later input has further steps, or --overlap repeat if it has the earlier "
         "one's again."

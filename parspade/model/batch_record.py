@@ -45,6 +45,7 @@ class BatchRecord:
     since: int = 0  # the first round of erasures that came after it
     replaced_until: str = ""  # the last time of the input that replaced it after such a round
     inherited: bool = False  # it was applied in format 1, so the rows that it had then aren't traced to it
+    of_format_2: bool = False  # its content was taken then, so of a compressed file as it was
     retracted: bool = False
 
     def as_dict(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.errors import InputError
+from parspade.errors import InputError, UndeclaredRepeat
 from parspade.kernels.hashes import hash_labels
 from parspade.model.arrays import to_numpy
 from parspade.model.batch_record import BatchRecord, InputMemory, salted
@@ -25,7 +25,7 @@ CUSTOMER_NUMBER = r"^[1-9][0-9]{0,16}$"  # an id that a customer without one mig
 
 
 def repeat_of(arrival: Arrival, record: BatchRecord) -> InputError:
-    return InputError(
+    return UndeclaredRepeat(
         f"{arrival.batch.name} has no ids, and has all of batch {record.number} ({record.name or 'erased'}), "
         "so those customers could count twice. If it is a copy, leave it out. If they are other customers, "
         "give --reapply."
@@ -46,6 +46,7 @@ class Admission:
         past = [*memory.former, *records]
         self._last = {record.key: record for record in past if record.key}
         self._retracted = {record.content: record for record in past if record.retracted}
+        self._erased = [record for record in past if record.erased]
         self._has_ordered_steps = manner.options.ties == "ordered"
 
     def admit(self, arrivals: list[Arrival], examiner: Examiner) -> None:
@@ -54,16 +55,13 @@ class Admission:
         live = [each for each in self._records if not each.retracted and each.number not in replaced]
         self._by_content = {each.content: each for each in live}
         self._by_digest = {each.digest: each for each in live}
-        erased = [each for each in (*self._memory.former, *self._records) if each.erased]
         self._without_ids = {
             each.content: each for each in live if each.sequences and (each.rows or each.inherited)
         }
         self._without_ids |= {
-            mark: each for each in erased for mark in (each.content, each.digest, *each.earlier)
+            mark: each for each in self._erased for mark in (each.content, each.digest, *each.earlier)
         }
-        self._refuse_taken_ids(
-            arrivals, [*live, *erased, *(self._records[number - 1] for number in replaced)]
-        )
+        self._refuse_taken_ids(arrivals)
         if self._memory.salt or len(arrivals) > 1:
             self._measure(arrivals, examiner)
         for arrival in sorted(arrivals, key=lambda each: each.verdict == Verdict.NEW):
@@ -137,8 +135,9 @@ class Admission:
             if not self._intent.reapply:
                 raise repeat_of(arrival, record)
 
-    def _refuse_taken_ids(self, arrivals: list[Arrival], records: list[BatchRecord]) -> None:
+    def _refuse_taken_ids(self, arrivals: list[Arrival]) -> None:
         """An id that is the number of a customer without one would make two people one."""
+        records = [*self._erased, *(each for each in self._records if not each.retracted)]
         spans = [(first, first + count) for each in records for first, count in each.sequences if first]
         spans += [(1, self._memory.inherited_numbers + 1)] * bool(self._memory.inherited_numbers)
         firsts, stops = (np.sort([span[end] for span in spans]) for end in (0, 1))
@@ -214,7 +213,7 @@ class Admission:
         record.applied = datetime.now(UTC).isoformat(timespec="seconds")
         record.size, record.content, record.digest = arrival.size, arrival.content, batch.digest or ""
         record.opening = _opening(arrival) if batch.sequences else ""
-        record.numbers_steps = batch.numbers_steps
+        record.numbers_steps, record.of_format_2 = batch.numbers_steps, False
         record.choices, record.conditions = manner.choices, manner.conditions
         record.filters = sorted(manner.filters & set(record.filters) if arrival.adds_to else manner.filters)
         self._memory.withdrawn.pop(record.content, None)

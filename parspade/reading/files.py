@@ -212,5 +212,11 @@ def _unpacked_name(path: str) -> str:
     return stem if suffix.lower() in _COMPRESSED_SUFFIXES else name
 
 
+def packed_namesakes(location: str) -> set[str]:
+    """Where the file would be in each other compression."""
+    plain = location.removesuffix(os.path.basename(location)) + _unpacked_name(location)
+    return {plain + suffix for suffix in _COMPRESSED_SUFFIXES} - {location}
+
+
 def suffix_of(path: str) -> str:
     return os.path.splitext(_unpacked_name(path))[1].lower()

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -24,12 +25,20 @@ _MOST_NAMED = 20
 
 
 class Folder(NamedTuple):
-    """One that was given as an input."""
+    """One that was given as an input, or the part of one that wildcards picked."""
 
     name: str
     location: str
     files: list[File]
     has_success_mark: bool  # Spark and Hadoop leave _SUCCESS in a table that they have written
+    wildcards: Sequence[str] = ()  # for each level below it
+
+    def holds(self, location: str) -> bool:
+        top = self.location.rstrip("/") + "/"
+        if not location.startswith(top):
+            return False
+        levels = location.removeprefix(top).split("/")
+        return len(levels) >= len(self.wildcards) and all(map(fnmatchcase, levels, self.wildcards))
 
 
 def has_gone(location: str) -> bool:
@@ -83,7 +92,14 @@ class FileFinder:
             found = path.matches() if isinstance(path, Url) else list(map(Path, sorted(glob.glob(str(path)))))
         if not found:
             raise InputError(f"{name}: No such file or folder.")
-        return [file for each in found for file in self._find(each, str(each), False)]
+        files = [file for each in found for file in self._find(each, str(each), False)]
+        top, wildcards = path, list[str]()
+        while set(str(top)) & set("*" if isinstance(top, Url) else "*?["):
+            top, wildcards = top.parent, [top.name, *wildcards]
+        is_marked = any(each.name.startswith("_SUCCESS") for each in top.iterdir())
+        # First, as a folder that matched has the last word on its own files.
+        self.folders.insert(0, Folder(name, location_of(top), files, is_marked, wildcards))
+        return files
 
     def _in_folder(self, path: Place, name: str) -> list[File]:
         self._refuse_lake_tables_above(path)

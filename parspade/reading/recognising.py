@@ -4,12 +4,13 @@ import copy
 from dataclasses import replace
 
 from parspade.errors import InputError
-from parspade.model.batch_record import BatchRecord, InputMemory
+from parspade.model.batch_record import BatchRecord, InputMemory, salted
 from parspade.model.intent import Intent
 from parspade.model.reading import Reading
 from parspade.reading.admitting import Admission, repeat_of
 from parspade.reading.arrivals import Arrival, Examiner, Lookup, Verdict
 from parspade.reading.departures import Departures
+from parspade.reading.files import packed_namesakes
 from parspade.reading.finding import FileFinder
 from parspade.reading.input_options import InputOptions
 from parspade.reading.manner import Manner
@@ -58,7 +59,7 @@ class Recogniser:
         lookup = Lookup(past, self.inputs)
         if past:  # a first mine takes its digests as it reads
             self._examiner.measure({each: _telling_sizes(each, lookup) for each in self.inputs})
-        departures = Departures(self.records, lookup, finder.folders, self._intent)
+        self._departures = departures = Departures(self.records, lookup, finder.folders, self._intent)
         self.has_moved = departures.follow_moves()
         departures.settle(self.inputs)
         self._lookup = Lookup(past, self.inputs)
@@ -70,6 +71,11 @@ class Recogniser:
                 arrival.refuse(error)
         self.inputs += departures.outcomes
         self.arrivals = [each for each in self.inputs if each.is_to_read and self._examiner.identify(each)]
+
+    def remaining(self) -> list[Arrival]:
+        """The arrivals that can be applied although the refused ones are set aside."""
+        self._departures.hold_back(self.inputs)
+        return [each for each in self.arrivals if each.is_to_read]
 
     def trial(self, arrivals: list[Arrival]) -> "Recogniser":
         """One for reading only some of the arrivals, which leaves this one as it is."""
@@ -170,6 +176,17 @@ class Recogniser:
                 f"{name} has grown, but still begins with batch {last.number}, which was retracted. "
                 "Take those rows out of it, or give it alone to apply all of it."
             )
+        if arrival.file and self.memory.has_packed_contents and not (last or self._is_alone):
+            self._refuse_unpacked(name, arrival.file.location)
+
+    def _refuse_unpacked(self, name: str, location: str) -> None:
+        for other in sorted(packed_namesakes(location)):
+            old = self._lookup.last.get(salted(self.memory.salt, other))
+            if old and old.retracted and old.of_format_2 and old.content in self.memory.withdrawn:
+                raise InputError(
+                    f"{name} may be batch {old.number}, which was retracted, and which format 2 knew only as "
+                    "it was compressed. If it is, remove it. To apply it, give it alone."
+                )
 
     def _grow(self, arrival: Arrival, record: BatchRecord) -> None:
         arrival.take_for(Verdict.GROWN, record)

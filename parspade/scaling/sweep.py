@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parspade.errors import InputError, ParspadeError
+from parspade.model.intent import Intent
 from parspade.reading.finding import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.reading.urls import without_secrets
@@ -21,7 +22,7 @@ from parspade.scaling.trial import run_trial
 log = logging.getLogger(__name__)
 
 # The threshold and the constraints are the store's, so an update isn't given them.
-_UPDATE_OPTIONS = {field.name for group in (RunOptions, InputOptions) for field in fields(group)}
+_UPDATE_OPTIONS = {field.name for group in (RunOptions, InputOptions, Intent) for field in fields(group)}
 
 
 @dataclass(frozen=True)

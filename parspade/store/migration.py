@@ -47,4 +47,4 @@ def _record(old: dict[str, Any], numbering: dict[str, str]) -> dict[str, Any]:
         content = record.setdefault("content", marks[0])
         record["earlier"] = [mark for mark in marks if mark != content]
         record["digest"] = marks[min(marks.index(content) + 1, len(marks) - 1)] if content in marks else ""
-    return record | {"overlap": REPEAT if old.get("repeats") else ""}
+    return record | {"overlap": REPEAT if old.get("repeats") else "", "of_format_2": True}

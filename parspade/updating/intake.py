@@ -74,17 +74,12 @@ class Intake:
     def _find(self, finder: FileFinder) -> tuple[list[Batch], list[Arrival]]:
         source: Any = self._request.source
         paths = [source] if isinstance(source, str | os.PathLike) else source
-        are_paths = isinstance(paths, list | tuple) and all(
-            isinstance(each, str | os.PathLike) for each in paths
-        )
-        if not (self._sets_aside and are_paths):
+        is_list = isinstance(paths, list | tuple)
+        if not (self._sets_aside and is_list and all(isinstance(each, str | os.PathLike) for each in paths)):
             batches = find_batches(source, finder, self._options)
             # A stream can't be read again without the bad inputs.
-            if (
-                self._sets_aside
-                and len(batches) > 1
-                and not all(isinstance(each.content, File) for each in batches)
-            ):
+            has_frames = not all(isinstance(each.content, File) for each in batches)
+            if self._sets_aside and has_frames and len(batches) > 1:
                 raise UsageError("--keep-going and --dry-run take paths, or one frame.")
             return batches, []
         batches, unfound = [], []
@@ -92,13 +87,8 @@ class Intake:
             try:
                 batches += find_batches([path], finder, self._options)
             except InputError as error:
-                unfound.append(
-                    Arrival(
-                        Batch(without_secrets(os.fspath(path)), None),
-                        verdict=Verdict.REFUSED,
-                        reason=str(error),
-                    )
-                )
+                unfound.append(arrival := Arrival(Batch(without_secrets(os.fspath(path)), None)))
+                arrival.refuse(error)
         return batches, unfound
 
     def _read(self, recogniser: Recogniser) -> tuple[EventLog, Recogniser]:
@@ -137,15 +127,16 @@ class Intake:
                 good = sift(good, half, failure_of(good + half))
             return good
 
+        arrivals = recogniser.remaining()
         try:
-            return self._read(recogniser.trial(recogniser.arrivals))
+            return self._read(recogniser.trial(arrivals))
         except (InputError, UsageError) as error:  # an option may suit some files and not others
-            if not recogniser.arrivals:
+            if not arrivals:
                 raise
             failure = error.with_traceback(None)  # which would keep the rows
         with _without_notices():
-            good = sift([], recogniser.arrivals, failure)
-        return self._read(recogniser.trial(good))
+            sift([], arrivals, failure)
+        return self._read(recogniser.trial(recogniser.remaining()))
 
 
 @contextmanager

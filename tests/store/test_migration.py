@@ -1,5 +1,6 @@
 """Each store in tests/stores was written in its own format, and must never be written again."""
 
+import gzip
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ def corrected(monkeypatch):
     def moved(notes, *others):
         for record in notes["batches"]:
             record["keys"][0] = salted(notes["salt"], folder / names[record["number"] - 1])
-            record["path"] = record.get("path") and str(folder / names[record["number"] - 1])
+            record["path"] = record.get("path", "") and str(folder / names[record["number"] - 1])
         return migration.ledger_of_format_2(notes, *others)
 
     shutil.copytree(STORES / "v2-corrected", "store")
@@ -128,6 +129,16 @@ def test_format_2_keeps_its_batches_retractions_and_conditions(corrected, mode):
     corrected.update(log("in/f.csv", "robot,9,tea", "cy,9,spam"), retract="b.csv.gz")
     assert rows(corrected) == CORRECTED_ROWS[:4]
     corrected.verify(recount=True)
+
+
+@pytest.mark.parametrize("mode", [{}, {"replace": True}, {"append": True}, {"sync": True}])
+def test_a_retracted_file_that_format_2_knew_compressed_does_not_return_unpacked(corrected, mode):
+    corrected.update(retract="b.csv.gz")
+    Path("in/b.csv").write_bytes(gzip.decompress(Path("in/b.csv.gz").read_bytes()))
+    Path("in/b.csv.gz").unlink()
+    refused("may be batch 2.*give it alone", "in", **mode)
+    corrected.update("in/b.csv")
+    assert not corrected.update("in", **mode).new_batches and rows(corrected) == CORRECTED_ROWS
 
 
 def test_format_2_keeps_its_erasures(corrected):

@@ -142,3 +142,35 @@ def test_a_forgotten_line_stays_out_of_an_older_or_resaved_file(lines):
     lattice = mine(text("1.spmf", "SECRET -1 -2"))
     lattice.update(append("1.spmf", "b -1 -2\n"), forget=1)
     assert mine(text("2.spmf", *lines), overwrite=True).customers == len(lines) - 1
+
+
+@pytest.mark.parametrize("fault", ["a bad row", "a cut archive"])
+def test_a_partition_that_is_written_again_waits_whole_for_a_file_that_is_set_aside(fault):
+    log("t/day=1/a.csv", "ada,1,SECRET", *OTHERS)
+    lattice = mine("t")
+    os.unlink("t/day=1/a.csv")
+    log("t/day=1/b.csv", "ben,1,tea")
+    log("t/day=2/d.csv", "cy,2,tea")
+    broken = packed(log("t/day=1/c.csv", "ada,9,SECRET", "ben,soon,jam"))
+    if fault == "a cut archive":
+        os.truncate(broken, 30)
+    report = lattice.update("t", sync=True, keep_going=True, forget="ada")
+    assert (report.set_aside, report.retracted_batches) == (["t/day=1/b.csv", broken], [])
+    assert rows(lattice) == [*OTHERS, "cy,2,tea"]
+    packed(log("t/day=1/c.csv", "ada,9,SECRET", "ben,9,jam"))
+    assert lattice.update("t", sync=True, keep_going=True).retracted_batches == [1]
+    assert rows(lattice) == ["ben,1,tea", "ben,9,jam", "cy,2,tea"]
+
+
+@pytest.mark.parametrize("folder", ["in", "in/day=1"])
+def test_sync_does_not_bring_a_forgotten_line_back_in_an_edited_and_renamed_file(folder):
+    lattice = mine(text(f"{folder}/1.spmf", "SECRET -1 -2", "b -1 -2"))
+    lattice.update(forget=1)
+    os.unlink(f"{folder}/1.spmf")
+    text(f"{folder}/2.spmf", "SECRET -1 -2", "c -1 -2")
+    refused("forgotten customer.*--reapply", "in", sync=True)
+    for _ in range(2):
+        assert lattice.update("in", sync=True, keep_going=True).set_aside
+    text(f"{folder}/2.spmf", "c -1 -2")
+    lattice.update("in", sync=True, reapply=True)
+    assert rows(lattice) == ["3,1,c"] and b"SECRET" not in everything()

@@ -309,3 +309,52 @@ def test_sequences_that_equal_a_replaced_file_are_not_left_out_unasked():
     text("in/tue.spmf", "a -1 -2")
     refused("before it was replaced.*--reapply", "in")
     assert lattice.update("in", reapply=True).customers == 2
+
+
+@pytest.mark.parametrize("wildcards", ["t/*/*.csv", "t/day=*", "*/day=?/*", "{here}/t/day=[12]*/*.csv"])
+def test_wildcards_are_a_folder_of_the_files_that_match(wildcards):
+    wildcards = wildcards.format(here=Path.cwd())
+    others = [log("t/unmatched.csv", "u,1,x"), log("t2/deep/er/o.csv", "o,1,x")]
+    lattice = mine([log("t/day=1/a.csv", "a,1,x"), log("t/day=2/b.csv", "b,1,x"), *others])
+    shutil.rmtree("t/day=2")
+    for path in others:
+        os.unlink(path)
+    refused("is a table.*--sync", wildcards)
+    assert lattice.update(wildcards, sync=True).retracted_batches == [2]
+    assert rows(lattice) == ["a,1,x", "o,1,x", "u,1,x"]
+
+
+def test_sync_follows_each_of_several_equal_files():
+    names = [text(f"in/{day}.spmf", "a -1 -2") for day in ("mon", "tue", "wed")]
+    lattice = mine("in", reapply=True)
+    names[:2] = map(packed, names[:2])
+    assert set(taken_for(lattice.update("in", sync=True)).values()) == {"known"}
+    assert listed(lattice) == [(number, name, 1) for number, name in enumerate(names, 1)]
+
+
+@pytest.mark.parametrize("word", [{"overlap": "follow"}, {"reapply": True}])
+def test_other_data_that_needs_a_word_is_given_as_a_store(word):
+    lattice = mine(log("log.csv", "a,1,x", "a,1,y"), ties="ordered")
+    files = [log("1.csv", "u,1,x", "v,1,y"), log("2.csv", "u,1,y")]
+    for ask in (lambda: lattice.features(["x"], data=files), lambda: lattice.contrast(against=files)):
+        with pytest.raises(InputError, match="mine these inputs into a store"):
+            ask()
+    parspade.mine(files, 1, store="other", ties="ordered", n_jobs=1, **word)
+    matrix, ids, _ = lattice.features(["x -> y", "y"], data="other")
+    assert (matrix.toarray().tolist(), ids.to_pylist()) == ([[1, 1], [0, 1]], ["u", "v"])
+
+
+def test_scaling_gives_the_word_to_its_mine_and_its_update(cli):
+    files = [log(f"{item}.csv", f"u,1,{item}") for item in "xyz"]
+    options = ["--min-support", "1", "--ties", "ordered", "--overlap", "follow", "-j", "1", "--repeats", "1"]
+    printed = cli("scaling", *files[:2], "--increment", files[2], *options).stdout
+    assert "mine: 3 patterns" in printed and "update: 7 patterns" in printed
+
+
+@pytest.mark.parametrize("wildcards", ["out/t/*.csv", "out/*"])
+def test_wildcards_see_the_mark_of_a_table(wildcards):
+    lattice = mine([log("out/t/a.csv", "a,1,x"), log("out/t/b.csv", "b,1,x")])
+    Path("out/t/_SUCCESS").touch()
+    os.unlink("out/t/a.csv")
+    refused("is a table.*--sync", wildcards)
+    assert lattice.update(wildcards, sync=True).retracted_batches == [1]

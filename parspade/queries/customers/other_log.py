@@ -4,7 +4,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from parspade.errors import UndeclaredRepeat
 from parspade.mining.mine import MineRequest, mine_into
+from parspade.mining.remining import store_among
 from parspade.model.reading import MISSING, MISSING_AMONG_NUMBERS
 from parspade.model.reports import Report
 from parspade.model.settings import Threshold
@@ -29,11 +31,17 @@ def read_like(manifest: Manifest, source: Any, n_jobs: int | None = -1) -> Snaps
         if getattr(remembered, name) == MISSING_AMONG_NUMBERS
     }
     given = InputOptions(time_format=remembered.time_format or manifest.clock.date_order)
-    options = given.changed(**skips).over(remembered)
+    options = (
+        InputOptions() if store_among(source, InputOptions()) else given.changed(**skips).over(remembered)
+    )
     request = MineRequest(options, time_limits(manifest.constraints), _UNREACHED, None)
     with (
         tempfile.TemporaryDirectory(prefix="parspade-", dir=temporary_parent()) as folder,
         StoreWriter.for_mining(Path(folder), False) as writer,
         Run(RunOptions(n_jobs), Report()) as run,
     ):
-        return mine_into(writer, source, request, run, keep=False)
+        try:
+            return mine_into(writer, source, request, run, keep=False)
+        except UndeclaredRepeat as error:
+            advice = "Those options belong to mine: mine these inputs into a store, and give that store here."
+            raise UndeclaredRepeat(f"{error}\n{advice}") from error
