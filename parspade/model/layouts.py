@@ -159,6 +159,7 @@ TREE = _record(
 DATA = _record(
     blocks=ADDRESS,
     block_count=np.int64,
+    has_ordered_ties=np.int64,  # so that two events of a customer may share a time
     id_of_item=ADDRESS,
     item_of_id=ADDRESS,
     item_support=ADDRESS,

@@ -156,6 +156,7 @@ class Walker:
         values |= {
             "sampling": "sample" in self._shared,
             "node_total": len(self._shared["flags"]),
+            "has_ordered_ties": self._idlists.stepped,
             "block_count": len(self._blocks),
             "root_candidate_count": len(arrays["root_candidates"]),
             "fresh_count": len(arrays["fresh_items"]),

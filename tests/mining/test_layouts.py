@@ -93,7 +93,8 @@ def test_mines_and_updates_equal_brute_force(tmp_path, used, kind):
         items, event_size = "abcdef"[: rng.randint(3, 6)], 1 + seed % 2
 
         def history():
-            return oracle.random_database(rng, 1, items, 5, event_size)["c0"]  # noqa: B023
+            events = oracle.random_database(rng, 1, items, 5, event_size)["c0"]  # noqa: B023
+            return dict(enumerate(events.values())) if seed % 6 == 0 else events  # noqa: B023
 
         database = {f"c{number}": history() for number in range(9)}
         ratio = [0, 3, 24, 10**6, 10**6][seed % 5]

@@ -11,7 +11,7 @@ from numba.core import types
 from parspade.kernels.common.pointers import I1, I8, I32, I64, call_llvm, intrinsic
 from parspade.model.layouts import WORDS
 
-HALF = WORDS // 2
+HALF, TAGGED = WORDS // 2, 8
 _INT = types.int64
 _LANES = ir.VectorType(I32, WORDS)([I32(lane) for lane in range(WORDS)])
 
@@ -74,13 +74,13 @@ def copy_words(_: Any, source: Any, target: Any, start: Any, added: Any, flags: 
 
 @intrinsic
 def copy_tagged(_: Any, source: Any, target: Any, mask: Any, added: Any, tags: Any, tag: Any) -> Any:
-    """`target[:] = (source & mask) + added` and `tags[:] = tag`, for HALF int32."""
+    """`target[:] = (source & mask) + added` and `tags[:] = tag`, for TAGGED int32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kept, addend, same = (repeated(builder, values[at], I32, HALF) for at in (2, 3, 5))
-        words = builder.add(builder.and_(load_vector(builder, values[0], I32, HALF), kept), addend)
-        builder.store(words, vector_at(builder, values[1], I32, HALF), align=1)
-        builder.store(same, vector_at(builder, values[4], I32, HALF), align=1)
+        kept, addend, same = (repeated(builder, values[at], I32, TAGGED) for at in (2, 3, 5))
+        words = builder.add(builder.and_(load_vector(builder, values[0], I32, TAGGED), kept), addend)
+        builder.store(words, vector_at(builder, values[1], I32, TAGGED), align=1)
+        builder.store(same, vector_at(builder, values[4], I32, TAGGED), align=1)
 
     return types.void(*[_INT] * 6), emit
 

@@ -11,7 +11,6 @@ from parspade.kernels.common.block_access import history_span, times_intact
 from parspade.kernels.common.pointers import int32s, int64s, record_reader
 from parspade.kernels.common.records import Record, block_at, guide_at, has_room, must_stop, take
 from parspade.kernels.common.sorting import soon_from
-from parspade.kernels.common.vectors import highest_bit
 from parspade.kernels.declarations import inline, step
 from parspade.kernels.walk.candidates import cell_of_key
 from parspade.kernels.walk.layouts.history_index import index_at, index_of, listing, take_for_good
@@ -43,25 +42,25 @@ _reach_at, _holder_at, probed_at = record_reader(REACH), record_reader(HOLDER), 
 
 @step
 def _least_long(walk: Record, sources: int) -> int:
-    """The size from which a history is probed: many times the usual one. None is, if those aren't few."""
-    least, histories, bits, longest = walk.rules.long_history, 0, 0, 0
-    for number in range(walk.data.block_count):
-        source = source_at(sources, 2 * number)
-        for i in range(source.count):
-            size = history_span(block_at(source.block, 0), int32s(source.histories)[i])[1]
-            histories, longest = histories + 1, max(longest, size)
-            bits += highest_bit(size | 1) * (0 < size < least)
-    least, count, plus = max(least, least >> 4 << bits // max(histories, 1)), 0, 0
-    for number in range(walk.data.block_count if longest >= least else 0):
-        source = source_at(sources, 2 * number)
-        block = block_at(source.block, 0)
-        for i in range(source.count):
-            is_long = history_span(block, int32s(source.histories)[i])[1] >= least
-            count, plus = count + is_long, plus + (is_long and block.shift == 0)
-    are_few = 0 < count <= _MOST_PROBED and plus < (
-        walk.rules.min_count if walk.rules.gains else walk.rules.floor
-    )
-    return least if are_few else 0
+    """The size from which histories are probed, or 0. They must be few, and each must outweigh all the short
+    ones of a pattern that is just frequent."""
+    least, too_many = walk.rules.long_history, walk.rules.min_count if walk.rules.gains else walk.rules.floor
+    while True:
+        short = long = plus = total = squares = 0
+        for number in range(walk.data.block_count):
+            source = source_at(sources, 2 * number)
+            block = block_at(source.block, 0)
+            for i in range(source.count):
+                size = history_span(block, int32s(source.histories)[i])[1]
+                if size < least:
+                    short, total, squares = short + 1, total + size, squares + size * size
+                else:
+                    long, plus = long + 1, plus + (block.shift == 0)
+        # A pattern's customers are the longer ones. Tests lower `long_history`, and this with it.
+        heavy = min(walk.rules.min_count, short) * (squares // max(total, 1)) * walk.rules.long_history >> 9
+        if long == 0 or (least >= heavy and long <= _MOST_PROBED and plus < too_many):
+            return least if long else 0
+        least = max(2 * least, heavy)
 
 
 @step

@@ -22,7 +22,6 @@ from parspade.kernels.walk.layouts.timeline import (
     ANCHOR_SHIFT,
     POSITION_MASK,
     anchor_at,
-    exceeds,
     group_start,
     reach_of,
 )
@@ -70,7 +69,7 @@ def _cut(walk: Record, timeline: Record, member: Record, cells: int, sources: in
         is_new, low = anchor.low != low, anchor.low
         begun, copied = size if is_new else begun, low if is_new else copied
         group = group_start(entries, position) if baskets else position
-        reach = reach_of(walk, timeline, position, copied, group)
+        reach = reach_of(timeline.times, copied, group, walk.rules.min_gap)
         size, copied = _append(entries, copied, reach, 0, cells, sources, size, begun), reach
         if baskets:
             size = _append(
@@ -81,17 +80,16 @@ def _cut(walk: Record, timeline: Record, member: Record, cells: int, sources: in
 
 @step
 def _keep_min_gap(walk: Record, timeline: Record, projection: Record, sources: int, sequels: int) -> None:
-    entries, times, positions = int32s(projection.entries), int64s(timeline.times), int32s(sources)
-    reach = 0
+    entries, positions, reach, low = int32s(projection.entries), int32s(sources), 0, 0
     for i in range(projection.size):
-        reach = i if entries[i] & STARTS_HISTORY else reach
+        if entries[i] & STARTS_HISTORY:
+            reach, low = i, -1
         # A group that joins the pattern was put at the end of its own reach.
-        joins, time = entries[i] >> SLOT_SHIFT >= sequels, times[positions[i]]
-        while not joins and (
-            entries[reach] >> SLOT_SHIFT >= sequels
-            or exceeds(time, times[positions[reach]], walk.rules.min_gap - 1)
-        ):
-            reach += 1
+        joins = entries[i] >> SLOT_SHIFT >= sequels
+        if not joins:
+            low = reach_of(timeline.times, positions[i] if low < 0 else low, positions[i], walk.rules.min_gap)
+            while entries[reach] >> SLOT_SHIFT >= sequels or positions[reach] < low:
+                reach += 1
         int32s(projection.reach)[i] = i if joins else reach
 
 

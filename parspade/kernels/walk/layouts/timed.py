@@ -10,9 +10,10 @@ class. Without one, siblings give the candidates, and a class goes on in another
 
 import numpy as np
 
+from parspade.kernels.common.holders import SLOT_MASK
 from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader
 from parspade.kernels.common.records import Record, member_at, must_stop, take
-from parspade.kernels.common.vectors import HALF, copy_tagged
+from parspade.kernels.common.vectors import TAGGED, copy_tagged
 from parspade.kernels.declarations import inline, step
 from parspade.kernels.walk.candidates import collect_items, collect_root, collect_siblings
 from parspade.kernels.walk.layouts.probing import PROBED_BYTES, probe, probed_at, set_long_histories_apart
@@ -21,7 +22,6 @@ from parspade.kernels.walk.layouts.slices import project_slices
 from parspade.kernels.walk.layouts.timeline import (
     ANCHOR_SHIFT,
     POSITION_MASK,
-    SLOT_MASK,
     TIMELINE_BYTES,
     anchor_at,
     fill_timeline,
@@ -81,46 +81,75 @@ def open_class(walk: Record, frame: Record, member: Record, sources: int) -> Non
 
 
 @inline
-def _append(gathered: Record, source: int, size: int, count: int, added: int, tag: int) -> int:
-    cells, tags, copied = gathered.cells + 4 * size, gathered.tags + 4 * size, 0
+def _append(source: int, count: int, added: int, cells: int, tags: int, tag: int) -> None:
+    copied = 0
     while True:
         copy_tagged(source + copied, cells + copied, SLOT_MASK, added, tags + copied, tag)
-        copied += 4 * HALF
+        copied += 4 * TAGGED
         if copied >= 4 * count:
-            return size + count
+            return
 
 
-@step
-def _gather(walk: Record, timeline: Record, gathered: Record, member: Record, child: Record) -> None:
-    starts, count, entries, times = int64s(member.occurrences), member.size, timeline.entries, timeline.times
-    anchors, stretches, max_gap = timeline.anchors, gathered.stretches, walk.rules.max_gap
-    baskets, precedes = timeline.stop - timeline.first > timeline.events, child.events < walk.rules.max_events
-    joins, first_minus = baskets and child.event_size < walk.rules.max_event_size, timeline.first_minus
-    size = plus = tag = reach = 0
+@inline
+def _gather_as(
+    walk: Record, timeline: Record, gathered: Record, member: Record, child: Record, times: int, baskets: bool
+) -> None:
+    starts, count, entries, anchors = (
+        int64s(member.occurrences),
+        member.size,
+        timeline.entries,
+        timeline.anchors,
+    )
+    cells, tags, stretches = gathered.cells, gathered.tags, gathered.stretches
+    min_gap, max_gap, added = walk.rules.min_gap, walk.rules.max_gap, walk.scratch.width << SLOT_SHIFT
+    precedes, joins = child.events < walk.rules.max_events, child.event_size < walk.rules.max_event_size
+    size = tag = reach = 0
     for i in range(count):
-        ahead = starts[min(i + _AHEAD, count - 1)] & POSITION_MASK
-        prefetch(entries + 4 * ahead - 16)
-        prefetch(times + 8 * ahead)
-        prefetch(times + 8 * ahead - 64)
+        ahead = starts[i + _AHEAD] & POSITION_MASK  # past the last start, any number will do
+        prefetch(entries + 4 * ahead - 32)
+        prefetch(entries + 4 * ahead + 16)
+        if times:
+            prefetch(times + 8 * ahead)
+            prefetch(times + 8 * ahead - 64)
+            prefetch(times + 8 * ahead - 128)
         position, anchor = starts[i] & POSITION_MASK, anchor_at(anchors, starts[i] >> ANCHOR_SHIFT)
-        end, stamp = starts[i] - position, (anchor.owner << MINUS_SHIFT) + 2 * _NO_CUSTOMER
+        end, stamp = starts[i] - position, anchor.owner + 2 << MINUS_SHIFT
         group = group_start(entries, position) if baskets else position
         if precedes:
             # What the previous start could reach is left to it: its gap and its window are smaller.
             low = max(reach, anchor.low)
-            reach = reach_of(walk, timeline, position, low, group)
-            if max_gap < NO_GAP_LIMIT:
-                low = first_within(times, low, reach, int64s(times)[position], max_gap)
+            reach = reach_of(times, low, group, min_gap)
+            if times == 0 or max_gap < NO_GAP_LIMIT:
+                low = first_within(times, low, reach, position, max_gap)
             stretch = _stretch_at(stretches, tag)
             stretch.start, stretch.stamp = end + low - size, stamp
-            size, tag = _append(gathered, entries + 4 * low, size, reach - low, 0, tag), tag + 1
-        if joins:
-            stretch, added = _stretch_at(stretches, tag), walk.scratch.width << SLOT_SHIFT
+            _append(entries + 4 * low, reach - low, 0, cells + 4 * size, tags + 4 * size, tag)
+            size, tag = size + reach - low, tag + 1
+        if baskets and joins:
+            stretch = _stretch_at(stretches, tag)
             stretch.start, stretch.stamp = end + group - size, stamp
-            size, tag = _append(gathered, entries + 4 * group, size, position - group, added, tag), tag + 1
-        plus = size if position < first_minus else plus
-    gathered.plus, gathered.size = plus, size
+            _append(entries + 4 * group, position - group, added, cells + 4 * size, tags + 4 * size, tag)
+            size, tag = size + position - group, tag + 1
+    gathered.size = size
     walk.task.work += 3 * count + size
+
+
+@step
+def _gather(walk: Record, timeline: Record, gathered: Record, member: Record, child: Record) -> None:
+    # Called twice, so that plain sequences get a loop of their own, without the tests.
+    if timeline.times == 0:
+        _gather_as(walk, timeline, gathered, member, child, 0, False)
+    else:
+        baskets = timeline.stop - timeline.first > timeline.events
+        _gather_as(walk, timeline, gathered, member, child, timeline.times, baskets)
+    plus, tags, minus = gathered.size, int32s(gathered.tags), timeline.first_minus + 2 << MINUS_SHIFT
+    while (
+        member.tally >> MINUS_SHIFT
+        and plus
+        and _stretch_at(gathered.stretches, tags[plus - 1]).stamp >= minus
+    ):
+        plus -= 1
+    gathered.plus = plus
 
 
 @step
@@ -202,7 +231,7 @@ def _deal_starts(walk: Record, frame: Record, member: Record, child: Record, gat
     for j in range(total):
         cells[chosen[j]] = slot = new_slots[cells[chosen[j]] >> SLOT_SHIFT]
         int64s(cursors + slot)[0] += 1
-    end = member.occurrences + 8 * member.size if frame.parent else walk.arena.end
+    end = member.occurrences + 8 * member.size if frame.parent else walk.arena.end - 8 * _AHEAD
     walk.arena.end = address = end - 8 * total
     for i in range(child.count):
         kept = member_at(child.members, i)
