@@ -74,6 +74,7 @@ def walk_rules(
         "by_siblings": constraints.by_siblings and not (constraints.closed and gains),
         "closed": constraints.closed and not gains,
         "dense_ratio": tuning.dense_ratio,
+        "few_members": tuning.few_members,
         "long_history": _LONG_HISTORY,
         "work_per_approach": tuning.work_per_approach,
         **{
@@ -199,8 +200,8 @@ class Walker:
             "indexes": np.zeros(layouts.INDEX_CHAINS, np.int64),
             "last_children": np.zeros(layouts.LENGTHS_APART, np.int64),
             "new_slots": np.full(2 * width, -1, np.int32),
-            **{name: np.empty(2 * width, np.int64) for name in ("listed_keys", "listed_tallies")},
-            "listed_order": np.empty(2 * width, np.int32),
+            "listed_keys": np.empty(2 * width, np.int64),
+            "listed_tallies": np.empty(2 * width, np.int32),
             "root_reach": np.zeros(most_customers, np.uint8),
             "need_reach": np.zeros(most_customers, np.uint8),
             "top": self._workspace.array(self._arena_bytes + PADDING, np.uint8),

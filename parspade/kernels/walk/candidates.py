@@ -6,7 +6,7 @@ order, and returns the largest tally among the others.
 
 import numpy as np
 
-from parspade.kernels.common.pointers import int32s, int64s, uint8s, zero
+from parspade.kernels.common.pointers import int32s, int64s, uint8s, uint32s, zero
 from parspade.kernels.common.records import MEMBER_BYTES, Record, guide_at, has_room, member_at
 from parspade.kernels.common.sorting import sort_pairs
 from parspade.kernels.declarations import inline, step
@@ -106,28 +106,25 @@ def collect_items(
     child.members = walk.arena.top
     if member.guide >= 0 and not member.flags & (UNCOUNTED | MEETS_FRESH_ITEMS):
         return _collect_stored(walk, member, child, cells, size, bits)
-    tallies, listed, width = (
-        int64s(walk.scratch.tallies),
-        int64s(walk.scratch.listed_tallies),
-        walk.scratch.width,
-    )
-    keys, order, count, rest = int64s(walk.scratch.listed_keys), int32s(walk.scratch.listed_order), 0, 0
+    tallies, width, count, rest = int64s(walk.scratch.tallies), walk.scratch.width, 0, 0
+    keys, listed = int64s(walk.scratch.listed_keys), int32s(walk.scratch.listed_tallies)
     for i in range(size):
-        cell = int32s(cells)[i] >> SLOT_SHIFT
-        tally, tallies[cell] = tallies[cell] & bits, 0
+        cell = np.int64(uint32s(cells)[i]) >> SLOT_SHIFT
+        tally, tallies[cell] = tallies[cell] & PLUS_MASK, 0  # only a class with stored members subtracts
         # Without a branch: list the cell if its tally reaches the floor, or else fold that into rest.
-        keys[count], listed[count] = cell, tally
+        keys[count] = tally << 32 | cell
         count, rest = count + (tally >= floor), max(rest, tally * (tally < floor))
     if not has_room(walk, MEMBER_BYTES * count):
         return 0
     for i in range(count):
-        join = np.int64(keys[i] >= width)
-        keys[i], order[i] = join << JOIN_SHIFT | int32s(walk.data.item_of_id)[keys[i] - join * width], i
-    sort_pairs(keys, order, count)
+        cell, listed[i] = keys[i] & PLUS_MASK, keys[i] >> 32
+        join = np.int64(cell >= width)
+        keys[i] = join << JOIN_SHIFT | int32s(walk.data.item_of_id)[cell - join * width]
+    sort_pairs(keys, listed, count)
     fresh = FRESH if member.flags & MEETS_FRESH_ITEMS else 0
     for i in range(count):
-        flags = uint8s(walk.data.item_flags)[keys[i] & ITEM_MASK]
-        _append(walk, child, keys[i], flags & fresh, listed[order[i]])
+        flags = uint8s(walk.data.item_flags)[keys[i] & ITEM_MASK] & fresh if fresh else 0
+        _append(walk, child, keys[i], flags, listed[i])
     walk.task.work += 10 * count + size
     return rest
 

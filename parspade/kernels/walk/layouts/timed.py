@@ -12,8 +12,8 @@ import numpy as np
 
 from parspade.kernels.common.holders import SLOT_MASK
 from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader
-from parspade.kernels.common.records import Record, member_at, must_stop, take
-from parspade.kernels.common.vectors import TAGGED, copy_tagged
+from parspade.kernels.common.records import Record, has_room, member_at, must_stop, take
+from parspade.kernels.common.vectors import TAGGED, bits_set, copy_tagged, equal_words, lowest_bit
 from parspade.kernels.declarations import inline, step
 from parspade.kernels.walk.candidates import collect_items, collect_root, collect_siblings
 from parspade.kernels.walk.layouts.probing import PROBED_BYTES, probe, probed_at, set_long_histories_apart
@@ -37,6 +37,7 @@ from parspade.model.layouts import (
     PADDING,
     PLUS_MASK,
     SLOT_SHIFT,
+    WORDS,
 )
 from parspade.model.settings import NO_GAP_LIMIT
 
@@ -75,7 +76,7 @@ def open_class(walk: Record, frame: Record, member: Record, sources: int) -> Non
     # An entry is in at most one stretch that goes before a start, and in one that joins a start.
     size = timeline.stop - timeline.first
     most, stretches = 2 * size - timeline.events, timeline.events * (1 + (size > timeline.events))
-    gathered.cells, gathered.tags = take(walk, 4 * most + PADDING), take(walk, 4 * most + PADDING)
+    gathered.cells, gathered.tags = take(walk, 4 * most + 2 * PADDING), take(walk, 4 * most + PADDING)
     gathered.listed = take(walk, 4 * max(most, 2 * walk.scratch.width) + 4)
     gathered.stretches = take(walk, _STRETCH_BYTES * stretches)
 
@@ -169,7 +170,7 @@ def _count_cells(walk: Record, gathered: Record, start: int, stop: int, distinct
 @step
 def _make_tallies(walk: Record, gathered: Record, distinct: int) -> int:
     """Count the cells that subtract too, and turn the words into tallies."""
-    words, plus, listed = walk.scratch.tallies, int64s(walk.scratch.listed_tallies), int32s(gathered.listed)
+    words, plus, listed = walk.scratch.tallies, int64s(walk.scratch.listed_keys), int32s(gathered.listed)
     for i in range(distinct):
         plus[i] = int64s(words + listed[i])[0] & PLUS_MASK
         int64s(words + listed[i])[0] = _NO_CUSTOMER
@@ -212,18 +213,41 @@ def count(walk: Record, frame: Record, member: Record, child: Record, floor: int
     return max(rest, unprobed)
 
 
-@step
-def _deal_starts(walk: Record, frame: Record, member: Record, child: Record, gathered: Record) -> None:
-    """List the starts of the child's members in the place of the member's own, which are done with.
+@inline
+def _has_work(child: Record, member: Record) -> bool:
+    return member.flags != 0 or child.flags & FRESH != 0
 
-    They are a stack at the arena's end, with the next member's on top. So a deep chain takes no more room.
-    """
+
+@step
+def _pick_starts(walk: Record, child: Record, gathered: Record) -> None:
+    """For a few members: look for each one's cells, 64 at a time."""
+    cells, tags, stretches, size = gathered.cells, int32s(gathered.tags), gathered.stretches, gathered.size
+    address, last = walk.arena.end, size - 1 & -64
+    for number in range(child.count - 1, -1, -1):
+        kept, end, inside = member_at(child.members, number), address, (2 << (size - 1 & 63)) - 1
+        wanted = cell_of(walk, kept) << SLOT_SHIFT
+        for first in range(last if _has_work(child, kept) else -1, -1, -64):
+            at = cells + 4 * first
+            found = (equal_words(at, -1, wanted) | equal_words(at + 4 * WORDS, -1, wanted) << WORDS) & inside
+            address, inside = address - 8 * bits_set(found), -1
+            starts, count = int64s(address), 0
+            while found:
+                i = first + lowest_bit(found)
+                starts[count] = _stretch_at(stretches, tags[i]).start + i
+                count, found = count + 1, found & found - 1
+        kept.occurrences, kept.size = address, (end - address) >> 3
+    walk.arena.end = address
+
+
+@step
+def _deal_starts(walk: Record, child: Record, gathered: Record) -> None:
+    """For many members: choose their cells, count each one's, and deal them out."""
     new_slots, cursors, total = int32s(walk.scratch.new_slots), walk.scratch.cursors, 0
     cells, tags, chosen = int32s(gathered.cells), int32s(gathered.tags), int32s(gathered.listed)
     number_members(walk, child)
     for i in range(child.count):
         kept, int64s(cursors)[i] = member_at(child.members, i), 0
-        if not (kept.flags or child.flags & FRESH):  # the walk will pass it by
+        if not _has_work(child, kept):
             new_slots[cell_of(walk, kept)] = -1
     for i in range(gathered.size):
         chosen[total] = i
@@ -231,21 +255,17 @@ def _deal_starts(walk: Record, frame: Record, member: Record, child: Record, gat
     for j in range(total):
         cells[chosen[j]] = slot = new_slots[cells[chosen[j]] >> SLOT_SHIFT]
         int64s(cursors + slot)[0] += 1
-    end = member.occurrences + 8 * member.size if frame.parent else walk.arena.end - 8 * _AHEAD
-    walk.arena.end = address = end - 8 * total
+    walk.arena.end = address = walk.arena.end - 8 * total
     for i in range(child.count):
         kept = member_at(child.members, i)
         kept.occurrences, kept.size, new_slots[cell_of(walk, kept)] = address, int64s(cursors)[i], -1
         int64s(cursors)[i], address = address, address + 8 * kept.size
-    if must_stop(walk):
-        return
     stretches = gathered.stretches
     for j in range(total):
         i = chosen[j]
         cursor = int64s(cursors + cells[i])
         address, cursor[0] = cursor[0], cursor[0] + 8
         int64s(address)[0] = _stretch_at(stretches, tags[i]).start + i
-    walk.task.work += gathered.size // 2 + 2 * total
 
 
 @step
@@ -256,5 +276,14 @@ def descend(walk: Record, frame: Record, member: Record, child: Record) -> int:
         projection = project_slices(walk, timeline_at(state.timeline, 0), member, child, gathered.size)
         if projection or must_stop(walk):
             return projection
-    _deal_starts(walk, frame, member, child, gathered)
+    # The members' starts take the place of their pattern's, which are done with. They are a stack at the
+    # arena's end, with the next member's on top, so a deep chain takes no more room.
+    walk.arena.end = member.occurrences + 8 * member.size if frame.parent else walk.arena.end - 8 * _AHEAD
+    if not has_room(walk, 8 * gathered.size):
+        return 0
+    if child.count <= walk.rules.few_members:
+        _pick_starts(walk, child, gathered)
+    else:
+        _deal_starts(walk, child, gathered)
+    walk.task.work += gathered.size // 2
     return 0
