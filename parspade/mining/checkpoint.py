@@ -10,6 +10,7 @@ from parspade.store.idlists import Idlists
 from parspade.store.lattice_draft import write_lattice
 from parspade.store.lattice_file import read_lattice
 from parspade.store.ledger import Ledger
+from parspade.store.manifest import FORMAT_VERSION
 from parspade.store.snapshot import Snapshot
 from parspade.store.writer import StoreWriter
 from parspade.version import VERSION
@@ -20,7 +21,9 @@ def fingerprint(files: list[Path], *settings: object) -> str:
     states = [
         (file.resolve(), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files for s in [file.stat()]
     ]
-    return xxhash.xxh3_128_hexdigest(repr((VERSION, states, settings)).encode(errors="surrogateescape"))
+    return xxhash.xxh3_128_hexdigest(
+        repr((VERSION, FORMAT_VERSION, states, settings)).encode(errors="surrogateescape")
+    )
 
 
 def save_start(writer: StoreWriter, name: str, start: Snapshot, run: Run) -> None:

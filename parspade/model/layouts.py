@@ -121,6 +121,8 @@ FRAME = _record(
     events=np.int64,  # of the suffix
     event_size=np.int64,  # of the suffix's first event
     deferred_at=np.int64,  # where its members are in Walk.output.deferred, or -1
+    precedent=ADDRESS,  # 0, or where its pattern is noted as one, and with which `signed`
+    signed=np.int64,
 )
 
 # Which patterns count, and how to count them. It is the same for all tasks of a search.
@@ -184,8 +186,14 @@ SCRATCH = _record(
     indexes=ADDRESS,  # INDEX_CHAINS addresses, of the indexes of long histories
     last_children=ADDRESS,  # LENGTHS_APART stored nodes: the last that were listed, by their parents' length
     stamp=np.int64,
+    precedents=ADDRESS,  # a hash table, in which the latest wins
+    signatures=ADDRESS,  # a ring of SIGNATURE_WORDS, and room for one signature past its end
+    signed=np.int64,  # words written to it so far
 )
 INDEX_CHAINS, LENGTHS_APART = 1024, 64
+# A new node whose descendants a later one may share, and how many those are; see kernels/walk/precedents.py.
+PRECEDENT = _record(hash=np.int64, signed=np.int64, node=np.int64, nodes=np.int64, patterns=np.int64)
+PRECEDENT_BITS, SIGNATURE_WORDS, LONGEST_SIGNATURE = 13, 1 << 16, 64
 ARENA = _record(
     top=ADDRESS,
     end=ADDRESS,  # it comes down as timed members' starts or long histories' indexes are put there
@@ -210,6 +218,7 @@ OUTPUT = _record(
     capacity=np.int64,
     nodes=ADDRESS,
     node_count=np.int64,
+    repeated=np.int64,  # how many more nodes those stand for, as some share their children
     patches=ADDRESS,
     patch_count=np.int64,
     deferred=ADDRESS,  # a guide to what was left uncounted
@@ -223,21 +232,14 @@ WALK = _record(
     rules=RULES, task=TASK, tree=TREE, data=DATA, scratch=SCRATCH, arena=ARENA, closure=CLOSURE, output=OUTPUT
 )
 # A walker must give a value for each field but these, which start at 0 or are set for each task.
+OUTPUT_COUNTS = ("node_count", "repeated", "patch_count", "deferred_count", "patterns")
 _SET_LATER = {
     "task": TASK.names,
     "tree": ("listed",),
-    "scratch": ("stamp",),
+    "scratch": ("stamp", "signed"),
     "arena": ("peak",),
     "closure": ("holders", "givers", "repeats", "baskets", "suffixes", "length", "pattern", "kind", "stamp"),
-    "output": (
-        "node_count",
-        "patch_count",
-        "deferred_count",
-        "patterns",
-        "status",
-        "damaged_block",
-        "layouts",
-    ),
+    "output": (*OUTPUT_COUNTS, "status", "damaged_block", "layouts"),
 }
 GIVEN_FIELDS = [
     (group, name)

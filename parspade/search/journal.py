@@ -59,7 +59,9 @@ class Journal:
         checksums = [seal_of(task.nodes) if isinstance(task.nodes, Path) else 0 for task in tasks]
         held = [task.nodes for task in tasks if isinstance(task.nodes, np.ndarray)]
         arrays = {
-            "tasks": np.array([(task.size, len(task.patches), task.patterns) for task in tasks]).ravel(),
+            "tasks": np.ravel(
+                [(task.size, task.repeated, len(task.patches), task.patterns) for task in tasks]
+            ),
             "checksums": np.array(checksums, np.uint64),
             "nodes": np.concatenate([np.empty(0, np.int32), *held]),
             "patches": np.concatenate([task.patches for task in tasks]).ravel(),
@@ -77,13 +79,14 @@ class Journal:
         return f"part-{state.hexdigest()}"
 
     def _tasks_in(self, arrays: dict[str, np.ndarray]) -> list[Finding]:
-        sizes, patch_counts, patterns = arrays["tasks"].reshape(-1, 3).T
+        sizes, repeated, patch_counts, patterns = arrays["tasks"].reshape(-1, 4).T
         nodes = np.split(arrays["nodes"], NODE_FIELDS * offsets_of(sizes * (arrays["checksums"] == 0))[1:-1])
         patches = np.split(arrays["patches"].reshape(-1, NODE_FIELDS), offsets_of(patch_counts)[1:-1])
         return [
             Finding(
                 sealed_path(self._folder, NODES_NAME, checksum) if checksum else nodes[i],
                 int(sizes[i]),
+                int(repeated[i]),
                 patches[i],
                 int(patterns[i]),
             )

@@ -34,6 +34,7 @@ class Finding(NamedTuple):
 
     nodes: np.ndarray | Path
     size: int
+    repeated: int
     patches: np.ndarray  # with the patched node in the place of KEY
     patterns: int
 
@@ -42,7 +43,7 @@ class Growth:
     """A tree and what has been found since. New nodes are numbered on in the order that they arrive."""
 
     def __init__(self, tree: Tree) -> None:
-        self.tree, self.size = tree, len(tree)
+        self.tree, self.size, self._repeated = tree, len(tree), 0
         self.patterns = tree.count_patterns()
         self.found: list[Finding] = []
 
@@ -50,13 +51,14 @@ class Growth:
         """Keep what a task found, and give the nodes that it deferred their numbers, in place."""
         numbers = part.deferred["node"]
         np.subtract(self.size - 1, numbers, out=numbers, where=numbers < 0)
-        self.extend(Finding(part.nodes, part.size, part.patches, part.patterns))
+        self.extend(Finding(part.nodes, part.size, part.repeated, part.patches, part.patterns))
 
     def extend(self, found: Finding) -> None:
         self.found.append(found)
         self.size += found.size
+        self._repeated += found.repeated
         self.patterns += found.patterns
-        if self.size >= OPEN:
+        if self.size + self._repeated >= OPEN:
             raise LimitError(f"A lattice holds up to {OPEN - 1:,} nodes. Raise --min-support.")
 
     def patched(self) -> Tree:
@@ -85,7 +87,9 @@ class Growth:
             np.zeros(self.size // 8 + 1, np.uint8),
         )
         np.bitwise_or.at(patched, patches[:, KEY] >> 3, (1 << (patches[:, KEY] & 7)).astype(np.uint8))
-        columns = {name: workspace.array(self.size, dtype) for name, dtype in COLUMNS.items()}
+        columns = {
+            name: workspace.array(self.size + self._repeated, dtype) for name, dtype in COLUMNS.items()
+        }
         arrays = parts, patched, patches, *tree.columns.values(), *columns.values()
 
         def place(some: list[_Classes], target: int) -> list[_Classes]:

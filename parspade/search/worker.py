@@ -45,6 +45,7 @@ class Part(NamedTuple):
 
     nodes: np.ndarray | Path  # many go into a file, so that no one process has to handle them all
     size: int
+    repeated: int  # how many more nodes they stand for, as some share their children
     patches: np.ndarray
     deferred: np.ndarray  # a guide
     patterns: int
@@ -107,7 +108,8 @@ class Walker:
             guide = self._arrays["own_guide"] if given is None else given
             output, self._walk["arena"]["peak"] = self._walk["output"][0], 0
             self._walk["task"] = guide.ctypes.data, task.deepest, task.budget, 0
-            output["node_count"] = output["patch_count"] = output["deferred_count"] = output["patterns"] = 0
+            for count in layouts.OUTPUT_COUNTS:
+                output[count] = 0
             begun = walk_classes(self._walk.ctypes.data, roots.ctypes.data, len(roots))
             if output["status"] == layouts.FINE:
                 break
@@ -135,6 +137,7 @@ class Walker:
             if spill
             else nodes.copy(),
             size=size,
+            repeated=int(output["repeated"]),
             patches=self._arrays["patches"][:patched].reshape(-1, layouts.NODE_FIELDS).copy(),
             deferred=self._arrays["deferred"][: output["deferred_count"]].copy(),
             patterns=int(output["patterns"]),
@@ -202,6 +205,8 @@ class Walker:
             "new_slots": np.full(2 * width, -1, np.int32),
             "listed_keys": np.empty(2 * width, np.int64),
             "listed_tallies": np.empty(2 * width, np.int32),
+            "precedents": np.zeros(1 << layouts.PRECEDENT_BITS, layouts.PRECEDENT),
+            "signatures": np.empty(layouts.SIGNATURE_WORDS + layouts.LONGEST_SIGNATURE, np.int64),
             "root_reach": np.zeros(most_customers, np.uint8),
             "need_reach": np.zeros(most_customers, np.uint8),
             "top": self._workspace.array(self._arena_bytes + PADDING, np.uint8),

@@ -26,6 +26,7 @@ from parspade.kernels.declarations import inline, kernel, spliced
 from parspade.kernels.walk.closed import closedness, enter_pattern, is_dead_end, list_holders
 from parspade.kernels.walk.layouts import choice
 from parspade.kernels.walk.needs import SOURCE_BYTES, choose_histories, list_needs, source_at
+from parspade.kernels.walk.precedents import finish_precedent, forget_precedents
 from parspade.kernels.walk.recording import defer, settle
 from parspade.kernels.walk.stored import guide_root, is_blank, list_children
 from parspade.model.layouts import FINE, FRESH, JOIN_SHIFT, MEETS_FRESH_ITEMS, ON_PATH, UNCLOSED, UNCOUNTED
@@ -38,7 +39,7 @@ def _push(walk: Record, parent: int) -> Record:
     address = take(walk, FRAME_BYTES)
     frame = frame_at(address, 0)
     frame.address, frame.parent, frame.deferred_at = address, parent, -1
-    frame.count = frame.sequels = frame.cursor = frame.flags = 0
+    frame.count = frame.sequels = frame.cursor = frame.flags = frame.precedent = 0
     return frame
 
 
@@ -77,6 +78,8 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     joined = member.key >> JOIN_SHIFT
     child.layout, child.length, child.events = frame.layout, frame.length + 1, frame.events + 1 - joined
     child.event_size = frame.event_size * joined + 1
+    if member.guide < 0 and choice.has_precedent(walk, frame, member, child):
+        return
     counted, blank, rest = frame.length < walk.rules.max_length, is_blank(walk, member), 0
     if walk.rules.closed:
         enter_pattern(walk, frame, member, child)
@@ -103,10 +106,12 @@ def _walk_parent_class(walk: Record, root: int) -> None:
         return
     began, approach, grown = walk.task.work, 0, False
     frame = _push(walk, 0)
+    forget_precedents(walk)
     _open_parent_class(walk, frame, guide_root(walk, root))
     arena_end = walk.arena.end
     while walk.output.status == FINE:
         if frame.cursor == frame.count:
+            finish_precedent(walk, frame)
             walk.arena.top = frame.address
             if frame.parent == 0:
                 walk.arena.end = arena_end
@@ -141,6 +146,7 @@ def _walk_parent_class(walk: Record, root: int) -> None:
             if child.flags:
                 frame = child
             else:
+                finish_precedent(walk, child)
                 walk.arena.top = child.address
 
 

@@ -5,6 +5,7 @@ A layout is a module with a record of its own, at which `frame.state` points, an
     open_class(walk, frame, member, sources)   read a parent class's histories from the blocks
     suits(walk, child, projection)             whether it would be quick for these histories
     build(walk, child, projection)             take them over, for this class and those below it
+    has_precedent(walk, frame, member, child)  whether a new member needs no counting; see precedents.py
     count(walk, frame, member, child, floor)   list the member's candidates, as in candidates.py
     descend(walk, frame, member, child)        set up the member's class, if `count` hasn't done so;
                                                it returns a projection if the layout is to be chosen anew
@@ -31,6 +32,11 @@ def open_class(walk: Record, frame: Record, member: Record, sources: int) -> Non
     elif not must_stop(walk):
         frame.layout = SPARSE
         sparse.open_class(walk, frame, member, sources)
+
+
+@spliced
+def has_precedent(walk: Record, frame: Record, member: Record, child: Record) -> bool:
+    return frame.layout == TIMED and timed.has_precedent(walk, frame, member, child)
 
 
 @spliced

@@ -30,6 +30,7 @@ from parspade.kernels.walk.layouts.timeline import (
     reach_of,
     timeline_at,
 )
+from parspade.kernels.walk.precedents import follow_precedent
 from parspade.model.layouts import (
     ADDRESS,
     FRESH,
@@ -179,6 +180,15 @@ def _make_tallies(walk: Record, gathered: Record, distinct: int) -> int:
         minus = int64s(words + listed[i])[0] << MINUS_SHIFT
         int64s(words + listed[i])[0] = minus + (plus[i] if i < distinct else 0)
     return total
+
+
+@inline
+def has_precedent(walk: Record, frame: Record, member: Record, child: Record) -> bool:
+    if walk.rules.by_siblings or frame.length == walk.rules.max_length:  # the longest get no starts
+        return False
+    bits = -1 if walk.rules.max_window < NO_GAP_LIMIT else POSITION_MASK  # only a window needs the ends
+    is_probed = probed_at(_state_at(frame.state, 0).probed, 0).count > 0
+    return not is_probed and follow_precedent(walk, frame, member, child, bits)
 
 
 @step
