@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Tuning:
     # The dense kernel passes over every history for every member, so a member should be in one in this many.
     dense_ratio: int = 24
-    few_members: int = 24  # up to this many, a timed class passes over its cells once for each member
+    few_members: int = 12  # up to this many, a timed class passes over its cells once for each member
     floor_share: float = 0.8  # of the minimum count; border nodes from there up are stored
     # Phase 2 first reads this share of the customers, if that should settle enough of the promoted patterns.
     sample_share: float = 0.25

@@ -61,7 +61,7 @@ def mine_and_update(rng, store, database, limits, make_history, **tuned):
         block_entries=rng.choice([20, 1000]),
         remine_ratio=1e9,
         least_sampled_count=rng.choice([1, 1000]),
-        few_members=rng.choice([1, 24]),
+        few_members=rng.choice([1, 12]),
         sample_share=0.6,
         least_hopeful_share=0,
         long_task=rng.choice([300, 10**9]),

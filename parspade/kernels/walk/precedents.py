@@ -34,18 +34,18 @@ def forget_precedents(walk: Record) -> None:
 
 
 @step
-def follow_precedent(walk: Record, frame: Record, member: Record, child: Record, bits: int) -> bool:
-    """Finish a new member from its precedent, or else make it one. The `bits` of its starts must agree."""
+def follow_precedent(walk: Record, frame: Record, member: Record, child: Record) -> bool:
+    """Finish a new member from its precedent, or else make it one."""
     size, at = _HEAD + member.size, walk.scratch.signed
     if size > LONGEST_SIGNATURE:
         return False
-    own, starts = int64s(walk.scratch.signatures + 8 * (at % SIGNATURE_WORDS)), int64s(member.occurrences)
+    own, starts = int64s(walk.scratch.signatures + 8 * (at & SIGNATURE_WORDS - 1)), int64s(member.occurrences)
     own[0], own[1] = size, min(walk.rules.max_length - frame.length, _AMPLE)
     own[2] = min(walk.rules.max_events - child.events, _AMPLE)
     own[3] = min(walk.rules.max_event_size - child.event_size, _AMPLE)
     mixed = own[1] + 7 * own[2] + 49 * own[3]
     for i in range(member.size):
-        own[_HEAD + i] = start = starts[i] & bits
+        own[_HEAD + i] = start = starts[i]
         mixed = mixed * 4099 + start
     mixed *= _ODD
     address = walk.scratch.precedents + _PRECEDENT_BYTES * (
@@ -55,7 +55,7 @@ def follow_precedent(walk: Record, frame: Record, member: Record, child: Record,
 
     is_intact = at - precedent.signed < SIGNATURE_WORDS - 2 * LONGEST_SIGNATURE
     if precedent.hash == mixed and is_intact and precedent.nodes >= 0:
-        other, same = int64s(walk.scratch.signatures + 8 * (precedent.signed % SIGNATURE_WORDS)), 0
+        other, same = int64s(walk.scratch.signatures + 8 * (precedent.signed & SIGNATURE_WORDS - 1)), 0
         while same < size and own[same] == other[same]:
             same += 1
         if same == size:

@@ -18,21 +18,27 @@ from parspade.kernels.walk.layouts.projection import cell_of
 from parspade.kernels.walk.layouts.timeline import events_of, exceeds, time_of
 from parspade.kernels.walk.needs import damaged, source_at
 from parspade.model.layouts import ADDRESS, SLOT_SHIFT
+from parspade.model.settings import NO_GAP_LIMIT
 
 _MOST_PROBED = 32
 
-# Event numbers, for each event of a long history. What can go before it is `far:near`, and `low` is the first
-# in its window. From `apart` on, an event's reach no longer touches this one's.
-REACH = np.dtype([("far", np.int32), ("near", np.int32), ("low", np.int32), ("apart", np.int32)])
-# A long history that has some pattern. Each start is an int32 event, with the `low` of its earliest end.
+# For each element of an index's listings, in event numbers. What can go before it is `far:near`, and `low` is
+# the first in its window. Up to element `run`, the item's reaches touch, so that they can count as one.
+REACH = np.dtype([("far", np.int32), ("near", np.int32), ("low", np.int32), ("run", np.int32)])
+# A long history that has some pattern. The last four are int32 by start, with `far:near` cut to its window.
 HOLDER = np.dtype(
     [
         ("index", ADDRESS),
         ("shift", np.int64),
-        ("baskets", np.int64),
-        ("starts", ADDRESS),
-        ("lows", ADDRESS),
+        (
+            "merges",
+            np.int64,
+        ),  # whether starts may count as one: no item can join them, and there is no window
         ("count", np.int64),
+        ("events", ADDRESS),
+        ("fars", ADDRESS),
+        ("nears", ADDRESS),
+        ("lows", ADDRESS),
     ]
 )
 PROBED = np.dtype([("holders", ADDRESS), ("count", np.int64), ("plus", np.int64)])
@@ -68,32 +74,35 @@ def _work_out_reaches(walk: Record, index: Record, block: Record, history: int) 
     if not (block.trusted or times_intact(block, history)):
         damaged(walk, block)
         return
-    first, events = events_of(block, history)
-    index.reaches = take_for_good(walk, _REACH_BYTES * events)
-    if must_stop(walk):
+    (first, events), size = events_of(block, history), history_span(block, history)[1]
+    index.reaches = take_for_good(walk, _REACH_BYTES * size)
+    if not has_room(walk, _REACH_BYTES * events):
         return
-    far = near = low = joined = 0
+    far = near = low = 0
     for event in range(events):
-        time, reach = time_of(walk, block, first, event), _reach_at(index.reaches, event)
+        time, reach = time_of(walk, block, first, event), _reach_at(walk.arena.top, event)
         while exceeds(time, time_of(walk, block, first, far), walk.rules.max_gap):
             far += 1
         while exceeds(time, time_of(walk, block, first, low), walk.rules.max_window):
             low += 1
-        while near < event and (
-            walk.rules.min_gap == 0
-            or exceeds(time, time_of(walk, block, first, near), walk.rules.min_gap - 1)
-        ):
+        while near < event and time - time_of(walk, block, first, near) >= walk.rules.min_gap:
             near += 1
-        reach.far, reach.near, reach.low, reach.apart = far, near, low, events
-        while joined < event and _reach_at(index.reaches, joined).near < far:
-            _reach_at(index.reaches, joined).apart, joined = event, joined + 1
+        reach.far, reach.near, reach.low = far, near, low
+    for i in range(size - 1, -1, -1):
+        reach, known = _reach_at(index.reaches, i), _reach_at(walk.arena.top, int32s(index.events)[i])
+        later = _reach_at(index.reaches, min(i + 1, size - 1))
+        reach.far, reach.near, reach.low, reach.run = known.far, known.near, known.low, i
+        reach.run = later.run if later.far <= reach.near else i  # readers stop at the listing's end
 
 
 @step
-def set_long_histories_apart(walk: Record, probed: Record, member: Record, sources: int) -> None:
-    """Move them from the sources to `probed`, with the starts of the class's item."""
+def set_long_histories_apart(walk: Record, probed: Record, sources: int) -> None:
+    """Move them from the sources to `probed`, as holders of the empty pattern, which reaches everything."""
     least, probed.count, probed.plus = _least_long(walk, sources), 0, 0
-    probed.holders = take(walk, _HOLDER_BYTES * _MOST_PROBED if least else 0)
+    probed.holders, bounds = take(walk, _HOLDER_BYTES * _MOST_PROBED if least else 0), take(walk, 8)
+    if must_stop(walk):
+        return
+    int32s(bounds)[0], int32s(bounds)[1] = -1, 2**31 - 1
     for number in range(walk.data.block_count if least else 0):
         source, kept = source_at(sources, 2 * number), 0
         block, histories = block_at(source.block, 0), int32s(source.histories)
@@ -102,57 +111,49 @@ def set_long_histories_apart(walk: Record, probed: Record, member: Record, sourc
             if size < least:
                 histories[kept], kept = history, kept + 1
                 continue
-            address = index_of(walk, block, histories[i])
-            if address and index_at(address, 0).reaches == 0:
-                _work_out_reaches(walk, index_at(address, 0), block, history)
+            holder = _holder_at(probed.holders, probed.count)
+            holder.index, holder.shift, holder.count = index_of(walk, block, history), block.shift, 1
+            if holder.index and index_at(holder.index, 0).reaches == 0:
+                _work_out_reaches(walk, index_at(holder.index, 0), block, history)
             if must_stop(walk):
                 return
-            index, holder = index_at(address, 0), _holder_at(probed.holders, probed.count)
-            start, stop = listing(index, member.slot)
-            holder.index, holder.shift, holder.baskets = (
-                address,
-                block.shift,
-                size > events_of(block, history)[1],
-            )
-            holder.starts, holder.count, holder.lows = (
-                index.events + 4 * start,
-                stop - start,
-                take(walk, 4 * (stop - start)),
-            )
-            if must_stop(walk):
-                return
-            for j in range(holder.count):
-                int32s(holder.lows)[j] = _reach_at(index.reaches, int32s(holder.starts)[j]).low
+            holder.merges = size == events_of(block, history)[1] and walk.rules.max_window == NO_GAP_LIMIT
+            holder.fars, holder.nears, holder.lows = bounds, bounds + 4, bounds
             probed.count, probed.plus = probed.count + 1, probed.plus + (block.shift == 0)
         source.count = kept
 
 
 @step
-def _follow(walk: Record, holder: Record, cell: int, starts: int, lows: int) -> int:
-    """Write the starts of a candidate in a holder, and count them. Without `starts`, stop at the first."""
+def _follow(walk: Record, holder: Record, cell: int, target: int) -> int:
+    """Write a candidate's starts to the holder at `target`, and count them. Without one, stop at the first."""
     index, joined = index_at(holder.index, 0), cell >= walk.scratch.width
     at, stop = listing(index, cell - walk.scratch.width * joined)
-    events, outer, i, count = int32s(index.events), int32s(holder.starts), 0, 0
+    # An item that joins a start must be in that very event.
+    firsts, lasts = (
+        int32s(holder.events if joined else holder.fars),
+        int32s(holder.events if joined else holder.nears),
+    )
+    events, own, i, count, steps = int32s(index.events), _holder_at(target, 0), 0, 0, 0
     while at < stop and i < holder.count:
-        walk.task.work += 5
-        event, reach, low = events[at], _reach_at(index.reaches, outer[i]), int32s(holder.lows)[i]
-        first, last = max(low, reach.far), reach.near
-        if joined:
-            first, last = outer[i], outer[i] + 1
-        if event < first:
-            at = soon_from(events, at + 1, stop, first)
-        elif event >= last:
-            i = soon_from(outer, i + 1, holder.count, event + 1 - joined)
-        elif starts == 0:
-            return 1
+        event, steps = events[at], steps + 1
+        if event < firsts[i]:
+            at = soon_from(events, at + 1, stop, firsts[i])
+        elif event >= lasts[i] + joined:
+            i = soon_from(lasts, i + 1, holder.count, event + 1 - joined)
+        elif target == 0:
+            count = 1
+            break
         else:
-            # Unless an item can join it, a start is of no use between two whose reaches touch.
-            if not holder.baskets and count > 1 and int32s(lows)[count - 2] == low:
-                count -= event < _reach_at(index.reaches, int32s(starts)[count - 2]).apart
-            int32s(starts)[count], int32s(lows)[count], count, at = event, low, count + 1, at + 1
-            if not holder.baskets:
-                apart = min(last, _reach_at(index.reaches, event).apart)
-                at = max(at, soon_from(events, at, stop, apart) - 1)
+            reach, last, low = _reach_at(index.reaches, at), at, int32s(holder.lows)[i]
+            if holder.merges:
+                last = min(reach.run, stop - 1)
+                last = last if events[last] < lasts[i] else soon_from(events, at + 1, last, lasts[i]) - 1
+            low = reach.low if low < 0 else low
+            if not (holder.merges and count and reach.far <= int32s(own.nears)[count - 1]):
+                int32s(own.events)[count], int32s(own.fars)[count] = event, max(reach.far, low)
+                int32s(own.lows)[count], count = low, count + 1
+            int32s(own.nears)[count - 1], at = _reach_at(index.reaches, last).near, last + 1
+    walk.task.work += 5 * steps
     return count
 
 
@@ -161,19 +162,18 @@ def _narrow(walk: Record, outer: Record, probed: Record, cell: int) -> None:
     """Of the outer pattern's holders, keep those that have this member."""
     probed.holders = take(walk, _HOLDER_BYTES * outer.count)
     for i in range(outer.count):
-        holder = _holder_at(outer.holders, i)
+        holder, address = _holder_at(outer.holders, i), probed.holders + _HOLDER_BYTES * probed.count
         start, stop = listing(index_at(holder.index, 0), cell % walk.scratch.width)
-        lows = take(walk, 4 * (stop - start))
-        if not has_room(walk, 4 * (stop - start)):
+        room = 4 * (stop - start)
+        lists = take(walk, 4 * room)
+        if must_stop(walk):
             return
-        own = _holder_at(probed.holders, probed.count)
-        own.index, own.shift, own.baskets, own.lows = holder.index, holder.shift, holder.baskets, lows
-        own.count = _follow(walk, holder, cell, walk.arena.top, lows)
-        own.starts = take(walk, 4 * own.count)
-        probed.count, probed.plus = (
-            probed.count + (own.count > 0),
-            probed.plus + (own.count > 0 and own.shift == 0),
-        )
+        own = _holder_at(address, 0)
+        own.index, own.shift, own.merges = holder.index, holder.shift, holder.merges
+        own.events, own.fars, own.nears, own.lows = lists, lists + room, lists + 2 * room, lists + 3 * room
+        own.count = _follow(walk, holder, cell, address)
+        probed.count += own.count > 0
+        probed.plus += own.count > 0 and own.shift == 0
 
 
 @inline
@@ -181,13 +181,13 @@ def _tally(walk: Record, probed: Record, cell: int) -> int:
     tally = 0
     for i in range(probed.count):
         holder = _holder_at(probed.holders, i)
-        tally += _follow(walk, holder, cell, 0, 0) << holder.shift
+        tally += _follow(walk, holder, cell, 0) << holder.shift
     return tally
 
 
 @step
 def probe(
-    walk: Record, frame: Record, member: Record, outer_address: int, address: int, cells: int, count: int
+    walk: Record, member: Record, outer_address: int, address: int, cells: int, count: int
 ) -> tuple[int, int]:
     """Add the long histories to the tallies of the member's distinct cells, and note which of them have it.
 
@@ -200,10 +200,7 @@ def probe(
         highest = max(highest, tallies[listed[i] >> SLOT_SHIFT])
     if member.guide < 0 and highest + outer.plus < walk.rules.floor:
         return count, highest + outer.plus
-    if frame.parent:
-        _narrow(walk, outer, probed, cell_of(walk, member))
-    else:
-        probed.holders, probed.count, probed.plus = outer.holders, outer.count, outer.plus
+    _narrow(walk, outer, probed, cell_of(walk, member))
     if must_stop(walk):
         return count, 0
 

@@ -19,28 +19,27 @@ from parspade.kernels.walk.layouts.projection import (
     projection_at,
 )
 from parspade.kernels.walk.layouts.timeline import (
-    ANCHOR_SHIFT,
     POSITION_MASK,
-    anchor_at,
+    bounds_of,
     group_start,
     reach_of,
 )
 from parspade.model.layouts import FIRST, MOST_TIMED_ENTRIES, PADDING, SLOT_SHIFT, STARTS_HISTORY, WORDS
 
-_COST = 48  # of a cell of a slice, against `dense_ratio` for one that the members would gather
+_COST = 36  # of a cell of a slice, against `dense_ratio` for one that the members would gather
 
 
 @step
 def _measure(timeline: Record, member: Record) -> tuple[int, int, int]:
     """The member's customers, its slices, and the entries in those."""
     customers = slices = size = last = 0
-    owner = low = -1
+    last_owner = last_low = -1
     for i in range(member.size):
         start = int64s(member.occurrences)[i]
-        position, anchor = start & POSITION_MASK, anchor_at(timeline.anchors, start >> ANCHOR_SHIFT)
-        customers, slices = customers + (anchor.owner != owner), slices + (anchor.low != low)
-        size += position - (last if anchor.low == low else anchor.low)
-        owner, low, last = anchor.owner, anchor.low, position
+        position, (owner, low) = start & POSITION_MASK, bounds_of(timeline.anchors, start)
+        customers, slices = customers + (owner != last_owner), slices + (low != last_low)
+        size += position - (last if low == last_low else low)
+        last_owner, last_low, last = owner, low, position
     return customers, slices, size
 
 
@@ -65,8 +64,8 @@ def _cut(walk: Record, timeline: Record, member: Record, cells: int, sources: in
     size, begun, copied, low = 0, 0, 0, -1
     for i in range(member.size):
         start = int64s(member.occurrences)[i]
-        position, anchor = start & POSITION_MASK, anchor_at(timeline.anchors, start >> ANCHOR_SHIFT)
-        is_new, low = anchor.low != low, anchor.low
+        position, own_low = start & POSITION_MASK, bounds_of(timeline.anchors, start)[1]
+        is_new, low = own_low != low, own_low
         begun, copied = size if is_new else begun, low if is_new else copied
         group = group_start(entries, position) if baskets else position
         reach = reach_of(timeline.times, copied, group, walk.rules.min_gap)
@@ -133,6 +132,6 @@ def project_slices(walk: Record, timeline: Record, member: Record, child: Record
     for i in range(kept):
         while starts[number] & POSITION_MASK < positions[i]:
             number += 1
-        positions[i] = anchor_at(timeline.anchors, starts[number] >> ANCHOR_SHIFT).owner
+        positions[i] = bounds_of(timeline.anchors, starts[number])[0]
     walk.task.work += 4 * member.size + 2 * projection.size
     return address

@@ -20,10 +20,9 @@ from parspade.kernels.walk.layouts.probing import PROBED_BYTES, probe, probed_at
 from parspade.kernels.walk.layouts.projection import cell_of, number_members
 from parspade.kernels.walk.layouts.slices import project_slices
 from parspade.kernels.walk.layouts.timeline import (
-    ANCHOR_SHIFT,
     POSITION_MASK,
     TIMELINE_BYTES,
-    anchor_at,
+    bounds_of,
     fill_timeline,
     first_within,
     group_start,
@@ -53,12 +52,12 @@ GATHERED = np.dtype(
         ("size", np.int64),
     ]
 )
-# Adding a cell's number to `start` gives its start. `stamp` is in the high half, and rises with the customer.
-STRETCH = np.dtype([("start", np.int64), ("stamp", np.int64)])
+# Adding a cell's number to `start` gives its start. `stamp` is a number for the customer, from 2 up.
+STRETCH = np.dtype([("start", np.int64), ("stamp", np.int32)], align=True)
 STATE = np.dtype([("timeline", ADDRESS), ("gathered", ADDRESS), ("probed", ADDRESS)])
 _GATHERED_BYTES, _STRETCH_BYTES, _STATE_BYTES = GATHERED.itemsize, STRETCH.itemsize, STATE.itemsize
 _gathered_at, _stretch_at, _state_at = record_reader(GATHERED), record_reader(STRETCH), record_reader(STATE)
-_NO_CUSTOMER = 1 << MINUS_SHIFT  # the lowest stamp
+_NO_CUSTOMER = 1 << MINUS_SHIFT  # a word with the stamp 1
 _AHEAD = 12
 
 
@@ -69,7 +68,7 @@ def open_class(walk: Record, frame: Record, member: Record, sources: int) -> Non
     state.timeline, state.gathered = take(walk, TIMELINE_BYTES), take(walk, _GATHERED_BYTES)
     state.probed = take(walk, PROBED_BYTES)
     timeline, gathered = timeline_at(state.timeline, 0), _gathered_at(state.gathered, 0)
-    set_long_histories_apart(walk, probed_at(state.probed, 0), member, sources)
+    set_long_histories_apart(walk, probed_at(state.probed, 0), sources)
     if not must_stop(walk):
         fill_timeline(walk, timeline, member, sources)
     if must_stop(walk):
@@ -114,12 +113,12 @@ def _gather_as(
             prefetch(times + 8 * ahead)
             prefetch(times + 8 * ahead - 64)
             prefetch(times + 8 * ahead - 128)
-        position, anchor = starts[i] & POSITION_MASK, anchor_at(anchors, starts[i] >> ANCHOR_SHIFT)
-        end, stamp = starts[i] - position, anchor.owner + 2 << MINUS_SHIFT
+        position, (owner, low) = starts[i] & POSITION_MASK, bounds_of(anchors, starts[i])
+        end, stamp = starts[i] - position, owner + 2
         group = group_start(entries, position) if baskets else position
         if precedes:
             # What the previous start could reach is left to it: its gap and its window are smaller.
-            low = max(reach, anchor.low)
+            low = max(reach, low)
             reach = reach_of(times, low, group, min_gap)
             if times == 0 or max_gap < NO_GAP_LIMIT:
                 low = first_within(times, low, reach, position, max_gap)
@@ -144,7 +143,7 @@ def _gather(walk: Record, timeline: Record, gathered: Record, member: Record, ch
     else:
         baskets = timeline.stop - timeline.first > timeline.events
         _gather_as(walk, timeline, gathered, member, child, timeline.times, baskets)
-    plus, tags, minus = gathered.size, int32s(gathered.tags), timeline.first_minus + 2 << MINUS_SHIFT
+    plus, tags, minus = gathered.size, int32s(gathered.tags), timeline.first_minus + 2
     while (
         member.tally >> MINUS_SHIFT
         and plus
@@ -161,10 +160,11 @@ def _count_cells(walk: Record, gathered: Record, start: int, stop: int, distinct
     words, stretches = walk.scratch.tallies, gathered.stretches
     for i in range(start, stop):
         cell, stamp = cells[i], _stretch_at(stretches, tags[i]).stamp
-        word = int64s(words + cell)[0]
-        int64s(words + cell)[0] = stamp + (word & PLUS_MASK) + (word < stamp)
+        halves = int32s(words + cell)
+        last, halves[1] = halves[1], stamp
+        halves[0] += last != stamp
         listed[distinct] = cell
-        distinct += word == 0
+        distinct += last == 0
     return distinct
 
 
@@ -186,9 +186,8 @@ def _make_tallies(walk: Record, gathered: Record, distinct: int) -> int:
 def has_precedent(walk: Record, frame: Record, member: Record, child: Record) -> bool:
     if walk.rules.by_siblings or frame.length == walk.rules.max_length:  # the longest get no starts
         return False
-    bits = -1 if walk.rules.max_window < NO_GAP_LIMIT else POSITION_MASK  # only a window needs the ends
     is_probed = probed_at(_state_at(frame.state, 0).probed, 0).count > 0
-    return not is_probed and follow_precedent(walk, frame, member, child, bits)
+    return not is_probed and follow_precedent(walk, frame, member, child)
 
 
 @step
@@ -210,7 +209,7 @@ def count(walk: Record, frame: Record, member: Record, child: Record, floor: int
             outer.gathered,
             take(walk, PROBED_BYTES),
         )
-        distinct, unprobed = probe(walk, frame, member, outer.probed, state.probed, gathered.listed, distinct)
+        distinct, unprobed = probe(walk, member, outer.probed, state.probed, gathered.listed, distinct)
     if not walk.rules.by_siblings:
         rest = collect_items(walk, member, child, gathered.listed, distinct, -1, floor)
     elif frame.parent == 0:

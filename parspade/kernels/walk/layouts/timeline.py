@@ -43,17 +43,26 @@ TIMELINE = np.dtype(
         ("first_minus", np.int64),  # the histories from here on subtract
         ("stop", np.int64),
         ("events", np.int64),
-        ("anchors", ADDRESS),
+        ("anchors", ADDRESS),  # 0 without a window
     ]
 )
 # `owner` is its history's first position, and `low` the first that lies in its window.
 ANCHOR = np.dtype([("owner", np.int32), ("low", np.int32)])
 TIMELINE_BYTES, _ANCHOR_BYTES = TIMELINE.itemsize, ANCHOR.itemsize
-timeline_at, anchor_at = record_reader(TIMELINE), record_reader(ANCHOR)
+timeline_at, _anchor_at = record_reader(TIMELINE), record_reader(ANCHOR)
 # A *start* of a pattern is `anchor << ANCHOR_SHIFT | position`, with the earliest anchor that it can end at.
+# Without a window the end doesn't matter, and the owner stands in for the anchor.
 ANCHOR_SHIFT = 32
 POSITION_MASK = (1 << ANCHOR_SHIFT) - 1
 _AHEAD = 12
+
+
+@inline
+def bounds_of(anchors: int, start: int) -> tuple[int, int]:
+    """The `owner` and the `low` of a start's anchor."""
+    if anchors == 0:
+        return start >> ANCHOR_SHIFT, start >> ANCHOR_SHIFT
+    return _anchor_at(anchors, start >> ANCHOR_SHIFT).owner, _anchor_at(anchors, start >> ANCHOR_SHIFT).low
 
 
 @inline
@@ -212,15 +221,11 @@ def _list_anchors(walk: Record, timeline: Record, member: Record) -> None:
             count, found = count + 1, found & found - 1
         owner = at + highest_bit(histories) if histories else owner
     member.size, member.occurrences = count, take(walk, 8 * count)
-    timeline.anchors = take(walk, _ANCHOR_BYTES * count)
-    if must_stop(walk):
-        return
-    for i in range(count):
-        anchor, position = anchor_at(timeline.anchors, i), starts[i] & POSITION_MASK
+    timeline.anchors = take(walk, _ANCHOR_BYTES * count) if walk.rules.max_window < NO_GAP_LIMIT else 0
+    for i in range(0 if must_stop(walk) or timeline.anchors == 0 else count):
+        anchor, position = _anchor_at(timeline.anchors, i), starts[i] & POSITION_MASK
         anchor.owner, starts[i] = starts[i] >> ANCHOR_SHIFT, i << ANCHOR_SHIFT | position
-        low = max(low, anchor.owner)
-        if walk.rules.max_window < NO_GAP_LIMIT:
-            low = first_within(timeline.times, low, position, position, walk.rules.max_window)
+        low = first_within(timeline.times, max(low, anchor.owner), position, position, walk.rules.max_window)
         anchor.low = low
 
 
