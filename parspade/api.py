@@ -74,7 +74,7 @@ def mine(
     constraints = Constraints(max_length, max_events, max_event_size, targets, *gaps, gap_unit, bool(closed))  # type: ignore[call-arg,arg-type]
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     report = Report()
-    run = Run(run_options, report)
+    run = Run(run_options, report, constraints.timed)
     with ExitStack() as stack:
         folder = stack.enter_context(run.temporary_folder()) if store is None else Path(store)
         writer = stack.enter_context(StoreWriter.for_mining(folder, overwrite))

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _KERNELS = Path(__file__).parent
 _SHARED_SOURCES = ("declarations.py", "compiler.py", "linking.py", "common/*.py", "../model/layouts.py")
+_ALSO_IMPORTS = {"timed": "walk"}
 _DIGEST_BYTES = 16
 _PROCESSOR_FACTS = ("vendor_id", "cpu family", "model", "flags")
 LINKS_ITSELF = sys.platform == "linux" and os.uname().machine == "x86_64"  # see linking.py
@@ -101,7 +102,8 @@ def _sources(*patterns: str) -> bytes:
 
 @functools.cache
 def _file_name(unit: str) -> str:
-    return f"{unit}-{xxhash.xxh3_128_hexdigest(_shared_key() + _sources(f'{unit}/**/*.py'))}"
+    sources = (_sources(f"{folder}/**/*.py") for folder in (unit, _ALSO_IMPORTS.get(unit)) if folder)
+    return f"{unit}-{xxhash.xxh3_128_hexdigest(_shared_key() + b''.join(sources))}"
 
 
 def _still_missing(folder: Path, units: Sequence[str]) -> list[str]:

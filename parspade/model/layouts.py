@@ -55,6 +55,7 @@ MEETS_FRESH_ITEMS = 8  # a parent class that must be joined with the fresh items
 NODE_FIELDS = 5
 KEY, SUPPORT, CEILING, FIRST_CHILD, CHILDREN = range(NODE_FIELDS)
 UNCHANGED = -1
+PRECEDED = -1  # in the place of a member's count: it has been finished from its precedent
 
 # Walk.output.status
 FINE, ARENA_FULL, OUTPUT_FULL, DAMAGED, CLASS_TOO_LARGE = range(5)
@@ -193,16 +194,16 @@ SCRATCH = _record(
 INDEX_CHAINS, LENGTHS_APART = 1024, 64
 # A new node whose descendants a later one may share, and how many those are; see kernels/walk/precedents.py.
 PRECEDENT = _record(hash=np.int64, signed=np.int64, node=np.int64, nodes=np.int64, patterns=np.int64)
-PRECEDENT_BITS, SIGNATURE_WORDS, LONGEST_SIGNATURE = 13, 1 << 16, 64
+PRECEDENT_BITS, SIGNATURE_WORDS, LONGEST_SIGNATURE = 12, 1 << 15, 64
 ARENA = _record(
     top=ADDRESS,
     end=ADDRESS,  # it comes down as timed members' starts or long histories' indexes are put there
     peak=ADDRESS,  # about the highest top of a task
 )
+# The kernels of other units that the walk calls, or 0 where it needs none, and its own address to give them.
+CALLS = _record(**dict.fromkeys(("walk", "item_fits", "open_timed", "count_timed", "descend_timed"), ADDRESS))
 # For closed patterns: the parent class's customers, and the pattern that is being tested.
 CLOSURE = _record(
-    item_fits=ADDRESS,  # the kernel, and its argument
-    walk=ADDRESS,
     holders=ADDRESS,
     givers=ADDRESS,  # the numbers of those that have something before the class's item
     repeats=np.int64,  # whether one of them has an item twice
@@ -229,7 +230,15 @@ OUTPUT = _record(
     layouts=np.int64,  # a bit for each that was used, so that tests can tell
 )
 WALK = _record(
-    rules=RULES, task=TASK, tree=TREE, data=DATA, scratch=SCRATCH, arena=ARENA, closure=CLOSURE, output=OUTPUT
+    rules=RULES,
+    task=TASK,
+    tree=TREE,
+    data=DATA,
+    scratch=SCRATCH,
+    arena=ARENA,
+    calls=CALLS,
+    closure=CLOSURE,
+    output=OUTPUT,
 )
 # A walker must give a value for each field but these, which start at 0 or are set for each task.
 OUTPUT_COUNTS = ("node_count", "repeated", "patch_count", "deferred_count", "patterns")

@@ -79,7 +79,9 @@ _arrow_threads = _ArrowThreads()
 
 
 class Run:
-    def __init__(self, options: RunOptions, report: Report) -> None:
+    def __init__(self, options: RunOptions, report: Report, timed: bool = False) -> None:
+        """`timed` has the kernels for gaps and windows compiled along with the others, and not later."""
+        self._units = (*_UNITS, "timed") if timed else _UNITS
         self.options, self.report, self.tuning = options, report, options.tuning or DEFAULT_TUNING
         whole_number("max_patterns", options.max_patterns)
         clusters = [options.scheduler, options.scheduler_file, options.client]
@@ -95,7 +97,7 @@ class Run:
         self.runner = Runner(report, options.rehearse_for, options.rounds)
 
     def __enter__(self) -> Self:
-        cache.prepare(_UNITS, self.threads, lambda done: self.show("compile", done))
+        cache.prepare(self._units, self.threads, lambda done: self.show("compile", done))
         if self.on_cluster:
             from parspade.runtime.cluster import DaskPool
 

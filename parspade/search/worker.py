@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parspade.errors import DamagedStoreError, LimitError, WorkerError
+from parspade.kernels import timed
 from parspade.kernels.closure import item_fits
 from parspade.kernels.walk import drop_dead_ends, walk_classes
 from parspade.model import layouts
 from parspade.model.clock import Clock
 from parspade.model.layouts import PADDING
-from parspade.model.settings import Constraints
+from parspade.model.settings import NO_GAP_LIMIT, Constraints
 from parspade.model.tuning import Tuning
 from parspade.runtime.bundle import map_file, read_bundle, write_bundle, write_sealed
 from parspade.runtime.workspace import Workspace
@@ -30,6 +31,7 @@ _FIRST_ARENA_BYTES = 512 << 20  # only what is touched takes memory
 _FIRST_CAPACITY = 1 << 20
 _LONG_HISTORY = 1024
 _IDLE_SECONDS = 3
+_TIMED_KERNELS = ("open_timed", "count_timed", "descend_timed")
 
 
 class Task(NamedTuple):
@@ -62,6 +64,12 @@ class Job:
     decimals: int
     workspace: tuple[Path, int, bool]  # a worker's scratch folder, memory, and whether that folder is memory
     shared_file: Path = field(default_factory=Path)  # the tree, its flags and the blocks
+
+    @property
+    def timed(self) -> bool:
+        """Whether it may need the timed layout."""
+        rules = self.rules
+        return rules["min_gap"] > 0 or rules["max_window"] < NO_GAP_LIMIT or not rules["by_siblings"]
 
 
 def walk_rules(
@@ -168,6 +176,7 @@ class Walker:
             "top": arena + PADDING,
             "end": arena + (self._arena_bytes & -8),
             "item_fits": item_fits.load() if self.job.rules["closed"] else 0,
+            **{name: getattr(timed, name).load() if self.job.timed else 0 for name in _TIMED_KERNELS},
             "walk": self._walk.ctypes.data,
             "capacity": self._capacity,
         }

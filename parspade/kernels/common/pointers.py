@@ -109,12 +109,12 @@ def copy(_: Any, target: Any, source: Any, size: Any) -> Any:
 
 
 @intrinsic
-def call_kernel(_: Any, entry: Any, argument: Any) -> Any:
-    """Call another unit's kernel from one integer to another, as kernels/native.py does."""
+def call_kernel(_: Any, entry: Any, arguments: Any) -> Any:
+    """Call another unit's kernel with a tuple of int64, for one integer, as kernels/native.py does."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word = cgutils.alloca_once_value(builder, values[1])
-        builder.call(builder.inttoptr(values[0], ir.FunctionType(I8, [word.type]).as_pointer()), [word])
-        return builder.load(word)
+        words = builder.bitcast(cgutils.alloca_once_value(builder, values[1]), I64.as_pointer())
+        builder.call(builder.inttoptr(values[0], ir.FunctionType(I8, [words.type]).as_pointer()), [words])
+        return builder.load(words, typ=I64)
 
-    return types.int64(types.int64, types.int64), emit
+    return types.int64(types.int64, types.UniTuple(types.int64, len(arguments))), emit

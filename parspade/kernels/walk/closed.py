@@ -113,7 +113,7 @@ def enter_pattern(walk: Record, frame: Record, member: Record, child: Record) ->
 def is_dead_end(walk: Record) -> bool:
     """Whether neither the current pattern nor any below it is closed."""
     walk.closure.kind = TIGHTEST if walk.closure.repeats else LATEST
-    return call_kernel(walk.closure.item_fits, walk.closure.walk) != 0
+    return call_kernel(walk.calls.item_fits, (walk.calls.walk,)) != 0
 
 
 @step
@@ -124,7 +124,7 @@ def closedness(walk: Record, member: Record, child: Record) -> int:
             return UNCLOSED
     # Where no customer has an item twice, the test for a dead end was this same test.
     walk.closure.kind = EARLIEST
-    if walk.closure.repeats and call_kernel(walk.closure.item_fits, walk.closure.walk):
+    if walk.closure.repeats and call_kernel(walk.calls.item_fits, (walk.calls.walk,)):
         return UNCLOSED
     walk.output.patterns += 1
     return CLOSED

@@ -29,7 +29,16 @@ from parspade.kernels.walk.needs import SOURCE_BYTES, choose_histories, list_nee
 from parspade.kernels.walk.precedents import finish_precedent, forget_precedents
 from parspade.kernels.walk.recording import defer, settle
 from parspade.kernels.walk.stored import guide_root, is_blank, list_children
-from parspade.model.layouts import FINE, FRESH, JOIN_SHIFT, MEETS_FRESH_ITEMS, ON_PATH, UNCLOSED, UNCOUNTED
+from parspade.model.layouts import (
+    FINE,
+    FRESH,
+    JOIN_SHIFT,
+    MEETS_FRESH_ITEMS,
+    ON_PATH,
+    PRECEDED,
+    UNCLOSED,
+    UNCOUNTED,
+)
 
 _WORK_PER_NODE = 40
 
@@ -78,8 +87,6 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     joined = member.key >> JOIN_SHIFT
     child.layout, child.length, child.events = frame.layout, frame.length + 1, frame.events + 1 - joined
     child.event_size = frame.event_size * joined + 1
-    if member.guide < 0 and choice.has_precedent(walk, frame, member, child):
-        return
     counted, blank, rest = frame.length < walk.rules.max_length, is_blank(walk, member), 0
     if walk.rules.closed:
         enter_pattern(walk, frame, member, child)
@@ -89,7 +96,7 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         last = walk.rules.sampling and not member.flags & ON_PATH
         floor = walk.rules.floor if member.guide < 0 or blank or last else 1
         rest = choice.count(walk, frame, member, child, floor)
-    if walk.output.status != FINE:
+    if walk.output.status != FINE or rest == PRECEDED:
         return
     if walk.rules.closed:
         # A node that is only on the way keeps what it has, as UNCLOSED is the lowest ceiling.

@@ -5,20 +5,21 @@ A layout is a module with a record of its own, at which `frame.state` points, an
     open_class(walk, frame, member, sources)   read a parent class's histories from the blocks
     suits(walk, child, projection)             whether it would be quick for these histories
     build(walk, child, projection)             take them over, for this class and those below it
-    has_precedent(walk, frame, member, child)  whether a new member needs no counting; see precedents.py
-    count(walk, frame, member, child, floor)   list the member's candidates, as in candidates.py
+    count(walk, frame, member, child, floor)   list the member's candidates, as in candidates.py;
+                                               or finish it from a precedent, and return PRECEDED
     descend(walk, frame, member, child)        set up the member's class, if `count` hasn't done so;
                                                it returns a projection if the layout is to be chosen anew
     list_customers(frame, member, target)      for closed patterns, which only SPARSE and DENSE serve
 
 To add a layout, write `suits`, `build` and `count`, and call them here. No other file asks which it is.
+The timed layout is in kernels/timed/, and is called by address.
 """
 
+from parspade.kernels.common.pointers import call_kernel
 from parspade.kernels.common.records import Record, must_stop
 from parspade.kernels.declarations import inline, spliced
-from parspade.kernels.walk.layouts import bitmaps, dense, pairs, sparse, timed
+from parspade.kernels.walk.layouts import bitmaps, dense, pairs, sparse
 from parspade.kernels.walk.layouts.projection import projection_at
-from parspade.kernels.walk.layouts.timeline import times_matter
 from parspade.kernels.walk.stored import is_blank
 
 SPARSE, DENSE, PAIRS, BITMAPS, TIMED = range(5)
@@ -26,17 +27,13 @@ SPARSE, DENSE, PAIRS, BITMAPS, TIMED = range(5)
 
 @spliced
 def open_class(walk: Record, frame: Record, member: Record, sources: int) -> None:
-    if times_matter(walk, sources):
+    if walk.calls.open_timed and call_kernel(
+        walk.calls.open_timed, (walk.calls.walk, frame.address, sources)
+    ):
         frame.layout = TIMED
-        timed.open_class(walk, frame, member, sources)
     elif not must_stop(walk):
         frame.layout = SPARSE
         sparse.open_class(walk, frame, member, sources)
-
-
-@spliced
-def has_precedent(walk: Record, frame: Record, member: Record, child: Record) -> bool:
-    return frame.layout == TIMED and timed.has_precedent(walk, frame, member, child)
 
 
 @spliced
@@ -47,7 +44,7 @@ def count(walk: Record, frame: Record, member: Record, child: Record, floor: int
     if frame.layout == PAIRS:
         return pairs.count(walk, frame, member, child, floor)
     if frame.layout == TIMED:
-        return timed.count(walk, frame, member, child, floor)
+        return call_kernel(walk.calls.count_timed, (walk.calls.walk, child.address, floor))
     if frame.layout == BITMAPS:
         return bitmaps.count(walk, frame, member, child, floor)
     return sparse.count(walk, frame, member, child, floor)
@@ -59,7 +56,7 @@ def descend(walk: Record, frame: Record, member: Record, child: Record) -> None:
     if frame.layout == SPARSE:
         projection = sparse.descend(walk, frame, member, child)
     elif frame.layout == TIMED:
-        projection = timed.descend(walk, frame, member, child)
+        projection = call_kernel(walk.calls.descend_timed, (walk.calls.walk, child.address))
     if projection and not must_stop(walk):
         _choose(walk, child, projection_at(projection, 0), not is_blank(walk, member))
 

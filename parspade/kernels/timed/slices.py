@@ -10,6 +10,12 @@ from parspade.kernels.common.pointers import int32s, int64s
 from parspade.kernels.common.records import Record, must_stop, take
 from parspade.kernels.common.vectors import copy_words
 from parspade.kernels.declarations import inline, step
+from parspade.kernels.timed.timeline import (
+    POSITION_MASK,
+    bounds_of,
+    group_start,
+    reach_of,
+)
 from parspade.kernels.walk.layouts.dense import MAX_SYMBOLS
 from parspade.kernels.walk.layouts.projection import (
     add_tallies,
@@ -17,12 +23,6 @@ from parspade.kernels.walk.layouts.projection import (
     number_members,
     project,
     projection_at,
-)
-from parspade.kernels.walk.layouts.timeline import (
-    POSITION_MASK,
-    bounds_of,
-    group_start,
-    reach_of,
 )
 from parspade.model.layouts import FIRST, MOST_TIMED_ENTRIES, PADDING, SLOT_SHIFT, STARTS_HISTORY, WORDS
 

@@ -14,12 +14,10 @@ from parspade.kernels.common.holders import SLOT_MASK
 from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader
 from parspade.kernels.common.records import Record, has_room, member_at, must_stop, take
 from parspade.kernels.common.vectors import TAGGED, bits_set, copy_tagged, equal_words, lowest_bit
-from parspade.kernels.declarations import inline, step
-from parspade.kernels.walk.candidates import collect_items, collect_root, collect_siblings
-from parspade.kernels.walk.layouts.probing import PROBED_BYTES, probe, probed_at, set_long_histories_apart
-from parspade.kernels.walk.layouts.projection import cell_of, number_members
-from parspade.kernels.walk.layouts.slices import project_slices
-from parspade.kernels.walk.layouts.timeline import (
+from parspade.kernels.declarations import inline, spliced, step
+from parspade.kernels.timed.probing import PROBED_BYTES, probe, probed_at, set_long_histories_apart
+from parspade.kernels.timed.slices import project_slices
+from parspade.kernels.timed.timeline import (
     POSITION_MASK,
     TIMELINE_BYTES,
     bounds_of,
@@ -29,6 +27,8 @@ from parspade.kernels.walk.layouts.timeline import (
     reach_of,
     timeline_at,
 )
+from parspade.kernels.walk.candidates import collect_items, collect_root, collect_siblings
+from parspade.kernels.walk.layouts.projection import cell_of, number_members
 from parspade.kernels.walk.precedents import follow_precedent
 from parspade.model.layouts import (
     ADDRESS,
@@ -36,6 +36,7 @@ from parspade.model.layouts import (
     MINUS_SHIFT,
     PADDING,
     PLUS_MASK,
+    PRECEDED,
     SLOT_SHIFT,
     WORDS,
 )
@@ -61,7 +62,7 @@ _NO_CUSTOMER = 1 << MINUS_SHIFT  # a word with the stamp 1
 _AHEAD = 12
 
 
-@step
+@spliced
 def open_class(walk: Record, frame: Record, member: Record, sources: int) -> None:
     frame.state = take(walk, _STATE_BYTES)
     state = _state_at(frame.state, 0)
@@ -182,21 +183,19 @@ def _make_tallies(walk: Record, gathered: Record, distinct: int) -> int:
     return total
 
 
-@inline
-def has_precedent(walk: Record, frame: Record, member: Record, child: Record) -> bool:
-    if walk.rules.by_siblings or frame.length == walk.rules.max_length:  # the longest get no starts
-        return False
-    is_probed = probed_at(_state_at(frame.state, 0).probed, 0).count > 0
-    return not is_probed and follow_precedent(walk, frame, member, child)
-
-
-@step
+@spliced
 def count(walk: Record, frame: Record, member: Record, child: Record, floor: int) -> int:
     outer = _state_at(frame.state, 0)
+    probes = probed_at(outer.probed, 0).count > 0
+    if (
+        member.guide < 0
+        and not (walk.rules.by_siblings or probes)
+        and follow_precedent(walk, frame, member, child)
+    ):
+        return PRECEDED
     gathered, child.state, child.baskets = _gathered_at(outer.gathered, 0), frame.state, 1
     _gather(walk, timeline_at(outer.timeline, 0), gathered, member, child)
     distinct, unprobed = _count_cells(walk, gathered, 0, gathered.plus, 0), 0
-    probes = probed_at(outer.probed, 0).count > 0
     if not (probes or walk.rules.by_siblings or gathered.plus < gathered.size):
         return collect_items(walk, member, child, gathered.listed, distinct, PLUS_MASK, floor)
 
@@ -277,7 +276,7 @@ def _deal_starts(walk: Record, child: Record, gathered: Record) -> None:
         int64s(address)[0] = _stretch_at(stretches, tags[i]).start + i
 
 
-@step
+@spliced
 def descend(walk: Record, frame: Record, member: Record, child: Record) -> int:
     state = _state_at(child.state, 0)
     gathered = _gathered_at(state.gathered, 0)

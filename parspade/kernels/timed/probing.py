@@ -12,10 +12,10 @@ from parspade.kernels.common.pointers import int32s, int64s, record_reader
 from parspade.kernels.common.records import Record, block_at, guide_at, has_room, must_stop, take
 from parspade.kernels.common.sorting import soon_from
 from parspade.kernels.declarations import inline, step
+from parspade.kernels.timed.timeline import events_of, exceeds, time_of
 from parspade.kernels.walk.candidates import cell_of_key
 from parspade.kernels.walk.layouts.history_index import index_at, index_of, listing, take_for_good
 from parspade.kernels.walk.layouts.projection import cell_of
-from parspade.kernels.walk.layouts.timeline import events_of, exceeds, time_of
 from parspade.kernels.walk.needs import damaged, source_at
 from parspade.model.layouts import ADDRESS, SLOT_SHIFT
 from parspade.model.settings import NO_GAP_LIMIT
@@ -33,7 +33,7 @@ HOLDER = np.dtype(
         (
             "merges",
             np.int64,
-        ),  # whether starts may count as one: no item can join them, and there is no window
+        ),  # whether starts may count as one: without baskets and a window
         ("count", np.int64),
         ("events", ADDRESS),
         ("fars", ADDRESS),
@@ -125,7 +125,7 @@ def set_long_histories_apart(walk: Record, probed: Record, sources: int) -> None
 
 @step
 def _follow(walk: Record, holder: Record, cell: int, target: int) -> int:
-    """Write a candidate's starts to the holder at `target`, and count them. Without one, stop at the first."""
+    """Write a candidate's starts to the holder at `target`, and count them. Without one, stop at 1."""
     index, joined = index_at(holder.index, 0), cell >= walk.scratch.width
     at, stop = listing(index, cell - walk.scratch.width * joined)
     # An item that joins a start must be in that very event.
