@@ -35,7 +35,9 @@ def grow(
     floor = floor or run.tuning.floor(tree.min_count)
     with run.report.phase(phase):
         growth = Growth(tree)
-        while (journal := Journal(context.folder, growth, run.tuning.checkpoint_seconds)).replay():
+        while (
+            journal := Journal(context.folder, growth, run.tuning.checkpoint_seconds, workspace.memory)
+        ).replay():
             tree = growth.merged(run, workspace)
             growth = Growth(tree)
         if closed:

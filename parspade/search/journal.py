@@ -13,7 +13,7 @@ from parspade.runtime.bundle import read_sealed, seal_of, sealed_path, write_sea
 from parspade.search.merge import Finding, Growth
 from parspade.search.worker import NODES_NAME
 
-_MOST_UNSAVED_NODES = 2_000_000
+_UNSAVED_NODES = 2_000_000, 8_000_000  # at most so many: the first with little memory, the second with plenty
 # A long run saves less often, so that it doesn't end up with more files than it can map.
 _SHARE_AT_RISK = 0.005
 
@@ -25,7 +25,8 @@ class Journal:
     that a crash tore fails its checksum, and the run resumes from before it.
     """
 
-    def __init__(self, folder: Path, growth: Growth, pause: float) -> None:
+    def __init__(self, folder: Path, growth: Growth, pause: float, memory: int) -> None:
+        self._most_unsaved = np.clip(memory // (32 * NODE_FIELDS), *_UNSAVED_NODES)
         self._folder, self._growth, self._pause = folder, growth, pause
         self._files = self._saved_tasks = 0
         self._saved_size = growth.size
@@ -53,7 +54,7 @@ class Journal:
     def save_if_due(self) -> None:
         growth, now = self._growth, time.monotonic()
         pause = max(self._pause, _SHARE_AT_RISK * (now - self._began))
-        if growth.size - self._saved_size < _MOST_UNSAVED_NODES and now - self._saved_at < pause:
+        if growth.size - self._saved_size < self._most_unsaved and now - self._saved_at < pause:
             return
         tasks = growth.found[self._saved_tasks :]
         checksums = [seal_of(task.nodes) if isinstance(task.nodes, Path) else 0 for task in tasks]
