@@ -2,8 +2,8 @@
 
 Usage: python scripts/check_answers.py FOLDER [TABLE]...
 
-The tables in FOLDER, by default expected.tsv and expected-closed.tsv, have the columns file, min_count,
-mine_options, query_options, patterns, support_sum and digest.
+The tables in FOLDER, by default expected.tsv, expected-closed.tsv and expected-timed.tsv, have the columns
+file, min_count, mine_options, query_options, patterns, support_sum and digest.
 The digest is the first 16 hex digits of the SHA-256 of the sorted lines `a b|c<TAB>support`.
 """
 
@@ -53,7 +53,7 @@ def check(folder: Path, row: dict[str, str]) -> list[str]:
 def main(folder: Path, tables: list[str]) -> int:
     rows = [
         row
-        for name in tables or ("expected.tsv", "expected-closed.tsv")
+        for name in tables or ("expected.tsv", "expected-closed.tsv", "expected-timed.tsv")
         for row in csv.DictReader((folder / name).read_text().splitlines(), delimiter="\t")
     ]
     wrong = 0

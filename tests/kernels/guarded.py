@@ -65,17 +65,18 @@ def guard_everything(side):
 def answers(folder):
     """Of every layout and kind of walk, with buffers so small that they fill up again and again."""
     items = [f"i{number}" for number in range(70)]
-    for seed in range(18):
+    kinds = [{}, {"closed": True}, {"max_gap": 4}, {"max_window": 9}, {"min_gap": 2, "gap_unit": "events"}]
+    for seed in range(30):
         rng = random.Random(seed)
-        options = [{}, {"closed": True}, {"max_gap": 4}][seed % 3]
-        if seed < 12:
+        options = kinds[seed % 5]
+        if seed < 20:
             database, min_count = oracle.random_database(rng, 8, "abcde", 6, 1 + 2 * (seed % 2)), 3
         else:  # past the widths of the vectors
             database, min_count = oracle.random_database(rng, 270, items, 40, 1 + seed % 2, times=50), 60
         database["long"] = {time: {rng.choice([*"abc", *items])} for time in range(100)}
         worker._FIRST_ARENA_BYTES, worker._FIRST_CAPACITY = 8 * rng.randint(300, 900), rng.randint(2, 6)
-        worker._LONG_HISTORY = 50
-        tuning = Tuning(dense_ratio=(0, 10**6)[seed // 6 % 2 or seed // 15], remine_ratio=1e9)
+        worker._LONG_HISTORY = (50, 500)[seed % 3 == 0]
+        tuning = Tuning(dense_ratio=(0, 10**6)[seed // 10 % 2 or seed // 25], remine_ratio=1e9)
         tuning = dataclasses.replace(
             tuning, block_entries=30 * len(database) // 4, long_task=5_000 * min_count**2
         )

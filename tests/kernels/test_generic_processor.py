@@ -10,7 +10,7 @@ MINING = Path(__file__).parent.parent / "mining"
 
 def test_mines_and_updates_equal_brute_force():
     chosen = "equal_brute_force or equals_brute_force or vector_widths or past_64"
-    files = MINING / "test_mining.py", MINING / "test_pairs.py"
+    files = MINING / "test_mining.py", MINING / "test_pairs.py", MINING / "test_layouts.py"
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "--numprocesses=0", "-p", "no:cacheprovider", "-k", chosen, *files],
         env=os.environ | {"NUMBA_CPU_NAME": "generic"},

@@ -13,6 +13,8 @@ from checks import DATABASE, INCREMENT, UPDATED, assert_exact, columns
 import parspade
 from parspade.model.tuning import Tuning
 from parspade.search import worker
+from parspade.search.explosion import TooManyPatterns
+from parspade.search.merge import Growth
 
 LAYOUTS = ["sparse", "dense", "pairs", "bitmaps", "timed"]  # as kernels/walk/layouts/choice.py numbers them
 SEEDS = int(os.environ.get("PARSPADE_TEST_SEEDS", 20))
@@ -38,7 +40,7 @@ REACHED = {
 
 @pytest.fixture
 def used(monkeypatch):
-    """The layouts that have counted something, by the kind of walk."""
+    """By the kind of walk: the layouts that have counted something, and whether a history was indexed."""
     found, run = defaultdict(set), worker.Walker.run
 
     def recording(self, task):
@@ -49,6 +51,7 @@ def used(monkeypatch):
         )
         kind = "phase 1" if self.job.rules["gains"] else "phase 2" if len(updating) else "mine"
         found[kind] |= {name for number, name in enumerate(LAYOUTS) if bits >> number & 1}
+        found[kind] |= {"index"} if self._arrays["indexes"].any() else set()
         return part
 
     monkeypatch.setattr(worker.Walker, "run", recording)
@@ -104,7 +107,7 @@ def test_mines_and_updates_equal_brute_force(tmp_path, used, kind):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in LIMITS if kind != "none"])
-def test_probed_histories_give_exact_mines_and_updates(tmp_path, monkeypatch, kind):
+def test_probed_histories_give_exact_mines_and_updates(tmp_path, monkeypatch, used, kind):
     monkeypatch.setattr(worker, "_LONG_HISTORY", 8)
     for seed in range(SEEDS // 2):
         rng = random.Random(f"probed {kind}{seed}")
@@ -120,6 +123,7 @@ def test_probed_histories_give_exact_mines_and_updates(tmp_path, monkeypatch, ki
             [{}, {}, {"gap_unit": "events"}, {"max_event_size": 1}, {"max_events": 2}]
         )
         mine_and_update(rng, tmp_path / str(seed), database, limits, history)
+    assert all("index" in used[walk] for walk in ("mine", "phase 1", "phase 2"))
 
 
 @pytest.mark.parametrize("event_size", [1, 40])
@@ -172,3 +176,33 @@ def test_a_store_of_format_2_under_a_window_gets_the_border_by_siblings(tmp_path
     assert_exact(lattice, UPDATED, 4, max_window=3)
     assert not lattice.update(forget="c1", n_jobs=1, tuning=tuning).remined
     assert_exact(lattice, {name: UPDATED[name] for name in UPDATED.keys() - {"c1"}}, 4, max_window=3)
+
+
+@pytest.mark.parametrize(
+    "limits", [{}, {"max_window": 6}, {"max_length": 4}, {"max_events": 3}, {"max_event_size": 2}], ids=str
+)
+def test_patterns_with_the_same_starts_share_their_descendants(tmp_path, monkeypatch, limits):
+    parts, add = [], Growth.add
+    monkeypatch.setattr(Growth, "add", lambda growth, part: (parts.append(part), add(growth, part)))
+    for seed in range(SEEDS // 5):
+        rng = random.Random(seed)
+        path = [set(rng.sample("abcdefghij", rng.choice([1, 1, 1, 3]))) for _ in range(7)]
+        database = {
+            f"c{n}": {time: set(event) for time, event in enumerate(path) if rng.random() < 0.9}
+            for n in range(4)
+        }
+        # Tasks end in the middle of classes, and go through the journal.
+        tuning = Tuning(long_task=rng.choice([3_000, 10**9]), work_per_approach=0, checkpoint_seconds=0)
+        store = tmp_path / str(seed)
+        lattice = parspade.mine(
+            oracle.as_table(database), 3, store=store, max_gap=3, n_jobs=1, tuning=tuning, **limits
+        )
+        assert_exact(lattice, database, 3, max_gap=3, **limits)
+    assert sum(part.repeated for part in parts) > 20
+
+
+def test_shared_descendants_still_meet_the_limit_on_patterns():
+    path = [[f"p{number}"] for number in range(90)]
+    with pytest.raises(TooManyPatterns):
+        parspade.mine([path] * 2, 2, max_gap=3, n_jobs=1)
+    assert len(parspade.mine([path] * 2 + [[["a"], ["b"]]] * 3, top=3, max_gap=3, n_jobs=1)) == 3

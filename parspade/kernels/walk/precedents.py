@@ -24,7 +24,6 @@ _PRECEDENT_BYTES = PRECEDENT.itemsize
 _HEAD = 4  # a signature begins with its size, and with how much room the limits on shape leave
 _AMPLE = 1 << 40
 _ODD = 0x1E3779B97F4A7C15
-_WORK_PER_NODE = 4  # so that a task's budget also bounds its nodes
 
 
 @inline
@@ -68,7 +67,7 @@ def follow_precedent(walk: Record, frame: Record, member: Record, child: Record)
             )
             walk.output.repeated += precedent.nodes
             walk.output.patterns += precedent.patterns
-            walk.task.work += _WORK_PER_NODE * precedent.nodes + size
+            walk.task.work += 50 + size
             return True
     precedent.hash, precedent.signed, precedent.node = mixed, at, member.node
     # Until its class is done, these are the counts so far, inverted.

@@ -107,6 +107,12 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
         choice.descend(walk, frame, member, child)
 
 
+@inline
+def _has_enough_nodes(walk: Record) -> bool:
+    """Repeated ones take no room here, but a caller that has enough must get the chance to stop."""
+    return 2 * walk.output.node_count + (walk.output.repeated >> 2) > walk.output.capacity
+
+
 @spliced
 def _walk_parent_class(walk: Record, root: int) -> None:
     if must_stop(walk):
@@ -136,10 +142,7 @@ def _walk_parent_class(walk: Record, root: int) -> None:
             walk.task.work > walk.task.budget
             and walk.task.work - began > walk.rules.work_per_approach * approach
         )
-        if blank and (
-            frame.length > walk.task.deepest
-            or (grown and (spent or 2 * walk.output.node_count > walk.output.capacity))
-        ):
+        if blank and (frame.length > walk.task.deepest or (grown and (spent or _has_enough_nodes(walk)))):
             defer(walk, frame)
         elif not must_stop(walk):
             before = began if frame.parent == 0 else walk.task.work
@@ -163,10 +166,6 @@ def walk_classes(walk_address: int, roots: int, root_count: int) -> int:
     walk = walk_at(walk_address, 0)
     for i in range(root_count):
         _walk_parent_class(walk, int32s(roots)[i])
-        if (
-            walk.output.status != FINE
-            or walk.task.work > walk.task.budget
-            or 2 * walk.output.node_count > walk.output.capacity
-        ):
+        if walk.output.status != FINE or walk.task.work > walk.task.budget or _has_enough_nodes(walk):
             return i + 1
     return root_count
