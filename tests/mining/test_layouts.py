@@ -206,3 +206,11 @@ def test_shared_descendants_still_meet_the_limit_on_patterns():
     with pytest.raises(TooManyPatterns):
         parspade.mine([path] * 2, 2, max_gap=3, n_jobs=1)
     assert len(parspade.mine([path] * 2 + [[["a"], ["b"]]] * 3, top=3, max_gap=3, n_jobs=1)) == 3
+
+
+@pytest.mark.parametrize("guest_events", [0, 5000])
+def test_baskets_get_bitmaps_unless_one_history_is_outsized(used, guest_events):
+    rng = random.Random(0)
+    histories = [[rng.sample("abcdefgh", 3) for _ in range(events)] for events in [30] * 200 + [guest_events]]
+    parspade.mine([history for history in histories if history], 190, max_length=3, n_jobs=1)
+    assert ("bitmaps" in used["mine"]) == (guest_events == 0)

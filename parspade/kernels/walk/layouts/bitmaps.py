@@ -30,6 +30,7 @@ from parspade.model.layouts import (
 _NEVER = 2**31 - 1  # the first event of a symbol that a history lacks
 _LANES = 8  # a row is padded to whole vectors
 _COST = 8  # of a word for each candidate, against `dense_ratio` for an entry in the other layouts
+_ROW_COST = 200  # likewise, of an entry of the longest history
 
 TABLE = np.dtype(
     [
@@ -55,13 +56,26 @@ _TABLE_BYTES, _STATE_BYTES = TABLE.itemsize, STATE.itemsize
 _table_at, _state_at = record_reader(TABLE), record_reader(STATE)
 
 
+@step
+def _longest_history(projection: Record) -> int:
+    entries, start, longest = int32s(projection.entries), 0, 0
+    for i in range(projection.size):
+        start = max(start, i * (entries[i] & STARTS_HISTORY != 0))
+        longest = max(longest, i - start)
+    return longest
+
+
 @inline
 def suits(walk: Record, child: Record, projection: Record) -> bool:
     """A bitmap costs the same however few histories have the pattern. Other layouts read only those."""
     words = projection.histories + projection.size / 256
     share = min(projection.tallies / child.count, walk.rules.min_count) / projection.histories
+    budget = walk.rules.dense_ratio * share * projection.size
+    # The rows of one outsized history would be nearly empty.
     return (
-        child.baskets != 0 and _COST * child.count * words < walk.rules.dense_ratio * share * projection.size
+        child.baskets != 0
+        and _COST * child.count * words < budget
+        and _ROW_COST * _longest_history(projection) < budget
     )
 
 
