@@ -38,7 +38,8 @@ def compile_unit(unit: str, machine: Any) -> bytes:
         if not symbol.is_declaration and symbol.name not in signatures:
             symbol.linkage = "internal"
     tuning = binding.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = True, False, False
+    tuning.loop_vectorization, tuning.slp_vectorization = True, False
+    tuning.loop_unrolling = unit != "timed"  # whose loops are mostly too short for it
     passes = binding.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(linked, passes)
     code, image = link(machine.emit_object(linked)) if LINKS_ITSELF else (machine.emit_object(linked), None)
