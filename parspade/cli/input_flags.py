@@ -9,6 +9,7 @@ input_options = together(
     click.option(
         "--customer", metavar="COL", help="Column of customer ids, A+B or @file. Default: found by its name."
     ),
+    click.option("--no-customer", is_flag=True, help="The log is one stream of times and items."),
     click.option(
         "--time", metavar="COL", help="Column of times, or several as DATE+TIME. Default: likewise."
     ),

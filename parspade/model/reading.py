@@ -6,6 +6,8 @@ from typing import Any
 
 # What words like NA are. The first two can be given. The last is for a log that has had them among numbers.
 LABEL, MISSING, MISSING_AMONG_NUMBERS = "label", "missing", "missing among numbers"
+# Under --no-customer, the customer column, which no table has, and the one id in it.
+STREAM_COLUMN, STREAM_ID = "@stream", "stream"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from parspade.model.reading import STREAM_COLUMN
 from parspade.reading.advice import Changes, separator_advice, shape_advice
 from parspade.reading.chunks import Chunk
 from parspade.reading.columns import cells
@@ -68,6 +69,8 @@ def _announce(dispatcher: Dispatcher, was_settled: bool) -> None:
     names = {name: getattr(reading, name) for name in ("customer", "time", "item", "sequence", "weight")}
     is_guess = any(each and each != name and not getattr(options, name) for name, each in names.items())
     names |= {"customer": reading.customer or "each row", "time": reading.time or "the step's number"}
+    if reading.customer == STREAM_COLUMN:
+        del names["customer"]
     # Python shows only warnings, unless its logging was set up.
     level = logging.WARNING if is_guess and not was_settled else logging.INFO
     log.log(level, "Columns: %s.", ", ".join(f"{name} = {each}" for name, each in names.items() if each))

@@ -8,7 +8,7 @@ from parspade.errors import UsageError
 from parspade.model.clock import parse_bucket
 from parspade.model.input_formats import INPUT_FORMATS
 from parspade.model.labels import clean_labels, several
-from parspade.model.reading import LABEL, MISSING, Reading
+from parspade.model.reading import LABEL, MISSING, STREAM_COLUMN, Reading
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -35,6 +35,7 @@ class InputOptions:
     time_zone: str | None = None
     na_customers: str | None = None
     na_items: str | None = None
+    no_customer: bool = False  # short for a `customer` of STREAM_COLUMN
     # Not an option: `over` puts the store's memory here.
     remembered: Reading = field(default_factory=Reading, init=False, compare=False, repr=False)
 
@@ -55,6 +56,10 @@ class InputOptions:
         ):
             if getattr(self, name) is not None:
                 tidied[name] = str(getattr(self, name))
+        if self.no_customer:
+            if self.customer not in (None, STREAM_COLUMN):
+                raise UsageError("Give either --customer or --no-customer.")
+            tidied |= {"customer": STREAM_COLUMN, "no_customer": False}
         if self.input_format is not None:
             tidied["input_format"] = self.input_format.lower()
         for name in ("delimiter", "step_separator", "item_separator"):
@@ -148,7 +153,7 @@ class InputOptions:
         values |= {
             each.name: value or None
             for each in fields(self)
-            if each.init and (value := getattr(self, each.name)) is not None
+            if each.init and each.name != "no_customer" and (value := getattr(self, each.name)) is not None
         }
         values |= {
             "no_header": self.no_header or self.remembered.no_header,

@@ -9,6 +9,7 @@ from typing import Any
 
 from parspade.errors import InputError, UsageError
 from parspade.model.labels import OUTER_SPACE
+from parspade.model.reading import STREAM_COLUMN
 from parspade.reading.columns.conditions import conditions_of
 from parspade.reading.columns.evidence import Evidence, Values
 from parspade.reading.columns.list_text import is_list_text
@@ -187,10 +188,12 @@ class _Choosing:
         taken = {at for choices in given for choice in choices for at in choice}
         if heading.is_numbered:
             # With the time elsewhere, nothing says that the third column is the item.
-            place, free = ROLES.index(role), [at for at in range(len(header)) if at not in taken]
+            time = int(self._reading.customer != STREAM_COLUMN)  # its usual place
+            place = ROLES.index(role) + time - 1
+            free = [at for at in range(len(header)) if at not in taken]
             self._ranks[role] = RARER
-            is_open = role == "item" and given[1] not in ([], [(1,)]) and len(header) > 3
-            return [(at,) for at in free if (at > 0 if is_open else at == place)]
+            is_open = role == "item" and given[1] not in ([], [(time,)]) and len(header) > 3
+            return [(at,) for at in free if (at >= time if is_open else at == place)]
         ranks = {
             at: (max(rank, RARER * (at in heading.minor)), at in heading.minor, rank)
             for at, name in enumerate(header)
@@ -211,6 +214,12 @@ class _Choosing:
             elif not found[role]:
                 problems.append(self._lacking(role))
         if problems:
+            if found["time"] and not (
+                found["customer"] or self._reading.customer or self._chooser.is_settled
+            ):
+                problems.append(
+                    "If the log is one stream, give --no-customer, and mine it with --occurrences."
+                )
             raise self._refusal(" ".join(problems), lacks_columns=not all(found.values()))
         return Columns(
             self._header, () if own_rows else found["customer"][0], found["time"][0], found["item"][0]

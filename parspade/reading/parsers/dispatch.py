@@ -11,6 +11,7 @@ import numpy as np
 
 from parspade.errors import InputError, UsageError
 from parspade.model.arrays import to_arrow
+from parspade.model.reading import STREAM_COLUMN, STREAM_ID
 from parspade.reading.columns import cells
 from parspade.reading.columns.conditions import stored_conditions
 from parspade.reading.columns.encoder import Encoder
@@ -140,6 +141,8 @@ class Dispatcher:
 
     def _without_columns(self, name: str, feeds: Feeds, has_time_text: bool = False) -> Feeds:
         options = self._options
+        if self.chooser.reading.customer == STREAM_COLUMN:
+            raise UsageError(f"{name} has customers of its own, and --no-customer is for a table with none.")
         if options.weight:
             raise UsageError(f"{name} has no columns, so --weight can't apply to it.")
         if set(self.chooser.conditions) - set(stored_conditions(options)):
@@ -165,15 +168,19 @@ class Dispatcher:
         if all(map(str.isdigit, heading.names)) and self.chooser.lacks_header(heading.names):
             numbers = [str(at + 1) for at in range(len(heading.names))]  # pandas numbers them from 0
             heading = replace(heading, names=numbers, is_numbered=True)
-        if file and file.partition:
+        constants = file.partition if file else {}
+        if self.chooser.reading.customer == STREAM_COLUMN:
+            constants = constants | {STREAM_COLUMN: STREAM_ID}
+        if constants:
             added = dict(
-                enumerate((each for each in file.partition if each not in heading.names), len(heading.names))
+                enumerate((each for each in constants if each not in heading.names), len(heading.names))
             )
+            outer = file.outer_columns if file else ()
             heading = replace(
                 heading,
                 names=[*heading.names, *added.values()],
-                minor={*heading.minor, *(at for at, name in added.items() if name in file.outer_columns)},
-                constants={at: file.partition[name] for at, name in added.items()},
+                minor={*heading.minor, *(at for at, name in added.items() if name in outer)},
+                constants={at: constants[name] for at, name in added.items()},
             )
         try:
             columns = self.chooser.choose(heading, name_of(content))
