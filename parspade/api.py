@@ -13,14 +13,19 @@ from parspade.model.labels import clean_labels, several
 from parspade.model.reports import Report
 from parspade.model.settings import Constraints, Threshold
 from parspade.reading.input_options import InputOptions
+from parspade.runtime.allowance import Allowance
 from parspade.runtime.run import Run, RunOptions, StrPath
 from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
 
 
-def open(store: StrPath) -> Lattice:
-    """Open a store's folder, or a lattice file on its own."""
-    return Lattice(open_snapshot(store))
+def open(store: StrPath, **options: Any) -> Lattice:
+    """Open a store's folder, or a lattice file on its own.
+
+    Keywords say how to run, as for `mine`. They hold for every query and update through this handle.
+    """
+    split_keywords(options, RunOptions)
+    return Lattice(open_snapshot(store), allowance=Allowance().changed(options))
 
 
 def mine(
@@ -86,4 +91,6 @@ def mine(
         )
         snapshot = mine_into(writer, source, request, run, keep=store is not None)
     report.finish()
-    return Lattice(snapshot, report)
+    # A cluster or a progress bar may be gone by the time that the handle is asked something.
+    kept = RunOptions(run_options.n_jobs, memory_limit=run_options.memory_limit, scratch=run_options.scratch)
+    return Lattice(snapshot, report, Allowance(kept))

@@ -16,6 +16,8 @@ from parspade.model.keywords import ratio, split_keywords, whole_number
 from parspade.model.notation import format_pattern
 from parspade.model.reports import Report, UpdateReport
 from parspade.queries.query_options import Filters, RuleOptions, item_labels
+from parspade.runtime.allowance import Allowance
+from parspade.runtime.run import RunOptions
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
 # Each method imports the queries that it needs, so that a mine loads none that it doesn't print.
@@ -39,10 +41,13 @@ class Lattice:
     `query`, `rules`, `match`, `funnel` and `contrast` return whole Arrow tables. Their `select` twins
     return a Result, which counts its rows, reads one page of them, or streams them in batches.
     With `as_text=True`, a table has each pattern as text instead of a list of events.
+    Every method that takes keywords also takes those of `parspade.mine` that say how to run.
     """
 
-    def __init__(self, snapshot: Snapshot, report: Report | None = None) -> None:
-        self._snapshot = snapshot
+    def __init__(
+        self, snapshot: Snapshot, report: Report | None = None, allowance: Allowance | None = None
+    ) -> None:
+        self._snapshot, self._allowance = snapshot, allowance or Allowance()
         self._latest_session: Session | None = None
         self.report = report
 
@@ -56,7 +61,7 @@ class Lattice:
 
         session, snapshot = self._latest_session, self._snapshot
         if session is None or session.snapshot is not snapshot:
-            session = self._latest_session = Session(snapshot)
+            session = self._latest_session = Session(snapshot, self._allowance)
         return session
 
     @property
@@ -134,7 +139,6 @@ class Lattice:
         max_gap, max_window, gap_unit: limits in place of the store's.
         without: items that may not lie between two successive steps.
         cohorts: a funnel for each; see `contrast`.
-        n_jobs: the cores to use.
         """
         return self.select_funnel(pattern, **options).table(as_text=as_text)
 
@@ -147,7 +151,6 @@ class Lattice:
         cut_at: items. Histories end before the first, and customers without one are left out.
         alpha: the accepted chance of listing any pattern that doesn't differ. Default: 0.05.
         all: list every tested pattern, not only those that pass and aren't redundant.
-        n_jobs: the cores to use.
 
         `top` and `count` are those of `query`, and its filters narrow the patterns that are tested.
         """
@@ -164,7 +167,9 @@ class Lattice:
                 table = table.set_column(table.column_names.index(name), name, texts)
         return table
 
-    def features(self, patterns: Any, data: Any = None, *, as_text: bool = False) -> "Features":
+    def features(
+        self, patterns: Any, data: Any = None, *, as_text: bool = False, **options: Any
+    ) -> "Features":
         """A sparse customer-by-pattern matrix, for a query's table or a list of patterns.
 
         data: other customers than the store's, in any form that `parspade.mine` takes. They are read
@@ -174,24 +179,29 @@ class Lattice:
         from parspade.queries.customers.other_log import read_like
         from parspade.queries.view import View
 
+        allowance = self._allowance.changed(options)
+        split_keywords(options, RunOptions)
         if data is not None:
             manifest = self._ask(lambda session: session.snapshot.whole_manifest("Reading other data"))
-            return features(View(read_like(manifest, data)), patterns, as_text)
-        return self._ask(lambda session: features(session.view, patterns, as_text))
+            return features(View(read_like(manifest, data, allowance), allowance), patterns, as_text)
+        return self._ask(lambda session: features(session.view, patterns, as_text), allowance)
 
     def support_counts(self, **filters: Any) -> pa.Table:
         """For each support that occurs, how many of a query's patterns have at least that much."""
         return self._ask(lambda session: session.patterns(Filters.parse(filters), None)).support_counts()
 
     def select(self, *, top: int | None = None, border: bool = False, **filters: Any) -> "Result":
+        allowance = self._allowance.changed(filters)
         parsed, top = Filters.parse(filters), whole_number("top", top)
         if not filters and not border:
             from parspade.queries.results import PatternResult
             from parspade.queries.view import View
 
-            view = View(self.snapshot)
+            view = View(self.snapshot, allowance)
             return PatternResult(view, view.patterns(), top)
-        return self._ask(lambda session: (session.border if border else session.patterns)(parsed, top))
+        return self._ask(
+            lambda session: (session.border if border else session.patterns)(parsed, top), allowance
+        )
 
     def select_rules(
         self,
@@ -215,8 +225,9 @@ class Lattice:
             sort=sort,
             timing=timing,
         )
+        allowance = self._allowance.changed(filters)
         parsed, top = Filters.parse(filters), whole_number("top", top)
-        return self._ask(lambda session: session.rules(parsed, options, top))
+        return self._ask(lambda session: session.rules(parsed, options, top), allowance)
 
     def select_matches(self, pattern: "PatternLike", *, timing: bool = False, **limits: Any) -> "Result":
         from parspade.queries.customers.listing import MatchResult, timing_result
@@ -224,12 +235,10 @@ class Lattice:
         answer: Callable[..., Result] = timing_result if timing else MatchResult
         return self._trace(answer, pattern, limits)
 
-    def select_funnel(
-        self, pattern: "PatternLike", *, cohorts: Any = None, n_jobs: int | None = -1, **limits: Any
-    ) -> "FunnelResult":
+    def select_funnel(self, pattern: "PatternLike", *, cohorts: Any = None, **limits: Any) -> "FunnelResult":
         from parspade.queries.customers.funnel import FunnelResult
 
-        return self._trace(partial(FunnelResult, cohorts=cohorts, n_jobs=n_jobs), pattern, limits)
+        return self._trace(partial(FunnelResult, cohorts=cohorts), pattern, limits)
 
     def select_contrast(
         self,
@@ -241,12 +250,12 @@ class Lattice:
         alpha: float | str | None = None,
         all: bool = False,
         top: int | None = None,
-        n_jobs: int | None = -1,
         **filters: Any,
     ) -> "ContrastResult":
         from parspade.queries.cohorts.contrast import contrast
         from parspade.queries.cohorts.splitting import Comparison
 
+        allowance = self._allowance.changed(filters)
         question = Comparison(
             cohorts=cohorts,
             outcome=item_labels(outcome),
@@ -257,7 +266,7 @@ class Lattice:
             top=whole_number("top", top),
             filters=Filters.parse(filters),
         )
-        return self._ask(lambda session: contrast(session.view, question, n_jobs))
+        return self._ask(lambda session: contrast(session.view, question), allowance)
 
     def update(
         self,
@@ -311,17 +320,18 @@ class Lattice:
             keep_going=keep_going,
             dry_run=dry_run,
             retract=retract,
-            **options,
+            **vars(self._allowance.options) | options,
         )
         snapshot, self.report = update_store(self._file("updated"), request)
         self._follow(snapshot)
         return self.report
 
-    def verify(self, recount: bool = False, n_jobs: int | None = -1) -> None:
+    def verify(self, recount: bool = False, **options: Any) -> None:
         """Check the store's files and, with `recount`, its supports. A fault raises DamagedStoreError."""
         from parspade.mining.verify import verify_store
 
-        verify_store(self._file("verified"), recount, n_jobs)
+        split_keywords(options, RunOptions)
+        verify_store(self._file("verified"), recount, self._allowance.changed(options))
 
     def refresh(self) -> bool:
         """Follow the store if it has been updated since it was opened, and say whether it has."""
@@ -334,24 +344,9 @@ class Lattice:
         return f"<Lattice: {self._summary()}>"
 
     def _repr_html_(self) -> str:
-        import html
+        from parspade.queries.formats.notebook import lattice_html
 
-        table = self.select().table(limit=_PREVIEW, as_text=True)
-        texts = [name for name in ("pattern", "names") if name in table.column_names]
-        rows = "".join(
-            f"<tr><td>{row['support']:,}</td><td>{row['frequency']:.2%}</td>"
-            + "".join(
-                f'<td style="text-align: left"><code>{html.escape(row[name])}</code></td>' for name in texts
-            )
-            + "</tr>"
-            for row in table.to_pylist()
-        )
-        headings = "".join(f"<th>{name}</th>" for name in ("support", "frequency", *texts))
-        more = f"<p>and {len(self) - _PREVIEW:,} more</p>" if len(self) > _PREVIEW else ""
-        return (
-            f"<p><b>Lattice</b>: {html.escape(self._summary())}</p>"
-            f"<table><tr>{headings}</tr>{rows}</table>{more}"
-        )
+        return lattice_html(self._summary(), self.select().table(limit=_PREVIEW, as_text=True), len(self))
 
     def _summary(self) -> str:
         place = "kept nowhere" if self.path is None else f"in {str(self.path)!r}"
@@ -377,16 +372,20 @@ class Lattice:
         from parspade.queries.customers.listing import read_steps
         from parspade.queries.customers.matcher import Limits
 
+        allowance = self._allowance.changed(options)
         events, (limits,) = read_steps(self.view, pattern), split_keywords(options, Limits)
-        result = self._ask(lambda session: answer(session.view, events, limits))
+        result = self._ask(lambda session: answer(session.view, events, limits), allowance)
         self.view.explain_items([*(label for event in events for label in event), *limits.barred])
         return result
 
-    def _ask(self, question: Callable[["Session"], Answer]) -> Answer:
+    def _ask(self, question: Callable[["Session"], Answer], allowance: Allowance | None = None) -> Answer:
+        """A question with run options of its own gets a session of its own."""
+        from parspade.queries.session import Session
+
         while True:
-            session = self._session
+            session, own = self._session, allowance not in (None, self._allowance)
             try:
-                return question(session)
+                return question(Session(session.snapshot, allowance) if allowance and own else session)
             except StaleSnapshot:
                 if not self.refresh() and session is self._session:
                     raise

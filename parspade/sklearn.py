@@ -11,6 +11,8 @@ from parspade.model.notation import format_pattern
 from parspade.queries.customers.features import features
 from parspade.queries.customers.other_log import read_like
 from parspade.queries.view import View
+from parspade.runtime.allowance import Allowance
+from parspade.runtime.run import RunOptions
 
 import_extra("sklearn", "features")
 
@@ -95,9 +97,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
             result = lattice.select(closed=self.closed, top=self.top)
         else:
             cohorts = dict(enumerate(column_or_1d(y).tolist(), 1))
-            result = lattice.select_contrast(
-                cohorts=cohorts, closed=self.closed, alpha=1, top=keep, n_jobs=self.n_jobs
-            )
+            result = lattice.select_contrast(cohorts=cohorts, closed=self.closed, alpha=1, top=keep)
         self.patterns_ = result.table()["pattern"].to_pylist()
         self._manifest = lattice.snapshot.manifest
         return self
@@ -105,8 +105,9 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         sequences = _sequences(X)
+        allowance = Allowance(RunOptions(self.n_jobs))
         # The reader refuses input without events, so it gets one more sequence that has an item.
-        view = View(read_like(self._manifest, [*sequences, [[_FILLER]]], self.n_jobs))
+        view = View(read_like(self._manifest, [*sequences, [[_FILLER]]], allowance), allowance)
         matrix, ids, _ = features(view, self.patterns_, quiet=True)
         # Sequences are numbered from 1, and one without items is no customer.
         row, found = np.array(ids.to_pylist(), np.int32) - 1, matrix.tocoo()

@@ -15,7 +15,7 @@ from parspade.cli.query_commands import (
     pattern_filters,
     store_argument,
 )
-from parspade.cli.run_flags import jobs_option
+from parspade.cli.run_flags import run_options
 from parspade.errors import UsageError, import_extra
 from parspade.runtime.drafts import check_destination
 
@@ -32,8 +32,8 @@ _plot = click.option("--plot", metavar="FILE", type=PATH, help="Also draw it, as
 @occurrence_options
 @_cohorts
 @_plot
-@jobs_option
 @output_options
+@run_options
 def funnel(
     store: Path, pattern: str, plot: Path | None, format: str | None, output: Path | None, **options: Any
 ) -> None:
@@ -64,8 +64,8 @@ def funnel(
 @pattern_filters
 @count_option
 @_plot
-@jobs_option
 @output_options
+@run_options
 def contrast(
     store: Path, count: bool, plot: Path | None, format: str | None, output: Path | None, **options: Any
 ) -> None:

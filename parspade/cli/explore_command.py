@@ -5,11 +5,12 @@ import secrets
 import signal
 import socket
 from pathlib import Path
+from typing import Any
 
 import click
 
 import parspade
-from parspade.cli.run_flags import jobs_option
+from parspade.cli.run_flags import limit_options, worker_options
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,9 @@ log = logging.getLogger(__name__)
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A file of customer and cohort, for contrasts and funnels.",
 )
-@jobs_option
-def explore(store: Path, port: int, cohorts: Path | None, n_jobs: int) -> None:
+@worker_options
+@limit_options
+def explore(store: Path, port: int, cohorts: Path | None, **options: Any) -> None:
     """Explore a store's patterns, rules, contrasts and funnels in the browser.
 
     Prints the address to open. The page is served to this machine only, and needs the token in
@@ -35,10 +37,9 @@ def explore(store: Path, port: int, cohorts: Path | None, n_jobs: int) -> None:
     import_extra("flask", "explore")
     from parspade.explore.app import create_app
     from parspade.explore.server import LOOPBACK, listen
-    from parspade.runtime.resources import resolve_jobs
 
     token = secrets.token_hex(24)
-    server = listen(create_app(parspade.open(store), token, cohorts, resolve_jobs(n_jobs)), port)
+    server = listen(create_app(parspade.open(store, **options), token, cohorts), port)
     # A signal is this command's normal end, and the server returns on KeyboardInterrupt.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

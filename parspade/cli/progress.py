@@ -15,6 +15,8 @@ _DOING = {
     "phase2": "Phase 2",
     "changes": "Listing changes",
     "write": "Writing",
+    "cut": "Cutting histories",
+    "count": "Counting",
 }
 
 
@@ -30,22 +32,25 @@ class ProgressDisplay:
     def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.stop()
+            self._bar = None
 
     def __call__(self, phase: str, done: float | None, patterns: int) -> None:
         now, new_phase = time.monotonic(), phase != self._phase
         if new_phase:
             self._phase, self._phase_began = phase, now
+        if phase == "done":  # the answer is printed next
+            return self.__exit__()
         details = [f"{patterns:,} patterns"] if patterns else []
         if done is not None and 0.02 < done < 0.999 and now - self._phase_began > 1:
             details.append(f"about {duration((now - self._phase_began) * (1 - done) / done)} left")
         if sys.stderr.isatty():
             # Reading reports nothing until it ends, so it can't wait to see whether it is slow.
             if phase in ("compile", "read") or now - self._began > _BAR_AFTER_SECONDS:
-                self._draw(_DOING[phase], done, ", ".join(details), new_phase)
+                self._draw(_DOING.get(phase, phase.capitalize()), done, ", ".join(details), new_phase)
         elif now - self._logged > (2 if new_phase else _LOG_EVERY_SECONDS):
             self._logged = now
             share = [] if done is None else [f"{done:.{int(done < 0.1)}%}"]
-            line = ", ".join([_DOING[phase], *share, *details])
+            line = ", ".join([_DOING.get(phase, phase.capitalize()), *share, *details])
             print(f"[{duration(now - self._began)}] {line}", file=sys.stderr, flush=True)
 
     def _draw(self, doing: str, done: float | None, details: str, new_phase: bool) -> None:

@@ -8,7 +8,7 @@ import click
 
 import parspade
 from parspade.cli.output import check_output, output_options, print_count, print_result
-from parspade.cli.run_flags import together
+from parspade.cli.run_flags import run_options, together
 
 if TYPE_CHECKING:
     from parspade.queries.results import Result
@@ -64,6 +64,7 @@ _filters = together(
 @click.option("--border", is_flag=True, help="The negative border instead of the frequent patterns.")
 @count_option
 @output_options
+@run_options
 def query(store: Path, count: bool, format: str | None, output: Path | None, **options: Any) -> None:
     """Print frequent patterns, by support descending."""
     check_output(format, output, (store, options["since"], options["taxonomy"]))
@@ -89,6 +90,7 @@ def query(store: Path, count: bool, format: str | None, output: Path | None, **o
 @_filters
 @count_option
 @output_options
+@run_options
 def rules(store: Path, count: bool, format: str | None, output: Path | None, **options: Any) -> None:
     """Print rules with their support, confidence and lift.
 
@@ -105,6 +107,7 @@ def rules(store: Path, count: bool, format: str | None, output: Path | None, **o
 @click.option("--timing", is_flag=True, help="Print the quartiles of each step's duration instead.")
 @click.option("--count", is_flag=True, help="Print only the number of customers.")
 @output_options
+@run_options
 def match(
     store: Path,
     pattern: str,

@@ -1,10 +1,12 @@
 """The options that several mining commands share."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from parspade.cli.progress import ProgressDisplay
 from parspade.model.settings import DEFAULT_MAX_PATTERNS
 
 Command = Callable[..., Any]
@@ -52,7 +54,9 @@ limit_options = together(
         help="Private memory of all processes, such as 2G. Default: what the job may use.",
     ),
     click.option(
-        "--scratch", metavar="FOLDER", help="Where data goes that doesn't fit. Default: in the store."
+        "--scratch",
+        metavar="FOLDER",
+        help="Where data goes that doesn't fit. Default: in a store that is written, or else TMPDIR.",
     ),
 )
 
@@ -70,3 +74,14 @@ worker_options = together(
     click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask scheduler."),
     click.option("--scheduler-file", metavar="FILE", help="The same, from Dask's scheduler file."),
 )
+
+
+def run_options(command: Command) -> Command:
+    """Add the keywords that say how to run, `progress` among them."""
+
+    @functools.wraps(command)
+    def with_progress(**options: Any) -> Any:
+        with ProgressDisplay() as progress:
+            return command(progress=progress, **options)
+
+    return worker_options(limit_options(with_progress))

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from parspade.cli.run_flags import jobs_option
+from parspade.cli.run_flags import run_options
 
 log = logging.getLogger(__name__)
 
@@ -79,12 +79,13 @@ def shown(value: object) -> str:
 @click.command()
 @click.argument("store", type=click.Path(path_type=Path))
 @click.option("--recount", is_flag=True, help="Also mine the idlists afresh, and compare.")
-@jobs_option
-def verify(store: Path, recount: bool, n_jobs: int) -> None:
+@run_options
+def verify(store: Path, recount: bool, **options: Any) -> None:
     """Check a store's checksums and invariants."""
     from parspade.mining.verify import verify_store
+    from parspade.runtime.allowance import Allowance
 
-    snapshot = verify_store(store, recount, n_jobs)
+    snapshot = verify_store(store, recount, Allowance().changed(options))
     blocks = len(snapshot.manifest.blocks)
     checked = f"{blocks} blocks of idlists" if snapshot.has_idlists else "no idlists beside it"
     recounted = " A fresh mine agrees." if recount else ""

@@ -21,11 +21,11 @@ from parspade.queries.view import View
 Answer = dict[str, Any]
 
 
-def create_app(lattice: Lattice, token: str, cohorts: Path | None = None, n_jobs: int = -1) -> Flask:
+def create_app(lattice: Lattice, token: str, cohorts: Path | None = None) -> Flask:
     app = Flask(__name__)
     protect(app, token)
     divert_notices()
-    asker = Asker(lattice, n_jobs)
+    asker = Asker(lattice)
 
     def generation() -> str:
         lattice.refresh()

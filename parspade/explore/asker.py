@@ -15,8 +15,8 @@ class Reply(NamedTuple):
 
 
 class Asker:
-    def __init__(self, lattice: Lattice, n_jobs: int) -> None:
-        self._lattice, self._n_jobs = lattice, n_jobs
+    def __init__(self, lattice: Lattice) -> None:
+        self._lattice = lattice
         self._contrasting = threading.Lock()
         self._last_contrast: tuple[object, Reply] | None = None
 
@@ -26,7 +26,7 @@ class Asker:
             return self._contrast(question)
         result: Result
         if question.view == "funnel":
-            result = lattice.select_funnel(question.pattern, n_jobs=self._n_jobs, **options)
+            result = lattice.select_funnel(question.pattern, **options)
         else:
             result = (lattice.select_rules if question.view == "rules" else lattice.select)(**options)
         return Reply(result, request_notices())
@@ -42,7 +42,7 @@ class Asker:
                 question.options,
             )
             if self._last_contrast is None or self._last_contrast[0] != key:
-                result = self._lattice.select_contrast(n_jobs=self._n_jobs, **question.options)
+                result = self._lattice.select_contrast(**question.options)
                 notices = [name_boxes(notice) for notice in request_notices() if notice != result.verdict]
                 self._last_contrast = key, Reply(result, notices)
             return self._last_contrast[1]

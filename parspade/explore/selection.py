@@ -52,7 +52,7 @@ def example_customers(lattice: Lattice, text: str) -> dict[str, Any]:
 
 def _links(view: View, pattern: Events) -> list[Link]:
     """Under a maximum gap, a store links only contiguous patterns. The page wants the others too."""
-    session = Session(view.snapshot)
+    session = Session(view.snapshot, view.allowance)
     session.view.navigator = view.navigator
     if view.navigator.contiguous:
         session.view.navigator = copy.copy(view.navigator)

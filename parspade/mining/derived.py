@@ -1,55 +1,61 @@
-"""Searches that answer a query. They run in this process and leave the store as it is."""
+"""Searches that answer a query. They leave the store as it is."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from parspade.errors import WorkerError
 from parspade.indexing.numbering import number_items
 from parspade.indexing.sorting import relabelled
 from parspade.model.arrays import texts_of, to_arrow
-from parspade.model.reports import Report
 from parspade.model.settings import DEFAULT_MAX_PATTERNS
 from parspade.model.tree import Tree, reseeded, seed_tree
-from parspade.runtime.resources import temporary_parent
-from parspade.runtime.run import Run, RunOptions
+from parspade.runtime.allowance import Allowance
 from parspade.search.completion import grow
 from parspade.search.scheduler import Context
-from parspade.store.block import write_block
+from parspade.store.block import Block, write_block
 from parspade.store.idlists import Idlists
-from parspade.store.snapshot import Snapshot
+from parspade.store.snapshot import Snapshot, StaleSnapshot
 
 
 @contextmanager
-def temporary_context(snapshot: Snapshot, n_jobs: int | None = 1) -> Iterator[Context]:
-    options = RunOptions(n_jobs, max_patterns=max(DEFAULT_MAX_PATTERNS, 2 * snapshot.manifest.patterns))
-    with (
-        tempfile.TemporaryDirectory(prefix="parspade-", dir=temporary_parent()) as name,
-        Run(options, Report()) as run,
-    ):
-        folder = Path(name)
-        yield Context(
-            run, run.workspace(folder), folder, snapshot.manifest.constraints, snapshot.manifest.clock
-        )
+def temporary_context(snapshot: Snapshot, allowance: Allowance) -> Iterator[Context]:
+    manifest, most = snapshot.manifest, allowance.options.max_patterns
+    if most == DEFAULT_MAX_PATTERNS:  # a store that was allowed more may be asked about them
+        most = max(most, 2 * manifest.patterns)
+    with allowance.running(manifest.constraints.timed, max_patterns=most) as (run, folder):
+        yield Context(run, run.workspace(folder), folder, manifest.constraints, manifest.clock)
 
 
-def count_border(snapshot: Snapshot, min_count: int) -> Tree:
-    """The frequent nodes with every candidate that occurs at all."""
-    idlists = snapshot.idlists("--border")
-    with temporary_context(snapshot) as context:
-        return grow(context, idlists, reseeded(snapshot.tree, min_count), floor=1)
+def mine_again(snapshot: Snapshot, allowance: Allowance, min_count: int, floor: int | None) -> Tree:
+    """The frequent nodes of the store's idlists, with every candidate whose support reaches `floor`."""
+    idlists = snapshot.opened_idlists or snapshot.idlists("Mining")
+    with temporary_context(snapshot, allowance) as context:
+        if context.run.workers > 1 or context.run.on_cluster:
+            blocks = [_with_file(context, block) for block in idlists.blocks]
+            idlists = Idlists(blocks, idlists.item_ids, idlists.decimals)
+        try:
+            return grow(context, idlists, reseeded(snapshot.tree, min_count), floor=floor)
+        except WorkerError:
+            if snapshot.is_current():
+                raise
+            raise StaleSnapshot(f"{snapshot.path} was updated meanwhile. Open it again.") from None
 
 
-def mine_all(snapshot: Snapshot, min_count: int) -> Tree:
-    idlists = snapshot.idlists("Mining")
-    with temporary_context(snapshot) as context:
-        return grow(context, idlists, reseeded(snapshot.tree, min_count), floor=min_count)
+def _with_file(context: Context, block: Block) -> Block:
+    """Workers open blocks by name, which one loses to an update, or if its lattice is kept nowhere."""
+    if block.path.exists():
+        return block
+    context.workspace.count_file(block.entry.size)
+    (context.folder / block.path.name).write_bytes(block.content)
+    return Block.open(context.folder / block.path.name, block.entry, block.trusted)
 
 
-def mine_groups(snapshot: Snapshot, groups: dict[str, list[int]], min_count: int) -> Tree:
+def mine_groups(
+    snapshot: Snapshot, allowance: Allowance, groups: dict[str, list[int]], min_count: int
+) -> Tree:
     """Mine the customers that have a group, with each group in the place of its members.
 
     Every pattern that involves a group has its true support. The others have less.
@@ -64,7 +70,7 @@ def mine_groups(snapshot: Snapshot, groups: dict[str, list[int]], min_count: int
     labels, numbers = number_items([tree.labels.take(to_arrow(others)), names], tuple(targets))
 
     sources, ids = np.concatenate([others, members]), np.arange(len(labels), dtype=np.int32)
-    with temporary_context(snapshot) as context:
+    with temporary_context(snapshot, allowance) as context:
         blocks = []
         for histories in idlists.histories(members, need_all=False):
             regrouped = relabelled(histories, sources, np.concatenate(numbers))

@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from parspade.errors import DamagedStoreError
-from parspade.mining.derived import temporary_context
+from parspade.mining.derived import mine_again
 from parspade.model.layouts import CLOSED, UNCLOSED
-from parspade.model.tree import ROOT, counterparts, reseeded, still_patterns
-from parspade.search.completion import grow
+from parspade.model.tree import ROOT, counterparts, still_patterns
+from parspade.runtime.allowance import Allowance
 from parspade.search.prune import without_dead_ends
 from parspade.store.idlists import add_supports
 from parspade.store.provenance import ledger_invariants
 from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
 
-def verify_store(path: Path, recount: bool = False, n_jobs: int | None = -1) -> Snapshot:
+def verify_store(path: Path, recount: bool, allowance: Allowance) -> Snapshot:
     """Raise DamagedStoreError for the first fault. A lone lattice file is checked as far as it can be."""
     while True:
         snapshot = open_snapshot(path)
@@ -26,7 +26,7 @@ def verify_store(path: Path, recount: bool = False, n_jobs: int | None = -1) -> 
                 _require(snapshot, _idlist_invariants(snapshot))
                 _require(snapshot, ledger_invariants(snapshot))
             if recount:
-                _require(snapshot, _recounted_invariants(snapshot, n_jobs))
+                _require(snapshot, _recounted_invariants(snapshot, allowance))
             return snapshot
         except StaleSnapshot:
             continue
@@ -74,10 +74,9 @@ def _idlist_invariants(snapshot: Snapshot) -> Iterator[tuple[object, str]]:
     yield np.array_equal(supports, snapshot.tree.support[:items]), "items' supports are as in the idlists"
 
 
-def _recounted_invariants(snapshot: Snapshot, n_jobs: int | None) -> Iterator[tuple[object, str]]:
+def _recounted_invariants(snapshot: Snapshot, allowance: Allowance) -> Iterator[tuple[object, str]]:
     tree = snapshot.tree
-    with temporary_context(snapshot, n_jobs) as context:
-        fresh = grow(context, snapshot.idlists("--recount"), reseeded(tree, tree.min_count))
+    fresh = mine_again(snapshot, allowance, tree.min_count, None)
     stored = counterparts(fresh, tree)
     found, patterns = stored >= 0, fresh.patterns()
     same_patterns = (

@@ -44,9 +44,9 @@ class BorderResult(Result):
         return sum(int(np.count_nonzero(chosen)) for _, chosen, _ in self._enumerate(self.view.tree))
 
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
-        from parspade.mining.derived import count_border
+        from parspade.mining.derived import mine_again
 
-        counted = count_border(self.view.snapshot, self.min_count)
+        counted = mine_again(self.view.snapshot, self.view.allowance, self.min_count, floor=1)
         yield self._page(counted, np.empty(0, np.intp))
         passed = 0
         for tree, nodes in self._in_order(counted):

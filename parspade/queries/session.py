@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from parspade.errors import LimitError, ParspadeError, UsageError
 from parspade.model.arrays import texts_of
-from parspade.model.tree import Tree
 from parspade.queries.border import BorderResult
 from parspade.queries.customers.listing import Events, encode
 from parspade.queries.groups import group_labels, resolve_groups
@@ -23,15 +22,16 @@ from parspade.queries.results import PatternResult, Result, pattern_page, to_rec
 from parspade.queries.rules.measures import RuleResult
 from parspade.queries.rules.sides import SubPatterns
 from parspade.queries.view import Groups, View
+from parspade.runtime.allowance import Allowance
 from parspade.store.snapshot import Snapshot, open_snapshot
 
 log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
-        self.view = View(snapshot)
+    def __init__(self, snapshot: Snapshot, allowance: Allowance) -> None:
+        self.snapshot, self.allowance = snapshot, allowance
+        self.view = View(snapshot, allowance)
         self._last_grouped: View | None = None
         self._closed_unsaid = snapshot.manifest.constraints.closed
 
@@ -102,31 +102,35 @@ class Session:
         )
         view = self._last_grouped
         if view is None or view.groups != groups or view.tree.min_count > min_count:
-            view = self._last_grouped = View(self.snapshot, _mine(self.snapshot, groups, min_count), groups)
+            view = self._last_grouped = self._grouped(self.snapshot, groups, min_count)
         return view
 
     def _with_all_patterns(self, view: View, filters: Filters, option: str) -> View:
         """In the place of a view of closed patterns, for rules that need all of their sub-patterns."""
-        from parspade.mining.derived import mine_all
+        from parspade.mining.derived import mine_again, mine_groups
+        from parspade.search.explosion import TooManyPatterns
 
         snapshot, min_count = self.snapshot, view.min_count(filters.min_support)
         snapshot.idlists(f"{option}, on a store mined with --closed,")
         unclosed = replace(snapshot.manifest.constraints, closed=False)
         whole = replace(snapshot, manifest=replace(snapshot.manifest, constraints=unclosed))
         try:
-            tree = _mine(whole, view.groups, min_count) if view.groups else mine_all(whole, min_count)
-        except LimitError as error:
+            if view.groups:
+                tree = mine_groups(whole, self.allowance, view.groups, min_count)
+            else:
+                tree = mine_again(whole, self.allowance, min_count, floor=min_count)
+        except TooManyPatterns as error:
             raise LimitError(
                 f"{option} needs all sub-patterns of the closed patterns, and at a minimum count of "
-                f"{min_count:,} they are too many. Raise --min-support."
+                f"{min_count:,} they are too many. Raise --min-support or --max-patterns."
             ) from error
-        return View(snapshot, tree, view.groups)
+        return View(snapshot, self.allowance, tree, view.groups)
 
     def _older(self, filters: Filters, view: View) -> Navigator | None:
         """The lattice of --since, for the same groups as `view`."""
         if filters.since is None:
             return None
-        older = View(open_snapshot(filters.since))
+        older = View(open_snapshot(filters.since), self.allowance)
         theirs, ours = older.snapshot.manifest.constraints, self.snapshot.manifest.constraints
         if theirs.ends_with and not (ours.ends_with and set(ours.ends_with) <= set(theirs.ends_with)):
             raise ParspadeError(
@@ -143,10 +147,10 @@ class Session:
         groups = {name: items for name in members if (items := older.vocabulary.known(members[name]))}
         if not groups:
             return older.navigator
-        return View(older.snapshot, _mine(older.snapshot, groups, older.tree.min_count), groups).navigator
+        return self._grouped(older.snapshot, groups, older.tree.min_count).navigator
 
+    def _grouped(self, snapshot: Snapshot, groups: Groups, min_count: int) -> View:
+        from parspade.mining.derived import mine_groups
 
-def _mine(snapshot: Snapshot, groups: Groups, min_count: int) -> Tree:
-    from parspade.mining.derived import mine_groups
-
-    return mine_groups(snapshot, groups, min_count)
+        tree = mine_groups(snapshot, self.allowance, groups, min_count)
+        return View(snapshot, self.allowance, tree, groups)

@@ -16,6 +16,7 @@ from parspade.queries.patterns.links import best_super_support
 from parspade.queries.patterns.navigator import Navigator
 from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
 from parspade.queries.query_options import Filters
+from parspade.runtime.allowance import Allowance
 from parspade.store.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -26,8 +27,10 @@ _MOST_EXPLAINED = 5
 
 
 class View:
-    def __init__(self, snapshot: Snapshot, tree: Tree | None = None, groups: Groups | None = None) -> None:
-        self.snapshot = snapshot
+    def __init__(
+        self, snapshot: Snapshot, allowance: Allowance, tree: Tree | None = None, groups: Groups | None = None
+    ) -> None:
+        self.snapshot, self.allowance = snapshot, allowance
         self.customers = snapshot.manifest.customers
         self.tree = snapshot.tree if tree is None else tree
         self.groups = groups or {}

@@ -104,7 +104,7 @@ def test_a_contrast_is_kept_with_its_notices_until_its_data_changes(trial, tmp_p
     plans.write_text("u0,a\nu1,a\nu30,b\n")
     calls, select = [], lattice.select_contrast
     monkeypatch.setattr(lattice, "select_contrast", lambda **options: calls.append(1) or select(**options))
-    client = create_app(lattice, "t", plans, 1).test_client()
+    client = create_app(lattice, "t", plans).test_client()
     first = ask()
     assert "Left out, as they are in no cohort: 57 of the customers." in first["notices"]
     assert ask("&page=2") == first and len(calls) == 1

@@ -34,16 +34,16 @@ class ContrastResult(TableResult):
         self.verdict = notes[1]
 
 
-def contrast(stored: View, question: Comparison, n_jobs: int | None) -> ContrastResult:
+def contrast(stored: View, question: Comparison) -> ContrastResult:
     import_extra("scipy", "features")
     stored.snapshot.idlists("contrast")
-    views = [stored] if question.against is None else [stored, other_side(stored, question.against, n_jobs)]
+    views = [stored] if question.against is None else [stored, other_side(stored, question.against)]
     shared = shared_customers(views)
-    with temporary_context(stored.snapshot, n_jobs) as context:
+    with temporary_context(stored.snapshot, stored.allowance) as context:
         population = split(context, views, question)
         threshold = question.filters.min_support or stored.snapshot.manifest.threshold
         pooled, sizes = population.mine(threshold), population.sizes
-        view = stored if pooled is stored.snapshot else View(pooled)
+        view = stored if pooled is stored.snapshot else View(pooled, stored.allowance)
         view.explain_items(question.filters.labels)
         nodes = np.flatnonzero(view.choose(replace(question.filters, min_support=threshold), None))
         nodes = standard_order(view.tree, view.vocabulary, nodes)

@@ -48,7 +48,9 @@ def first_times(context: Context, view: View, labels: tuple[str, ...]) -> list[n
             first[places] = events[events.searchsorted(rows[rows.searchsorted(start)], "right") - 1] - start
         return first
 
-    return context.run.map("cut", [partial(find, block) for block in range(len(idlists.blocks))])
+    return context.run.map(
+        "cut", [partial(find, block) for block in range(len(idlists.blocks))], portable=False
+    )
 
 
 def slices_of(view: View, members: Membership, ends: list[np.ndarray] | None, first: int = 0) -> list[Slice]:
@@ -149,9 +151,8 @@ class Population:
             return lengths, block
 
         slices = [each for each in self.slices if each.cohort in cohorts]
-        done = list(
-            zip(slices, self.context.run.map("index", [partial(read, each) for each in slices]), strict=True)
-        )
+        tasks = [partial(read, each) for each in slices]
+        done = list(zip(slices, self.context.run.map("index", tasks, portable=False), strict=True))
         for cohort in cohorts:
             own = [result for each, result in done if each.cohort == cohort]
             self._lengths[cohort] = np.concatenate([lengths for lengths, _ in own])

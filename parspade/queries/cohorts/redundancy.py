@@ -132,7 +132,7 @@ def _customers(population: Population, view: View, patterns: Patterns) -> Iterat
     """For each pattern, its customers, ascending. They are numbered cohort by cohort."""
     tasks = []
     for cohort, first in enumerate(offsets_of(population.sizes)[:-1]):
-        matcher = Matcher(View(population.as_store(view.snapshot, cohort)), "contrast")
+        matcher = Matcher(View(population.as_store(view.snapshot, cohort), view.allowance), "contrast")
         for block, each in enumerate(matcher.idlists.blocks):
             tasks.append((matcher, block, first))
             first += each.entry.customers

@@ -54,7 +54,7 @@ class Comparison:
             )
 
 
-def other_side(view: View, against: Any, n_jobs: int | None) -> View:
+def other_side(view: View, against: Any) -> View:
     """The data of --against: a store, or a log that is read as the store's own was."""
     ours = view.snapshot.whole_manifest("--against")
     path = Path(against).expanduser() if isinstance(against, str | PathLike) else None
@@ -63,7 +63,7 @@ def other_side(view: View, against: Any, n_jobs: int | None) -> View:
     elif path and path.suffix == ".arrow":
         with suppress(StoreError):  # a log, unless it is a copy of a lattice file
             against = open_snapshot(path)
-    other = against if isinstance(against, Snapshot) else read_like(ours, against, n_jobs)
+    other = against if isinstance(against, Snapshot) else read_like(ours, against, view.allowance)
     other.idlists("--against")
     clock, limits = other.manifest.clock, ours.constraints
     if limits.timed and limits.gap_unit == "time" and clock.is_timestamp != ours.clock.is_timestamp:
@@ -75,7 +75,7 @@ def other_side(view: View, against: Any, n_jobs: int | None) -> View:
         log.warning(
             "The two stores were mined with different --time-bucket, which alone makes patterns differ."
         )
-    return View(other)
+    return View(other, view.allowance)
 
 
 def shared_customers(views: list[View]) -> int:

@@ -22,9 +22,7 @@ from parspade.queries.view import View
 class FunnelResult(TableResult):
     """A row for each cohort and step. A customer reaches a step by containing the pattern up to it."""
 
-    def __init__(
-        self, view: View, pattern: Events, limits: Limits, cohorts: Any = None, n_jobs: int | None = -1
-    ) -> None:
+    def __init__(self, view: View, pattern: Events, limits: Limits, cohorts: Any = None) -> None:
         matcher, steps = Matcher(view, "funnel", limits), len(pattern)
         idlists = matcher.idlists
         members = everyone(idlists, "all") if cohorts is None else read_membership(idlists, cohorts)
@@ -38,8 +36,9 @@ class FunnelResult(TableResult):
                 for places, step, ticks in _arrivals(matcher, encoded, block, cohort != NO_COHORT)
             ]
 
-        with temporary_context(view.snapshot, n_jobs) as context:
-            traced = context.run.map("match", [partial(trace, block) for block in range(len(idlists.blocks))])
+        with temporary_context(view.snapshot, view.allowance) as context:
+            tasks = [partial(trace, block) for block in range(len(idlists.blocks))]
+            traced = context.run.map("match", tasks, portable=False)
         nothing = np.empty(0, np.int64)
         row, ticks = map(
             np.concatenate, zip((nothing, nothing), *(each for some in traced for each in some), strict=True)

@@ -1,19 +1,15 @@
 """Reading another log the way that a store's own was read."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from parspade.errors import UndeclaredRepeat
 from parspade.mining.mine import MineRequest, mine_into
 from parspade.mining.remining import store_among
 from parspade.model.reading import MISSING, MISSING_AMONG_NUMBERS
-from parspade.model.reports import Report
 from parspade.model.settings import Threshold
 from parspade.queries.customers.matcher import time_limits
 from parspade.reading.input_options import InputOptions
-from parspade.runtime.resources import temporary_parent
-from parspade.runtime.run import Run, RunOptions
+from parspade.runtime.allowance import Allowance
 from parspade.store.manifest import Manifest
 from parspade.store.snapshot import Snapshot
 from parspade.store.writer import StoreWriter
@@ -21,7 +17,7 @@ from parspade.store.writer import StoreWriter
 _UNREACHED = Threshold(2**31 - 1)
 
 
-def read_like(manifest: Manifest, source: Any, n_jobs: int | None = -1) -> Snapshot:
+def read_like(manifest: Manifest, source: Any, allowance: Allowance) -> Snapshot:
     """Its idlists, with the store's limits on time and no patterns. They are kept nowhere."""
     remembered = manifest.input_options
     # Nothing joins the store here, so text in this log has no bearing on what NA was in that one.
@@ -35,11 +31,7 @@ def read_like(manifest: Manifest, source: Any, n_jobs: int | None = -1) -> Snaps
         InputOptions() if store_among(source, InputOptions()) else given.changed(**skips).over(remembered)
     )
     request = MineRequest(options, time_limits(manifest.constraints), _UNREACHED, None)
-    with (
-        tempfile.TemporaryDirectory(prefix="parspade-", dir=temporary_parent()) as folder,
-        StoreWriter.for_mining(Path(folder), False) as writer,
-        Run(RunOptions(n_jobs), Report()) as run,
-    ):
+    with allowance.running() as (run, folder), StoreWriter.for_mining(folder, False) as writer:
         try:
             return mine_into(writer, source, request, run, keep=False)
         except UndeclaredRepeat as error:
