@@ -150,6 +150,7 @@ class Lattice:
         against: another lattice, store or log.
         cut_at: items. Histories end before the first, and customers without one are left out.
         alpha: the accepted chance of listing any pattern that doesn't differ. Default: 0.05.
+        any_length: also list patterns that differ only because the histories' lengths do.
         all: list every tested pattern, not only those that pass and aren't redundant.
 
         `top` and `count` are those of `query`, and its filters narrow the patterns that are tested.
@@ -248,6 +249,7 @@ class Lattice:
         against: Any = None,
         cut_at: Any = None,
         alpha: float | str | None = None,
+        any_length: bool = False,
         all: bool = False,
         top: int | None = None,
         **filters: Any,
@@ -262,6 +264,7 @@ class Lattice:
             against=against.snapshot if isinstance(against, Lattice) else against,
             cut_at=item_labels(cut_at),
             alpha=ratio("alpha", 0.05 if alpha is None else alpha) or 0,
+            any_length=any_length,
             all=all,
             top=whole_number("top", top),
             filters=Filters.parse(filters),

@@ -24,7 +24,8 @@ _DEFAULT_SUPPORT = "5%"
 _FILLER = "9999999999"
 
 
-class PatternFeatures(TransformerMixin, BaseEstimator):
+# Like scikit-learn's text transformers it is always sparse, which `set_output` would refuse.
+class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """Mine the training sequences, and give each sequence a 0 or 1 for each pattern.
 
     X is a list of sequences, such as `[[["a", "b"], ["c"]], ...]`, and the matrix keeps its order.
@@ -97,7 +98,9 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
             result = lattice.select(closed=self.closed, top=self.top)
         else:
             cohorts = dict(enumerate(column_or_1d(y).tolist(), 1))
-            result = lattice.select_contrast(cohorts=cohorts, closed=self.closed, alpha=1, top=keep)
+            result = lattice.select_contrast(  # a classifier can use a difference in length too
+                cohorts=cohorts, closed=self.closed, alpha=1, any_length=True, top=keep
+            )
         self.patterns_ = result.table()["pattern"].to_pylist()
         self._manifest = lattice.snapshot.manifest
         return self

@@ -9,6 +9,7 @@ from parspade.model.notation import parse_pattern
 
 pytest.importorskip("sklearn")
 
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -68,3 +69,10 @@ def test_in_a_pipeline_on_two_processes():
     search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise").fit(sequences, classes)
     assert search.best_params_["patternfeatures__max_length"] == 2
     assert search.score(*labelled(4)) == 1
+
+
+def test_the_matrix_stays_sparse_where_frames_are_asked_for():
+    sequences, classes = labelled(3)
+    with config_context(transform_output="pandas"):
+        pipeline = make_pipeline(PatternFeatures(0.3), LogisticRegression()).fit(sequences, classes)
+        assert pipeline.score(sequences, classes) > 0.95

@@ -58,6 +58,9 @@ def funnel(
 @click.option("--against", metavar="STORE_OR_INPUT", help="Compare with another store or log.")
 @items_option("--cut-at", "End each history before the first of these; leave out those without.")
 @click.option("--alpha", metavar="A", help="The accepted chance of any false finding. Default: 0.05.")
+@click.option(
+    "--any-length", is_flag=True, help="Also list patterns that differ only as the histories' lengths do."
+)
 @click.option("--all", is_flag=True, help="List every tested pattern, also those that fail or are redundant.")
 @click.option("--top", metavar="K", type=int, help="Only the first K.")
 @click.option("--min-support", metavar="S", help="Among the compared customers. Default: the store's.")

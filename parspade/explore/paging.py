@@ -50,7 +50,7 @@ def page_of_rows(lattice: Lattice, asker: Asker, question: Question) -> dict[str
         "command": equivalent_command(question, str(lattice.path)),
     }
     if isinstance(result, ContrastResult):
-        summary = [name_boxes(result.verdict), result.notes[0]]
+        summary = [name_boxes(result.verdict), result.method]
         # Pairs, since JavaScript would reorder names that are numbers.
         sizes = list(result.sizes.items())
         return answer | {

@@ -14,7 +14,7 @@ _PATTERN_OPTIONS = ("min_support", "only", "include", "exclude", "min_length", "
 _OPTIONS = {
     "patterns": _PATTERN_OPTIONS,
     "rules": (*_PATTERN_OPTIONS, "then", "min_confidence", "min_lift", "sort"),
-    "contrast": ("outcome", "cut_at", "alpha", "all", *_PATTERN_OPTIONS),
+    "contrast": ("outcome", "cut_at", "alpha", "any_length", "all", *_PATTERN_OPTIONS),
     "funnel": ("pattern", "max_gap", "max_window", "without", "by_cohort"),
 }
 _ITEM_OPTIONS = ("include", "exclude", "then", "outcome", "cut_at", "without")
@@ -30,6 +30,7 @@ _BOXES = {
     "cut_at": "“Cut at”",
     "outcome": "“Outcome”",
     "alpha": "Alpha",
+    "any_length": "“Compare histories of any length”",
     "max_gap": "Maximum gap",
     "max_window": "Maximum window",
     "page": "Page",
@@ -81,7 +82,7 @@ def _option(name: str, parameters: MultiDict[str, str]) -> tuple[str, Any]:
         if value not in ("closed", "maximal"):
             raise UsageError(f"only must be 'closed' or 'maximal', not {value!r}.")
         return value, True
-    if name in ("all", "by_cohort"):
+    if name in ("all", "any_length", "by_cohort"):
         if value != "yes":
             raise UsageError(f"{name} must be 'yes' or absent, not {value!r}.")
         return name, True

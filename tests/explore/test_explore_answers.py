@@ -52,6 +52,9 @@ def test_a_contrast_by_outcome(page, serve, trial):
     assert rates == "outcome 85.7% 18 of 21 others 5.1% 2 of 39"
     assert "+80.6 points" in row.inner_text()
     assert downloaded(page) == ("contrast.csv", run(*arguments, "--format", "csv"))
+    page.check("[name=any_length]")
+    assert_shows(page, *arguments, "--any-length")
+    page.uncheck("[name=any_length]")
     enter(page, "[name=alpha]", "1e-30")
     expect(page.locator("#empty")).to_contain_text("No pattern differs")
     page.check("[name=all]")

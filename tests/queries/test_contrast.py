@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import oracle
+import pyarrow as pa
 import pytest
 
 import parspade
@@ -147,9 +148,9 @@ def test_a_part_that_is_stronger_by_chance_gives_way_to_the_whole():
     sequences = [["x", "y", "z"]] * 60 + [["y", "z"]] + [["a"]] * 339
     cohorts = {number + 1: number < 200 for number in range(400)}
     lattice = parspade.mine([[[item] for item in each] for each in sequences], 10)
-    assert lattice.contrast(cohorts=cohorts, exclude="a", as_text=True)["pattern"].to_pylist() == [
-        "x -> y -> z"
-    ]
+    assert lattice.contrast(cohorts=cohorts, exclude="a", any_length=True, as_text=True)[
+        "pattern"
+    ].to_pylist() == ["x -> y -> z"]
 
 
 def test_no_two_listed_patterns_have_the_same_customers():
@@ -158,7 +159,7 @@ def test_no_two_listed_patterns_have_the_same_customers():
         [["start"], *([rng.choice("abcdef")] for _ in range(4 + number % 2 * 6))] for number in range(600)
     ]
     lattice = parspade.mine(sequences, "5%", max_length=4)
-    listed = lattice.contrast(cohorts={number + 1: number % 2 for number in range(600)})
+    listed = lattice.contrast(cohorts={number + 1: number % 2 for number in range(600)}, any_length=True)
     columns = lattice.features(listed).matrix.toarray().T
     assert len(np.unique(columns, axis=0)) == len(listed) > 2
     assert not any(["start"] in pattern for pattern in listed["pattern"].to_pylist())
@@ -174,13 +175,53 @@ def test_shuffled_cohorts_rarely_list_anything(caplog):
     assert f"No pattern passes --alpha 0.05. Tested: {len(lattice):,} patterns" in caplog.text
 
 
-def test_unequal_lengths_are_named_until_they_are_cut(caplog):
+def failing_by_chance(seed, lengths, items=12):
+    """Random histories, in which 2% of the items are `fail`."""
+    rng = np.random.default_rng(seed)
+    item = rng.integers(0, items, lengths.sum()).astype("U5")
+    item[rng.random(len(item)) < 0.02] = "fail"
+    return {"customer": np.arange(len(lengths)).repeat(lengths), "time": np.arange(len(item)), "item": item}
+
+
+def test_an_outcome_by_chance_rarely_lists_anything():
+    listing = misled = 0
+    for seed in range(40):
+        lengths = np.random.default_rng(seed).integers(*((3, 12, 3000), (2, 150, 800))[seed % 2])
+        lattice = parspade.mine(pa.table(failing_by_chance(seed, lengths)), "3%", max_length=2, n_jobs=1)
+        listing += lattice.contrast(outcome="fail", count=True, n_jobs=1) > 0
+        misled += lattice.contrast(outcome="fail", any_length=True, top=1, count=True, n_jobs=1)
+    assert listing <= 3 and misled > 30
+
+
+def test_a_cause_is_listed_alone_though_its_cohort_has_longer_histories():
+    rng, sequences = random.Random(0), []
+    for number in range(4000):
+        items = rng.choices("abcdefghijkl", k=rng.randint(3, 12 if number % 2 else 20))
+        if number % 2 == 0 and rng.random() < 0.4:
+            items[0], items[-1] = "a", "b"
+        sequences.append([[item] for item in items])
+    listed = parspade.mine(sequences, "5%", max_length=2).contrast(
+        cohorts={number + 1: number % 2 for number in range(4000)}, as_text=True
+    )
+    assert listed["pattern"].to_pylist() == ["a -> b"]
+
+
+def test_like_lengths_are_within_a_tenth_and_equal_where_they_are_many():
+    lengths = np.concatenate([np.arange(3000), np.arange(500, 510).repeat(20)])
+    strata = redundancy.like_lengths(lengths)
+    for own in (lengths[strata == stratum] for stratum in range(strata.max() + 1)):
+        assert own.max() + 0.5 < 1.1 * (own.min() + 0.5) and (own < own.max()).sum() < 16
+    assert len(set(strata[3000:])) == 10 and strata.max() < 300
+
+
+def test_cohorts_with_no_length_in_common(caplog):
     sequences = (
         [[*"ab", "stop", "ill", *"ccc"]] * 20 + [[*"ab", "stop", *"ccc"]] * 20 + [["ill", "stop"], ["a"]]
     )
     lattice = parspade.mine([[[item] for item in each] for each in sequences], 5)
-    assert lattice.contrast(outcome="ill", count=True) == 1
-    assert "Histories differ in length" in caplog.text
+    assert lattice.contrast(outcome="ill", count=True, any_length=True) == 1
+    assert lattice.contrast(outcome="ill", count=True) == 0
+    assert "None of them differs among histories of like length" in caplog.text
     caplog.clear()
     result = lattice.select_contrast(outcome="ill", cut_at="stop")
     assert (len(result), result.tested, result.sizes) == (0, 3, {"outcome": 20, "others": 20})

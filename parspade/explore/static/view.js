@@ -4,7 +4,7 @@ const PATTERN_FILTERS = ["min_support", "only", "include", "exclude", "min_lengt
 const FILTERS = {
   patterns: PATTERN_FILTERS,
   rules: [...PATTERN_FILTERS, "then", "min_confidence", "min_lift", "sort"],
-  contrast: [...PATTERN_FILTERS, "outcome", "cut_at", "alpha", "all"],
+  contrast: [...PATTERN_FILTERS, "outcome", "cut_at", "alpha", "any_length", "all"],
   funnel: ["max_gap", "max_window", "without", "by_cohort"],
 };
 const listeners = [];

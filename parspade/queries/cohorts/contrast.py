@@ -26,12 +26,11 @@ class ContrastResult(TableResult):
 
     explains_itself = True
 
-    def __init__(self, columns: Page, sizes: dict[str, int], tested: int, notes: list[str]) -> None:
+    def __init__(self, columns: Page, sizes: dict[str, int], tested: int, method: str, verdict: str) -> None:
         super().__init__(columns, "patterns")
         self.sizes = sizes  # of the cohorts
         self.tested = tested
-        self.notes = notes  # the method, the verdict and any warnings, as they are logged
-        self.verdict = notes[1]
+        self.method, self.verdict = method, verdict  # as they are logged
 
 
 def contrast(stored: View, question: Comparison) -> ContrastResult:
@@ -59,11 +58,11 @@ def contrast(stored: View, question: Comparison) -> ContrastResult:
         if question.all:
             rows = np.arange(len(nodes))[: question.top]
         else:
-            bar = -NormalDist().inv_cdf(max(question.alpha / (2 * max(len(nodes), 1)), 1e-300))
-            rows = passing[telling(population, view, found.take(passing), bar, question.top)]
+            tails = max(len(nodes), 1) * 2 * _tests(sizes)
+            bar = -NormalDist().inv_cdf(max(question.alpha / tails, 1e-300))
+            rows = passing[telling(population, view, found.take(passing), bar, question, not shared)]
         cohorts = dict(zip(population.names, sizes.tolist(), strict=True))
         method = _method(cohorts, shared)
-        warnings = [] if question.cut_at else _unequal_lengths(population)
 
     kind = "closed " * view.tree.closed + "pattern" + "s" * (len(nodes) != 1)
     tested = f"{len(nodes):,} {kind} with a support of at least {threshold.min_count(int(sizes.sum())):,}"
@@ -74,20 +73,28 @@ def contrast(stored: View, question: Comparison) -> ContrastResult:
     else:
         verdict = f"No pattern passes --alpha {question.alpha:g}. Tested: {tested}."
     if len(rows) < len(passing) and len(rows) != question.top:
-        verdict += f" Left out, as they only extend or echo a stronger one: {len(passing) - len(rows):,}."
+        by_length = "" if question.any_length else ", or don't differ among histories of like length"
+        verdict += (
+            f" Left out, as they only extend or echo a stronger one{by_length}: {len(passing) - len(rows):,}."
+            if len(rows)
+            else " None of them differs among histories of like length, and longer ones contain more of "
+            "every pattern. --any-length lists them all the same."
+        )
     log.info("%s", method)
-    log.log(logging.INFO if len(passing) else logging.WARNING, "%s", verdict)
-    for warning in warnings:
-        log.warning("%s", warning)
+    log.log(logging.INFO if len(passing) and len(rows) else logging.WARNING, "%s", verdict)
     columns = _columns(view, population, found.take(rows), p[rows], adjusted[rows])
-    result = ContrastResult(columns, cohorts, len(nodes), [method, verdict, *warnings])
+    result = ContrastResult(columns, cohorts, len(nodes), method, verdict)
     result.top = question.top
     return result
 
 
+def _tests(sizes: np.ndarray) -> int:
+    return 1 if len(sizes) == 2 else len(sizes)
+
+
 def _test(counts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cohort that stands out most, and the log of p. With two, that is always the first."""
-    support, tests = counts.sum(0), 1 if len(sizes) == 2 else len(sizes)
+    support, tests = counts.sum(0), _tests(sizes)
     log_p = np.array([fisher_log_p(counts[each], support, sizes[each], sizes.sum()) for each in range(tests)])
     return log_p.argmin(0), np.minimum(log_p.min(0) + np.log(tests), 0)
 
@@ -134,18 +141,3 @@ def _method(cohorts: dict[str, int], shared: int) -> str:
         f"{compared} Method: Fisher's exact test (two-sided){test}, adjusted by Holm's method for all "
         "patterns tested. It assumes that customers are independent, and shows association, not cause."
     )
-
-
-def _unequal_lengths(population: Population) -> list[str]:
-    """A warning, if the histories' mean lengths are a quarter apart, or 1% and further than by chance."""
-    lengths = population.lengths()
-    means = np.array([each.mean() for each in lengths])
-    short, long = means.argmin(), means.argmax()
-    error = np.sqrt(sum(lengths[cohort].var() / len(lengths[cohort]) for cohort in (short, long)))
-    if means[long] - means[short] <= np.clip(3 * error, means[short] / 100, means[short] / 4):
-        return []
-    return [
-        f"Histories differ in length: {means[long]:.1f} items on average in {population.names[long]!r}, and "
-        f"{means[short]:.1f} in {population.names[short]!r}. Longer ones contain more of every pattern, "
-        "which can pass for a difference. --cut-at ITEM ends them all at the same stage."
-    ]

@@ -124,9 +124,7 @@ def draw_contrast(result: "ContrastResult", path: Path) -> None:
             axes.xaxis.set_major_formatter(PercentFormatter(1))
             axes.locator_params("x", nbins=6)
         shown = f"The first {len(rows)} of {len(result):,} listed. " if len(result) > len(rows) else ""
-        figure.suptitle(
-            "\n".join(_label(note, 140) for note in (shown + result.verdict, *result.notes[2:])), fontsize=10
-        )
+        figure.suptitle(_label(shown + result.verdict, 140), fontsize=10)
         _legend(figure, handles, result.sizes)
 
 

@@ -89,15 +89,15 @@ class Population:
 
     def idlists(self, *cohorts: int) -> Idlists:
         """Customers whose histories are cut to nothing are in none."""
-        self._read([cohort for cohort in cohorts if cohort not in self._blocks], write=True)
+        self._read([cohort for cohort in cohorts if cohort not in self._blocks])
         blocks = [block for cohort in cohorts for block in self._blocks[cohort]]
         return Idlists(blocks, self._ids, self.context.clock.decimals)
 
-    def lengths(self) -> list[np.ndarray]:
-        """For each cohort, the number of items in each history."""
-        cohorts = range(len(self.names))
-        self._read([cohort for cohort in cohorts if cohort not in self._lengths], write=False)
-        return [self._lengths[cohort] for cohort in cohorts]
+    def lengths(self) -> np.ndarray:
+        """The entries of each history: cohort by cohort, as in its idlists, and then its empty ones."""
+        self.idlists(*range(len(self.names)))
+        own = (self._lengths[cohort] for cohort in range(len(self.names)))
+        return np.concatenate([part for each in own for part in (each[each > 0], each[each == 0])])
 
     def mine(self, threshold: Threshold) -> Snapshot:
         """All of the customers as one store, without its idlists. The cohorts play no part."""
@@ -133,7 +133,7 @@ class Population:
         uncut = all(each.ends is None for each in self.slices)
         return uncut and len(self.views) == 1 and self.sizes.sum() == self._stored.manifest.customers
 
-    def _read(self, cohorts: list[int], write: bool) -> None:
+    def _read(self, cohorts: list[int]) -> None:
         def read(some: Slice) -> tuple[np.ndarray, Block | None]:
             idlists = some.view.snapshot.idlists("contrast")
             histories = read_places(idlists, some.block, some.places)
@@ -141,7 +141,7 @@ class Population:
                 own = histories.owners()
                 histories = histories.where(np.arange(len(own)) - histories.start[own] < some.ends[own])
             lengths = np.diff(histories.start)
-            if not write or not lengths.any():
+            if not lengths.any():
                 return lengths, None
             histories, numbers = histories.without_empty(), self._numbers[self.views.index(some.view)]
             if not np.array_equal(numbers, self._ids):
@@ -156,8 +156,7 @@ class Population:
         for cohort in cohorts:
             own = [result for each, result in done if each.cohort == cohort]
             self._lengths[cohort] = np.concatenate([lengths for lengths, _ in own])
-            if write:
-                self._blocks[cohort] = [block for _, block in own if block]
+            self._blocks[cohort] = [block for _, block in own if block]
 
 
 def _supports(context: Context, idlists: Idlists, tree: Tree) -> np.ndarray:

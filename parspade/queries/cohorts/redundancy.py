@@ -1,4 +1,4 @@
-"""Leaving out the patterns that differ between cohorts only because a stronger one does."""
+"""Leaving out the patterns that differ between cohorts only because a stronger one does, or their lengths."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,6 +9,7 @@ import numpy as np
 from parspade.model.arrays import ascending, chunks, offsets_of, owners
 from parspade.queries.cohorts.population import Population
 from parspade.queries.cohorts.significance import excess
+from parspade.queries.cohorts.splitting import Comparison
 from parspade.queries.customers.matcher import Matcher
 from parspade.queries.patterns.links import link_levels
 from parspade.queries.patterns.spelling import Patterns
@@ -18,6 +19,8 @@ PAIRS_AT_ONCE = 1 << 24
 # A pattern that only just passed needn't pass again: it stays if it keeps this much of its excess.
 _KEPT_SHARE = 0.8
 _NEARLY_ALL = 0.95
+# Histories of like length differ by less than a tenth. Where there are many, they differ by less or nothing.
+_LIKE_RATIO, _LIKE_CUSTOMERS = 1.1, 16
 
 
 class Findings(NamedTuple):
@@ -40,10 +43,15 @@ def uncommon_items(view: View) -> np.ndarray:
     return counts
 
 
-def telling(population: Population, view: View, found: Findings, bar: float, top: int | None) -> np.ndarray:
-    """The rows that still differ, by `bar` standard deviations, once the stronger ones are allowed for."""
+def telling(
+    population: Population, view: View, found: Findings, bar: float, question: Comparison, tested: bool
+) -> np.ndarray:
+    """The rows that still differ, by `bar` standard deviations, at like length and given the stronger ones.
+
+    Rows that were not `tested` never met the bar, and need only keep most of their excess.
+    """
     rows, sizes = np.arange(len(found.nodes)), population.sizes
-    if len(rows) < 2:
+    if not len(rows):
         return rows
     support, inside = found.counts.sum(0), found.counts[found.cohort, rows]
     alone = excess(inside[None], support[None], sizes[found.cohort][None], sizes.sum(keepdims=True))
@@ -68,56 +76,78 @@ def telling(population: Population, view: View, found: Findings, bar: float, top
         dropped[shorter[completes & ~dropped[longer]]] = True
     rows = rows[~dropped]
 
-    kept, strata = [], _Strata(sizes)
+    kept = []
+    strata = _Strata(sizes, None if question.any_length else like_lengths(population.lengths()))
     for some in chunks(support[rows], PAIRS_AT_ONCE):
         customers = _customers(population, view, view.navigator.spell(found.nodes[rows[some]]))
         for row, holders in zip(rows[some], customers, strict=True):
+            alike = strata.at_like_length(holders, found.cohort[row]) * sign[row]
+            if not question.any_length and alike < (bar if tested else needed[row]):
+                continue
             if all(
-                (each * sign[row] >= needed[row]).all()
+                (each * sign[row] >= min(needed[row], _KEPT_SHARE * alike)).all()
                 for each in strata.excesses(holders, found.cohort[row])
             ):
                 kept.append(row)
-                if len(kept) == top:
+                if len(kept) == question.top:
                     return np.array(kept)
                 strata.add(holders)
     return np.array(kept, np.int64)
 
 
-class _Strata:
-    """The customers, grouped by the kept patterns. An echo shows no difference within such groups."""
+def like_lengths(lengths: np.ndarray) -> np.ndarray:
+    """A number for each history, which those of like length share."""
+    distinct, which, counts = np.unique(lengths, return_inverse=True, return_counts=True)
+    by_ratio = np.log(distinct + 0.5) // np.log(_LIKE_RATIO)
+    by_rank = offsets_of(counts)[:-1] // _LIKE_CUSTOMERS
+    return np.unique(by_ratio + by_rank, return_inverse=True)[1][which]  # both ascend, so either one splits
 
-    def __init__(self, sizes: np.ndarray) -> None:
+
+class _Strata:
+    """The customers, grouped by length and by the kept patterns. An echo differs in no such group."""
+
+    def __init__(self, sizes: np.ndarray, length: np.ndarray | None) -> None:
         self._sizes = sizes
-        # By the first kept pattern that a customer has. A cell is `stratum * cohorts + cohort`.
-        self._cell, self._totals = owners(sizes), sizes[None].copy()
+        # By length. A cell is `stratum * cohorts + cohort`.
+        self._length_cell = owners(sizes) + (0 if length is None else length * len(sizes))
+        strata = self._length_cell.max() // len(sizes) + 1
+        self._by_length = _tally(self._length_cell, np.empty((strata, len(sizes))))
+        # By that, and by the first kept pattern that a customer has.
+        self._cell, self._totals = self._length_cell.copy(), self._by_length
         # By each kept pattern on its own: a bit for each customer, 64 patterns to a word, and its counts.
         self._words: list[np.ndarray] = []
         self._counts = np.empty((0, len(sizes)), np.int64)
 
+    def at_like_length(self, holders: np.ndarray, cohort: int) -> float:
+        return float(_within(_tally(self._length_cell[holders], self._by_length), self._by_length, cohort))
+
     def excesses(self, holders: np.ndarray, cohort: int) -> Iterator[np.ndarray]:
         """Given all kept patterns together, and then given each."""
-
-        def within(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
-            return excess(counts[..., cohort], counts.sum(-1), totals[..., cohort], totals.sum(-1))
-
         counts = _tally(self._cell[holders], self._totals)
-        yield within(counts, self._totals)
+        yield _within(counts, self._totals, cohort)
         ends = holders.searchsorted(self._sizes.cumsum())
         for number, words in enumerate(self._words):
             kept = self._counts[64 * number : 64 * number + 64]
             both = np.column_stack([_count_bits(some) for some in np.split(words[holders], ends[:-1])])[
                 : len(kept)
             ]
-            yield within(np.array([both, counts.sum(0) - both]), np.array([kept, self._sizes - kept]))
+            yield _within(
+                np.array([both, counts.sum(0) - both]), np.array([kept, self._sizes - kept]), cohort
+            )
 
     def add(self, holders: np.ndarray) -> None:
         counts = _tally(self._cell[holders], self._totals)
-        self._cell[holders[self._cell[holders] < len(self._sizes)]] += self._totals.size
-        self._totals = np.vstack((self._totals[0] - counts[0], self._totals[1:], counts[0]))
+        self._cell[holders[self._cell[holders] < self._by_length.size]] += self._totals.size
+        free = len(self._by_length)  # the strata of those who have no kept pattern
+        self._totals = np.vstack((self._totals[:free] - counts[:free], self._totals[free:], counts[:free]))
         if len(self._counts) % 64 == 0:
             self._words.append(np.zeros(len(self._cell), "<u8"))
         self._words[-1][holders] |= np.uint64(1 << len(self._counts) % 64)
         self._counts = np.vstack((self._counts, counts.sum(0)))
+
+
+def _within(counts: np.ndarray, totals: np.ndarray, cohort: int) -> np.ndarray:
+    return excess(counts[..., cohort], counts.sum(-1), totals[..., cohort], totals.sum(-1))
 
 
 def _count_bits(words: np.ndarray) -> np.ndarray:

@@ -38,6 +38,7 @@ class Comparison:
     cut_at: tuple[str, ...]
     alpha: float
     all: bool
+    any_length: bool
     top: int | None
     filters: Filters
 
