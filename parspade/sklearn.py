@@ -25,7 +25,7 @@ _FILLER = "9999999999"
 
 
 # Like scikit-learn's text transformers it is always sparse, which `set_output` would refuse.
-class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Mine the training sequences, and give each sequence a 0 or 1 for each pattern.
 
     X is a list of sequences, such as `[[["a", "b"], ["c"]], ...]`, and the matrix keeps its order.
