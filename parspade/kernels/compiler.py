@@ -59,18 +59,23 @@ def _lower(kernel: Declared, name: str, signatures: dict[str, Any]) -> tuple[Any
     signatures[name] = {"arguments": arrays, "results": len(results)}
 
     module = context.create_module(name)
-    entry = ir.Function(module, ir.FunctionType(ir.IntType(8), [I64.as_pointer()]), name)
+    shape = (I64, [I64] * len(arrays)) if kernel.is_callback else (ir.IntType(8), [I64.as_pointer()])
+    entry = ir.Function(module, ir.FunctionType(*shape), name)
     builder = ir.IRBuilder(entry.append_basic_block())
     slots = (builder.gep(entry.args[0], [I64(index)]) for index in itertools.count())
-    arguments = [_argument(context, builder, kind, slots) for kind in kernel.arguments]
+    arguments = (
+        entry.args
+        if kernel.is_callback
+        else [_argument(context, builder, kind, slots) for kind in kernel.arguments]
+    )
     function = context.declare_function(module, compiled.fndesc)
     status, value = context.call_conv.call_function(builder, function, returned, kernel.arguments, arguments)
     parts = cgutils.unpack_tuple(builder, value) if len(results) > 1 else [value]
-    for index, (part, kind) in enumerate(zip(parts, results, strict=False)):
+    for index, (part, kind) in enumerate(zip(parts, [] if kernel.is_callback else results, strict=False)):
         builder.store(
             context.cast(builder, part, kind, types.int64), builder.gep(entry.args[0], [I64(index)])
         )
-    builder.ret(builder.zext(status.is_error, ir.IntType(8)))
+    builder.ret(value if kernel.is_callback else builder.zext(status.is_error, ir.IntType(8)))
     body = binding.parse_assembly(compiled.library.get_llvm_str())
     for symbol in (*body.functions, *body.global_variables):
         if not symbol.is_declaration:

@@ -14,6 +14,7 @@ _njit: Any = numba.njit  # its annotations lack these options
 class Declared(NamedTuple):
     function: Any
     arguments: tuple[Any, ...]
+    is_callback: bool = False
 
 
 def reads(scalar: Any, dimensions: int = 1) -> Any:
@@ -58,3 +59,8 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Declared]:
     It returns nothing, an integer or a tuple of them. Callers import it from its folder's package.
     """
     return lambda function: Declared(_njit(**_OPTIONS)(function), arguments)
+
+
+def callback(count: int) -> Callable[[Callable[..., Any]], Declared]:
+    """A plain C function of so many 64-bit words, and with one as its result, for a library to call."""
+    return lambda function: Declared(_njit(**_OPTIONS)(function), (numba.int64,) * count, is_callback=True)

@@ -46,6 +46,7 @@ class Kernel:
             self._arrays = [kind and (np.dtype(kind[0]), kind[1], kind[2]) for kind in arguments]
             size = sum(1 + kind[1] if kind else 1 for kind in arguments)
             self._words = ctypes.c_int64 * max(size, self._results)
+            self._code = address_of  # keeps it mapped
             self._entry = _ENTRY(address_of(self._name))
         return address_of(self._name)
 

@@ -1,15 +1,19 @@
 """The cores, memory and scratch folder that one run may use."""
 
+import math
 import mmap
 import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from parspade.errors import LimitError
+from parspade.runtime.allocator import Allocator
 from parspade.runtime.bundle import Parcel, map_file, read_bundle, write_bundle
 
 _ALWAYS_PRIVATE_BYTES = 1 << 20
@@ -33,6 +37,7 @@ class Workspace:
         self.shared = shared  # where parcels go if other machines, or a later run, must find them
         self._held = 0
         self._lock = threading.RLock()
+        self._allocator: Allocator | None = None
 
     def array(self, length: int, dtype: type | str | np.dtype) -> np.ndarray:
         """An uninitialised array. Half of the memory is left for the caller's temporaries."""
@@ -53,6 +58,33 @@ class Workspace:
                 os.posix_fallocate(file.fileno(), 0, size)
             file.truncate(size)
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
+
+    @contextmanager
+    def spilling(self, size: float = math.inf) -> Iterator[None]:
+        """Keep a step within its third of the memory, if its arrays may take `size` bytes and that is more.
+
+        Every array that numpy makes meanwhile then counts, temporary ones too, and goes to a scratch file
+        if it doesn't fit. A generous `size` costs little, as arrays that do fit stay private.
+        """
+        if size <= self.memory // 3:
+            yield
+            return
+        with self._lock:
+            scratch = None if self.scratch_in_memory else self.scratch
+            self._allocator = self._allocator or Allocator(scratch, self.memory // 3)
+        state = self._allocator.state
+        try:
+            with self._allocator.active():
+                yield
+        except MemoryError as error:
+            if not state["wanted"]:
+                raise
+            if self.scratch_in_memory:
+                raise self._nowhere_to_spill(int(state["held"] + state["wanted"]) * 3 // 2) from error
+            raise LimitError(
+                f"The job needs a further {(state['wanted'] >> 20) + 1} MB of scratch files, and "
+                f"{self.scratch} can't take them. Raise --memory-limit, or give --scratch more room."
+            ) from error
 
     def parcel(self, name: str, arrays: dict[str, np.ndarray]) -> Parcel:
         """Keep arrays for later tasks."""
