@@ -34,6 +34,7 @@ def mine(
     *,
     top: int | None = None,
     closed: bool = False,
+    occurrences: bool = False,
     store: StrPath | None = None,
     overwrite: bool = False,
     reapply: bool = False,
@@ -55,6 +56,8 @@ def mine(
     min_support: a count (250), a percentage ("0.25%") or a fraction (0.0025).
     top: instead of min_support, use the highest count that leaves this many patterns.
     closed: search for the closed patterns only, which may be few where all patterns would never fit.
+    occurrences: count a pattern's occurrences that don't overlap, and not its customers. It is for long
+        streams, and needs max_window or max_gap, and a min_support that is a count.
     store: the folder to keep the result in. With None, nothing is kept and it can't be updated.
     overwrite: replace an existing store, once the new one is complete. Its erasures stay in force.
     reapply, overlap: what it means that one input repeats another, as for `Lattice.update`.
@@ -76,10 +79,12 @@ def mine(
     threshold = None if min_support is None else Threshold.parse(min_support)
     gaps = (None if gap is None else str(gap).strip() for gap in (min_gap, max_gap, max_window))
     targets = tuple(sorted(set(clean_labels(several(ends_with)))))
-    constraints = Constraints(max_length, max_events, max_event_size, targets, *gaps, gap_unit, bool(closed))  # type: ignore[call-arg,arg-type]
+    shape = max_length, max_events, max_event_size, targets
+    constraints = Constraints(*shape, *gaps, gap_unit, bool(closed), bool(occurrences))  # type: ignore[call-arg,arg-type]
+    constraints.require_count(threshold)
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     report = Report()
-    run = Run(run_options, report, constraints.timed)
+    run = Run(run_options, report, constraints.units)
     with ExitStack() as stack:
         folder = stack.enter_context(run.temporary_folder()) if store is None else Path(store)
         writer = stack.enter_context(StoreWriter.for_mining(folder, overwrite))

@@ -9,6 +9,7 @@ import pairwise
 # Tuning that hands any job to worker processes, and that picks each of the untimed kernels.
 EAGER = {"worth_starting_seconds": 0, "worth_sharing_seconds": 0, "patience_seconds": 60}
 DENSE_RATIOS = {"auto": 24, "sparse": 0, "dense": 10**6}
+_COUNTING = ("min_gap", "max_gap", "max_window", "gap_unit", "occurrences")
 DATABASE = oracle.random_database(random.Random(0), customers=10, items="abcd")
 INCREMENT = {"c1": {20: {"a", "b"}}, "c2": {20: {"b"}, 21: {"c"}}, "new": {1: {"a"}, 2: {"b"}}}
 UPDATED = {name: DATABASE.get(name, {}) | INCREMENT.get(name, {}) for name in DATABASE | INCREMENT}
@@ -57,7 +58,7 @@ def assert_exact(lattice, database, min_count, **constraints):
     assert {pattern: tree.support[row] for pattern, row in nodes.items() if frequent[row]} == expected
     assert (len(lattice), lattice.customers, lattice.min_count) == (len(expected), len(database), min_count)
 
-    gaps = {name: value for name, value in constraints.items() if "gap" in name or "window" in name}
+    gaps = {name: value for name, value in constraints.items() if name in _COUNTING}
     for pattern, row in nodes.items():
         if not frequent[row]:
             assert tree.support[row] == oracle.support(database, pattern, **gaps), pattern

@@ -3,6 +3,8 @@
 A database is {customer: {time: set of labels}}. A pattern is a tuple of sorted tuples of labels.
 """
 
+from functools import cache
+from itertools import compress
 from math import inf
 
 
@@ -24,8 +26,42 @@ def contains(history, pattern, min_gap=0, max_gap=inf, max_window=inf, gap_unit=
     return embeds(pattern, None, None)
 
 
+def spans(history, pattern, min_gap=0, max_gap=inf, max_window=inf, gap_unit="time"):
+    """The (first, last) event numbers of all occurrences. Under --ties ordered, a time is (time, step)."""
+    keys = sorted(history)
+    times = (
+        range(len(keys)) if gap_unit == "events" else [key[0] if type(key) is tuple else key for key in keys]
+    )
+    holders = [[n for n, key in enumerate(keys) if history[key].issuperset(event)] for event in pattern]
+    found = {(n, n) for n in holders[0]}
+    for events in holders[1:]:
+        found = {
+            (first, n)
+            for first, last in found
+            for n in events
+            if n > last
+            and min_gap <= times[n] - times[last] <= max_gap
+            and times[n] - times[first] <= max_window
+        }
+    return found
+
+
+def most_apart(spans):
+    """The size of the largest set of spans of which no two overlap. Each is tried after each."""
+
+    @cache
+    def most_after(end):
+        return max((1 + most_after(last) for first, last in spans if first > end), default=0)
+
+    return most_after(-1)
+
+
+def count(history, pattern, occurrences=False, **gaps):
+    return most_apart(spans(history, pattern, **gaps)) if occurrences else contains(history, pattern, **gaps)
+
+
 def support(database, pattern, **gaps):
-    return sum(contains(history, pattern, **gaps) for history in database.values())
+    return sum(count(history, pattern, **gaps) for history in database.values())
 
 
 def mine(database, min_count, max_length=inf, max_events=inf, max_event_size=inf, ends_with=(), **gaps):
@@ -38,13 +74,13 @@ def mine(database, min_count, max_length=inf, max_events=inf, max_event_size=inf
         sizes = [len(event) for event in pattern]
         if sum(sizes) > max_length or len(sizes) > max_events or max(sizes) > max_event_size:
             continue
-        holders = [history for history in histories if contains(history, pattern, **gaps)]
-        if len(holders) >= min_count:
-            found[pattern] = len(holders)
+        counts = [count(history, pattern, **gaps) for history in histories]
+        if sum(counts) >= min_count:
+            found[pattern], holders = sum(counts), list(compress(histories, counts))
             longer = [(*pattern, (item,)) for item in items]
             longer += [(*pattern[:-1], (*pattern[-1], item)) for item in items if item > pattern[-1][-1]]
             pending += [(each, holders) for each in longer]
-    return {p: count for p, count in found.items() if not ends_with or set(ends_with) & set(p[-1])}
+    return {p: total for p, total in found.items() if not ends_with or set(ends_with) & set(p[-1])}
 
 
 def random_database(rng, customers=8, items="abcde", events=5, event_size=3, times=12):

@@ -23,6 +23,11 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 constraint_options = together(
+    click.option(
+        "--occurrences",
+        is_flag=True,
+        help="Count occurrences that don't overlap, not customers. Needs --max-window or --max-gap.",
+    ),
     click.option("--max-length", type=_SIZE, metavar="K", help="At most K items in a pattern."),
     click.option("--max-events", type=_SIZE, metavar="K", help="At most K events in a pattern."),
     click.option("--max-event-size", type=_SIZE, metavar="K", help="At most K items in an event."),

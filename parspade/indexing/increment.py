@@ -14,11 +14,13 @@ from parspade.indexing.buckets import Bucket, Buckets
 from parspade.indexing.keeping_out import Barrier, report_kept_out
 from parspade.indexing.merging import Overlaps, as_delivered, merge, stored_delivery
 from parspade.indexing.naming import ChunkNames
+from parspade.indexing.tails import Side, tails
 from parspade.kernels.hashes import hash_labels
 from parspade.kernels.index import count_supports, mark_changes
 from parspade.model.arrays import joined, to_arrow
 from parspade.model.fingerprints import tuple_hashes
 from parspade.model.histories import Histories
+from parspade.model.settings import Gaps
 from parspade.reading.event_log import EventLog
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
@@ -38,6 +40,7 @@ class Change(NamedTuple):
     withdrawn: list[int]  # the batches whose stored rows go: retracted ones, and those that are read again
     overlaps: Overlaps
     barrier: Barrier
+    occurrences: Gaps | None  # if those are counted, limits that all of Phase 1's patterns keep to
 
 
 @dataclass
@@ -160,16 +163,28 @@ class _Increment(NamedTuple):
         had = idlists.supplies(old, current)
         new, has = self._changed(bucket, old, had, forget, applied)
 
-        changed, old_marks, new_marks = self._compare(old, _event_keys(old), new, _event_keys(new))
+        old_keys, new_keys = _event_keys(old), _event_keys(new)
+        changed, old_marks, new_marks = self._compare(old, old_keys, new, new_keys)
+        sides = [(old, old_marks), (new, new_marks)]
+        if gaps := self.change.occurrences:
+            sides = tails(
+                Side(old, old_keys, old_marks), Side(new, new_keys, new_marks), gaps, len(applied.gains)
+            )
+        del old_keys, new_keys
         applied.affected = int(changed.sum())
         if not changed.all():
             keys = (supplies.set_hashes().take(supplies.codes) for supplies in (had, has))
             changed |= self._compare(old, next(keys), new, next(keys))[0]
         if not changed.any():
             return applied
-        for side, supplies, marks, sign in ((new, has, new_marks, 1), (old, had, old_marks, -1)):
-            stamps = np.full(len(idlists.item_ids), -1, np.int32)
-            applied.side_entries += count_supports(side.start, side.item, marks, sign, stamps, applied.gains)
+        for (side, marks), sign in zip(sides, (-1, 1), strict=True):
+            # To count an item's occurrences, each row stands for a customer.
+            start, stamps = (
+                np.arange(len(marks) + 1) if gaps else side.start,
+                np.full(len(applied.gains), -1, np.int32),
+            )
+            applied.side_entries += count_supports(start, side.item, marks, sign, stamps, applied.gains)
+        for side, supplies, sign in ((new, has, 1), (old, had, -1)):
             applied.customer_gain += sign * int(np.count_nonzero(np.diff(side.start)))
             applied.row_gains.update({batch: sign * rows for batch, rows in supplies.rows_by_batch().items()})
             applied.namings.append(supplies.namings(idlists.item_ids, side.item) * [[1], [sign]])
@@ -177,8 +192,8 @@ class _Increment(NamedTuple):
         if applied.affected:
             applied.too_large = self.judge(applied, len(self.buckets))
             if self.keep_sides or not applied.too_large:
-                applied.new_sides.append(self._write_side(new, new_marks))
-                applied.old_sides.append(self._write_side(old, old_marks))
+                applied.old_sides.append(self._write_side(*sides[0]))
+                applied.new_sides.append(self._write_side(*sides[1]))
         return applied
 
     def _changed(

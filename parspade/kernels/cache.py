@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _KERNELS = Path(__file__).parent
 _SHARED_SOURCES = ("declarations.py", "compiler.py", "linking.py", "common/*.py", "../model/layouts.py")
-_ALSO_IMPORTS = {"timed": "walk"}
+_ALSO_IMPORTS = {"timed": "walk", "stream": "walk"}
 _DIGEST_BYTES = 16
 _PROCESSOR_FACTS = ("vendor_id", "cpu family", "model", "flags")
 LINKS_ITSELF = sys.platform == "linux" and os.uname().machine == "x86_64"  # see linking.py

@@ -25,7 +25,7 @@ def temporary_context(snapshot: Snapshot, allowance: Allowance) -> Iterator[Cont
     manifest, most = snapshot.manifest, allowance.options.max_patterns
     if most == DEFAULT_MAX_PATTERNS:  # a store that was allowed more may be asked about them
         most = max(most, 2 * manifest.patterns)
-    with allowance.running(manifest.constraints.timed, max_patterns=most) as (run, folder):
+    with allowance.running(manifest.constraints.units, max_patterns=most) as (run, folder):
         yield Context(run, run.workspace(folder), folder, manifest.constraints, manifest.clock)
 
 
@@ -77,6 +77,5 @@ def mine_groups(
             blocks.append(write_block(context.folder, 0, regrouped, ids, idlists.decimals))
         grouped = Idlists(blocks, ids, idlists.decimals)
         context = replace(context, constraints=replace(context.constraints, ends_with=tuple(targets)))
-        return grow(
-            context, grouped, seed_tree(labels, grouped.supports(), min_count, len(targets)), floor=min_count
-        )
+        supports = grouped.current_supports(True) if context.constraints.occurrences else grouped.supports()
+        return grow(context, grouped, seed_tree(labels, supports, min_count, len(targets)), floor=min_count)

@@ -140,6 +140,8 @@ def _from_log(
         customers=sum(block.entry.customers for block in idlists.blocks),
         last_number=events.last_number,
     )
+    if request.constraints.occurrences:
+        seed.support[:] = idlists.current_supports(occurrences=True)
     return _started(Snapshot(seed, catalog, manifest, opened_idlists=idlists), ledger, request, writer, keep)
 
 

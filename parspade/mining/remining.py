@@ -66,6 +66,8 @@ def _adopt(
     labels, (numbers,) = number_items([old.tree.labels], constraints.ends_with)
     ids, supports = np.full(len(labels), -1, np.int32), np.zeros(len(labels), np.int64)
     ids[numbers], supports[numbers] = old.catalog.ids, old.tree.support[: len(numbers)]
+    if constraints.occurrences != manifest.constraints.occurrences:
+        supports[numbers] = stored.current_supports(constraints.occurrences)
     ids[ids < 0] = old.catalog.ids.max(initial=-1) + 1 + np.arange(len(labels) - len(numbers))
     folder = writer.blocks_folder
     if (np.diff(numbers) > 0).all():

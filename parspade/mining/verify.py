@@ -70,6 +70,8 @@ def _idlist_invariants(snapshot: Snapshot) -> Iterator[tuple[object, str]]:
         customers += len(histories.customers)
         yield (histories.item >= 0).all(), "the idlists hold only its items"
         add_supports(histories, supports)
+    if snapshot.manifest.constraints.occurrences:
+        supports = idlists.current_supports(occurrences=True)
     yield customers == snapshot.manifest.customers, "the manifest counts the idlists' customers"
     yield np.array_equal(supports, snapshot.tree.support[:items]), "items' supports are as in the idlists"
 

@@ -60,6 +60,7 @@ PRECEDED = -1  # in the place of a member's count: it has been finished from its
 # Walk.output.status
 FINE, ARENA_FULL, OUTPUT_FULL, DAMAGED, CLASS_TOO_LARGE = range(5)
 MOST_TIMED_ENTRIES = 10**9  # of a parent class: its cells, up to twice as many, have int32 numbers
+MOST_STREAM_ENTRIES = 2**31 - 2  # of a store that counts occurrences: positions and supports are int32
 
 BLOCK = _record(
     histories=ADDRESS,  # uint32 pairs: where a history's entries start, and their checksum
@@ -144,6 +145,7 @@ RULES = _record(
     dense_ratio=np.int64,
     few_members=np.int64,
     long_history=np.int64,  # from this many entries, a history may be read through an index
+    most_timed_entries=np.int64,
     work_per_approach=np.int64,
 )
 TASK = _record(
@@ -174,6 +176,18 @@ DATA = _record(
     fresh_items=ADDRESS,
     fresh_count=np.int64,
 )
+# For counting occurrences: all histories end to end; see search/stream.py. A position numbers an entry.
+STREAM = _record(
+    cells=ADDRESS,  # int32: the entries, with no flag but STARTS_GROUP
+    reaches=ADDRESS,  # a STREAM_REACH for each position, or 0 if no gap is limited
+    anchors=ADDRESS,  # a STREAM_START for each position, by item id
+    anchor_start=ADDRESS,  # int64: where each id's begin
+    first_minus=np.int64,  # the histories from here on subtract
+    listed=ADDRESS,  # int32: the distinct cells of the latest member
+)
+STREAM_REACH = _record(far=np.int32, near=np.int32)  # the gaps let `far:near` go directly before a position
+# Where a pattern can start. Its earliest end from there has the window that runs from `low` to `after`.
+STREAM_START = _record(position=np.int32, low=np.int32, after=np.int32)
 SCRATCH = _record(
     width=np.int64,  # the next four are indexed by cell, which is `join * width + slot`
     tallies=ADDRESS,
@@ -234,6 +248,7 @@ WALK = _record(
     task=TASK,
     tree=TREE,
     data=DATA,
+    stream=STREAM,
     scratch=SCRATCH,
     arena=ARENA,
     calls=CALLS,

@@ -77,6 +77,7 @@ class Constraints:
     max_window: str | None = None
     gap_unit: str = "time"
     closed: bool = False
+    occurrences: bool = False  # a support counts those that don't overlap, and not customers
 
     def __post_init__(self) -> None:
         for name in ("max_length", "max_events", "max_event_size"):
@@ -88,16 +89,34 @@ class Constraints:
                 f"mine --closed can't be combined with {self.limits[0]}. Mine with {self.limits[0]} alone, "
                 "and then ask for `query --closed`."
             )
+        if self.occurrences and self.max_window is None and self.max_gap is None:
+            raise UsageError(
+                "--occurrences needs --max-window or --max-gap, such as --max-window 5m. With neither, "
+                "any items of a long stream follow each other in any order."
+            )
+
+    def require_count(self, threshold: Threshold | None) -> None:
+        if self.occurrences and threshold and threshold.share is not None:
+            raise UsageError(
+                f"--min-support {threshold} is a share of the customers, which --occurrences doesn't count. "
+                "Give a number of occurrences, such as --min-support 50."
+            )
 
     @property
     def limits(self) -> list[str]:
         """The options given that limit a pattern's shape or its occurrences."""
         given = (name for name, value in vars(self).items() if value not in (None, ()))
-        return ["--" + name.replace("_", "-") for name in given if name not in ("gap_unit", "closed")]
+        others = ("gap_unit", "closed", "occurrences")
+        return ["--" + name.replace("_", "-") for name in given if name not in others]
 
     @property
     def timed(self) -> bool:
         return (self.min_gap, self.max_gap, self.max_window) != (None, None, None)
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """The kernels that a search needs besides the walk's own."""
+        return ("stream",) if self.occurrences else ("timed",) if self.timed else ()
 
     @property
     def by_siblings(self) -> bool:

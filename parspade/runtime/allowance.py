@@ -41,9 +41,9 @@ class Allowance:
         return workspace
 
     @contextmanager
-    def running(self, timed: bool = False, **changes: Any) -> Iterator[tuple[Run, Path]]:
+    def running(self, units: tuple[str, ...] = (), **changes: Any) -> Iterator[tuple[Run, Path]]:
         """A run for tasks, and a temporary folder that its workers see."""
-        run = Run(replace(self.options, **changes), Report(), timed)
+        run = Run(replace(self.options, **changes), Report(), units)
         with run.temporary_folder() as folder, run:
             yield run, folder
             run.show("done")

@@ -79,9 +79,9 @@ _arrow_threads = _ArrowThreads()
 
 
 class Run:
-    def __init__(self, options: RunOptions, report: Report, timed: bool = False) -> None:
-        """`timed` has the kernels for gaps and windows compiled along with the others, and not later."""
-        self._units = (*_UNITS, "timed") if timed else _UNITS
+    def __init__(self, options: RunOptions, report: Report, units: tuple[str, ...] = ()) -> None:
+        """These `units` of kernels are compiled along with those that every run needs, and not later."""
+        self._units = _UNITS + units
         self.options, self.report, self.tuning = options, report, options.tuning or DEFAULT_TUNING
         whole_number("max_patterns", options.max_patterns)
         clusters = [options.scheduler, options.scheduler_file, options.client]

@@ -12,6 +12,7 @@ from parspade.search.journal import Journal
 from parspade.search.merge import Growth
 from parspade.search.prune import without_dead_ends
 from parspade.search.scheduler import Context, Search
+from parspade.search.stream import stream_of
 from parspade.store.idlists import Idlists
 
 
@@ -44,6 +45,7 @@ def grow(
             growth.patterns = int(np.count_nonzero(tree.ceiling == CLOSED))
         shared = guide_to(tree)
         roots, histories = mark_work(shared, tree, np.flatnonzero(uncounted(tree)), fresh, meeting)
+        shared |= stream_of(context, idlists, roots)
         search = Search(context, idlists, shared, tree.min_count, floor)
         can_dive = not (closed or context.constraints.limits)
         next_dive = growth.patterns + run.tuning.patterns_before_diving

@@ -1,7 +1,8 @@
 """Proving from some of a promoted pattern's customers that nothing frequent follows from it.
 
 If n of the pattern's customers are read and c of those have a candidate, the candidate's support is at most
-`support - n + c`. That holds for any customers; a random sample only makes it likely to be low.
+`support - n + c`. That holds for any customers; a random sample only makes it likely to be low. It
+rests on each customer adding at most 1, so it doesn't hold for occurrences.
 """
 
 from dataclasses import replace
@@ -39,7 +40,7 @@ def bounded_by_sample(
     """
     tuning, min_count = context.run.tuning, tree.min_count
     share, highest = tuning.sample_share, tuning.highest_ceiling(min_count)
-    if min_count < tuning.least_sampled_count:
+    if min_count < tuning.least_sampled_count or context.constraints.occurrences:
         return tree
     nodes = promoted[promoted >= len(tree.labels)]
     hopeful = tree.support[nodes] * (1 - share * (1 - _best_shares(tree, nodes))) <= highest

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parspade.errors import DamagedStoreError, LimitError, WorkerError
-from parspade.kernels import timed
+from parspade.kernels import stream, timed
 from parspade.kernels.closure import item_fits
 from parspade.kernels.walk import drop_dead_ends, walk_classes
 from parspade.model import layouts
@@ -31,7 +31,7 @@ _FIRST_ARENA_BYTES = 512 << 20  # only what is touched takes memory
 _FIRST_CAPACITY = 1 << 20
 _LONG_HISTORY = 1024
 _IDLE_SECONDS = 3
-_TIMED_KERNELS = ("open_timed", "count_timed", "descend_timed")
+_STREAM_ARRAYS = ("cells", "reaches", "anchors", "anchor_start")
 
 
 class Task(NamedTuple):
@@ -85,6 +85,7 @@ def walk_rules(
         "dense_ratio": tuning.dense_ratio,
         "few_members": tuning.few_members,
         "long_history": _LONG_HISTORY,
+        "most_timed_entries": layouts.MOST_TIMED_ENTRIES,
         "work_per_approach": tuning.work_per_approach,
         **{
             name: min(getattr(constraints, name) or NO_LIMIT, NO_LIMIT)
@@ -165,6 +166,7 @@ class Walker:
         self._walk = np.zeros(1, layouts.WALK)
         arena = arrays["top"].ctypes.data
         values = self.job.rules | {name: array.ctypes.data for name, array in arrays.items()}
+        values |= {name: _address(self._shared.get(name)) for name in _STREAM_ARRAYS}
         values |= {
             "sampling": "sample" in self._shared,
             "node_total": len(self._shared["flags"]),
@@ -176,13 +178,18 @@ class Walker:
             "top": arena + PADDING,
             "end": arena + (self._arena_bytes & -8),
             "item_fits": item_fits.load() if self.job.rules["closed"] else 0,
-            **{name: getattr(timed, name).load() if self.job.timed else 0 for name in _TIMED_KERNELS},
+            **{f"{step}_timed": self._timed_step(step) for step in ("open", "count", "descend")},
+            "first_minus": self._shared.get("first_minus", [0])[0],
             "walk": self._walk.ctypes.data,
             "capacity": self._capacity,
         }
         for group, name in layouts.GIVEN_FIELDS:
             self._walk[group][name] = values.pop(name)
         assert not values, f"layouts.WALK takes no {list(values)}"
+
+    def _timed_step(self, step: str) -> int:
+        unit, name = (stream, "stream") if "anchors" in self._shared else (timed, "timed")
+        return int(getattr(unit, f"{step}_{name}").load()) if self.job.timed else 0
 
     def _buffers(self, width: int) -> dict[str, np.ndarray]:
         """By the fields of layouts.WALK that point at them."""
@@ -213,6 +220,7 @@ class Walker:
             "last_children": np.zeros(layouts.LENGTHS_APART, np.int64),
             "new_slots": np.full(2 * width, -1, np.int32),
             "listed_keys": np.empty(2 * width, np.int64),
+            "listed": np.empty(2 * width, np.int32),
             "listed_tallies": np.empty(2 * width, np.int32),
             "precedents": np.zeros(1 << layouts.PRECEDENT_BITS, layouts.PRECEDENT),
             "signatures": np.empty(layouts.SIGNATURE_WORDS + layouts.LONGEST_SIGNATURE, np.int64),
@@ -222,6 +230,10 @@ class Walker:
             **{name: empty(layouts.NODE_FIELDS * self._capacity, np.int32) for name in ("nodes", "patches")},
             **{name: empty(self._capacity, layouts.GUIDE) for name in ("deferred", "own_guide")},
         }
+
+
+def _address(array: np.ndarray | None) -> int:
+    return 0 if array is None or len(array) == 0 else int(array.ctypes.data)
 
 
 # A worker keeps its walkers between tasks, and lets go of their memory and files once it is idle.

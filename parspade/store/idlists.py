@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from parspade.kernels import stream
 from parspade.kernels.index import (
     count_items_in_histories,
     count_supports,
@@ -122,13 +123,13 @@ class Idlists:
         sizes = np.zeros(len(customers), np.int64)
         for number, wanted, places in copies:
             measured = np.empty(len(places), np.int64)
-            if not measure_histories(self._address(number), places, measured):
+            if not measure_histories(self.address(number), places, measured):
                 raise self.blocks[number].damaged()
             sizes[wanted] = measured
         start = offsets_of(sizes)
         time, item = np.empty(start[-1], np.int64), np.empty(start[-1], np.int32)
         for number, wanted, places in copies:
-            decode_histories(self._address(number), places, start[wanted], self.item_of_id, time, item)
+            decode_histories(self.address(number), places, start[wanted], self.item_of_id, time, item)
         if not self.stepped:
             return Histories(customers, start, time, item)
         opens = np.empty(len(time), np.bool_)
@@ -175,7 +176,7 @@ class Idlists:
     def places_with(self, number: int, items: Sequence[int] | np.ndarray, need_all: bool) -> np.ndarray:
         ids = distinct(self.item_ids[np.asarray(items, np.int64)])
         counts = np.zeros(self.blocks[number].entry.customers, np.int32)
-        if not count_items_in_histories(self._address(number), ids, counts):
+        if not count_items_in_histories(self.address(number), ids, counts):
             raise self.blocks[number].damaged()
         return np.flatnonzero((counts >= (len(ids) if need_all else 1)) & ~self.replaced[number]).astype(
             np.int32
@@ -205,7 +206,21 @@ class Idlists:
             supports[self.item_of_id[block["items"]]] += np.diff(block["idlist_start"])
         return supports
 
-    def _address(self, number: int) -> int:
+    def current_supports(self, occurrences: bool) -> np.ndarray:
+        """Each item's events, or else its customers, in the current histories."""
+        supports = np.zeros(len(self.item_of_id), np.int64)
+        for number in range(len(self.blocks)):
+            self.count_entries(number, supports, occurrences)
+        return supports[self.item_ids]
+
+    def count_entries(self, number: int, counts: np.ndarray, repeats: bool = True) -> None:
+        """Add a block's to the counts by item id. This checks all of it."""
+        if not self.blocks[number].trusted:
+            self.blocks[number].check()
+        stream.count_entries(self.address(number), self.current_places(number), repeats, counts)
+
+    def address(self, number: int) -> int:
+        """Of a block's record."""
         return self.records.ctypes.data + number * BLOCK.itemsize
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from parspade.indexing.increment import Applied
 from parspade.model.reports import UpdateReport
+from parspade.model.settings import Gaps
 from parspade.model.tree import Tree
 from parspade.search.completion import grow
 from parspade.search.guide import guide_to, uncounted
@@ -13,10 +14,21 @@ from parspade.search.merge import Growth
 from parspade.search.prune import pruned
 from parspade.search.sampling import bounded_by_sample
 from parspade.search.scheduler import Context, Search
+from parspade.search.stream import stream_of
 from parspade.store.idlists import Idlists, add_supports
+from parspade.store.manifest import Manifest
 
 # Fresh items' customers are read ahead only while they are under this share of all idlist entries.
 _PREVIEW_SHARE = 0.002
+
+
+def occurrence_limits(tree: Tree, manifest: Manifest, any_tree: bool) -> Gaps | None:
+    """Those that the candidates of this tree keep to, or of any. Under a gap, their length gives a window."""
+    if not manifest.constraints.occurrences:
+        return None
+    gaps = manifest.constraints.gaps(manifest.clock)
+    longest = gaps.max_window if any_tree else gaps.max_gap * len(tree.levels)
+    return gaps._replace(max_window=min(gaps.max_window, longest))
 
 
 def phase_one(context: Context, tree: Tree, applied: Applied, like: Idlists, phase: str = "phase1") -> Tree:
@@ -26,7 +38,7 @@ def phase_one(context: Context, tree: Tree, applied: Applied, like: Idlists, pha
         items, histories, growth = len(tree.labels), sides.supports(), Growth(tree)
         roots = np.flatnonzero(tree.frequent()[:items] & (histories > 0))
         if len(roots):
-            shared = guide_to(tree)
+            shared = guide_to(tree) | stream_of(context, sides, roots, len(applied.old_sides))
             search = Search(context, sides, shared, tree.min_count, 1, minus_blocks=len(applied.old_sides))
             for part in search.parts(phase, roots, histories[roots]):
                 growth.add(part)
@@ -54,18 +66,21 @@ def phase_two(
         report.recounts = report.classes - report.promoted
         tree = bounded_by_sample(context, idlists, tree, fresh, "phase2")
         fresh = fresh[tree.ceiling[fresh] >= min_count] if by_siblings else fresh[:0]
-        meeting = _classes_meeting(tree, idlists, fresh[fresh < len(tree.labels)], floor)
+        meeting = _classes_meeting(context, tree, idlists, fresh[fresh < len(tree.labels)], floor)
     return grow(context, idlists, tree, "phase2", fresh=fresh, meeting=meeting)
 
 
-def _classes_meeting(tree: Tree, idlists: Idlists, fresh_items: np.ndarray, floor: int) -> np.ndarray:
+def _classes_meeting(
+    context: Context, tree: Tree, idlists: Idlists, fresh_items: np.ndarray, floor: int
+) -> np.ndarray:
     """The parent classes that must count the fresh items, which are new candidates in all of them.
 
     A class whose item shares few customers with them only has its ceiling raised to that number.
     """
     items = len(tree.labels)
     classes = tree.frequent()[:items] & (len(fresh_items) > 0)
-    if 0 < tree.support[fresh_items].sum() <= max(_PREVIEW_SHARE * tree.support[:items].sum(), 1000):
+    are_few = 0 < tree.support[fresh_items].sum() <= max(_PREVIEW_SHARE * tree.support[:items].sum(), 1000)
+    if are_few and not context.constraints.occurrences:
         shared = np.zeros(items, np.int64)
         for histories in idlists.histories(fresh_items, need_all=False):
             add_supports(histories, shared)

@@ -34,7 +34,7 @@ from parspade.updating import bookkeeping
 from parspade.updating.afresh import mine_afresh
 from parspade.updating.effort import Effort
 from parspade.updating.intake import Intake
-from parspade.updating.ism import phase_one, phase_two
+from parspade.updating.ism import occurrence_limits, phase_one, phase_two
 from parspade.updating.moves import find_moves
 from parspade.updating.request import UpdateRequest
 
@@ -63,6 +63,7 @@ def _take_in(
     old: Snapshot, request: UpdateRequest, run: Run, workspace: Workspace, report: UpdateReport
 ) -> tuple[EventLog | None, Ledger, Manifest, bool]:
     """All that can be refused. Gives the new rows, the ledger and manifest, and whether those changed."""
+    old.manifest.constraints.require_count(request.threshold)
     bookkeeping.require_ids(request.forget, old.manifest.input_options)
     with run.stage("read"):
         ledger, before, events = old.ledger("An update"), old.whole_manifest("An update"), None
@@ -102,6 +103,7 @@ def _update(
             withdrawn=report.retracted_batches + read_again,
             overlaps=Overlaps.of(known.batches),
             barrier=Barrier.before(events, known, stored.decimals),
+            occurrences=occurrence_limits(tree, manifest, request.record_moves is not None),
         )
         ledger = bookkeeping.with_erasures(known, request.forget, events, stored.decimals)
         judge = Effort.of(tree, manifest, run.tuning).remining_is_quicker

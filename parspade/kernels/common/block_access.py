@@ -20,6 +20,11 @@ def checksum(address: int, count: int, seed: int) -> np.uint32:
 
 
 @inline
+def exceeds(later: int, earlier: int, span: int) -> np.bool_:
+    return np.uint64(later - earlier) > np.uint64(span)  # right even where the difference overflows int64
+
+
+@inline
 def history_span(block: Record, history: int) -> tuple[int, int]:
     """The address of a history's entries, and their number."""
     histories = int32s(block.histories)

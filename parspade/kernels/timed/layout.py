@@ -27,7 +27,7 @@ from parspade.kernels.timed.timeline import (
     reach_of,
     timeline_at,
 )
-from parspade.kernels.walk.candidates import collect_items, collect_root, collect_siblings
+from parspade.kernels.walk.candidates import collect_cells, collect_items
 from parspade.kernels.walk.layouts.projection import cell_of, number_members
 from parspade.kernels.walk.precedents import follow_precedent
 from parspade.model.layouts import (
@@ -209,16 +209,7 @@ def count(walk: Record, frame: Record, member: Record, child: Record, floor: int
             take(walk, PROBED_BYTES),
         )
         distinct, unprobed = probe(walk, member, outer.probed, state.probed, gathered.listed, distinct)
-    if not walk.rules.by_siblings:
-        rest = collect_items(walk, member, child, gathered.listed, distinct, -1, floor)
-    elif frame.parent == 0:
-        rest = collect_root(walk, member, child, gathered.listed, distinct, floor)
-    else:
-        before = walk.scratch.tallies
-        rest = collect_siblings(walk, frame, child, before, before + 8 * walk.scratch.width, floor)
-        for i in range(distinct):
-            int64s(before + int32s(gathered.listed)[i])[0] = 0
-    return max(rest, unprobed)
+    return max(collect_cells(walk, frame, member, child, gathered.listed, distinct, floor), unprobed)
 
 
 @inline

@@ -7,12 +7,12 @@ into the ceiling.
 
 import numpy as np
 
-from parspade.kernels.common.block_access import history_span, times_intact
+from parspade.kernels.common.block_access import exceeds, history_span, times_intact
 from parspade.kernels.common.pointers import int32s, int64s, record_reader
 from parspade.kernels.common.records import Record, block_at, guide_at, has_room, must_stop, take
 from parspade.kernels.common.sorting import soon_from
 from parspade.kernels.declarations import inline, step
-from parspade.kernels.timed.timeline import events_of, exceeds, time_of
+from parspade.kernels.timed.timeline import events_of, time_of
 from parspade.kernels.walk.candidates import cell_of_key
 from parspade.kernels.walk.layouts.history_index import index_at, index_of, listing, take_for_good
 from parspade.kernels.walk.layouts.projection import cell_of

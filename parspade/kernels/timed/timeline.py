@@ -7,7 +7,7 @@ plain sequences, positions serve as times.
 
 import numpy as np
 
-from parspade.kernels.common.block_access import entries_intact, history_span, times_intact
+from parspade.kernels.common.block_access import entries_intact, exceeds, history_span, times_intact
 from parspade.kernels.common.holders import SLOT_MASK, previous
 from parspade.kernels.common.pointers import int32s, int64s, prefetch, record_reader
 from parspade.kernels.common.records import Record, block_at, has_room, must_stop, take
@@ -25,7 +25,6 @@ from parspade.kernels.walk.needs import damaged, prefetch_histories, source_at
 from parspade.model.layouts import (
     ADDRESS,
     CLASS_TOO_LARGE,
-    MOST_TIMED_ENTRIES,
     PADDING,
     SLOT_SHIFT,
     STARTS_GROUP,
@@ -63,11 +62,6 @@ def bounds_of(anchors: int, start: int) -> tuple[int, int]:
     if anchors == 0:
         return start >> ANCHOR_SHIFT, start >> ANCHOR_SHIFT
     return _anchor_at(anchors, start >> ANCHOR_SHIFT).owner, _anchor_at(anchors, start >> ANCHOR_SHIFT).low
-
-
-@inline
-def exceeds(later: int, earlier: int, span: int) -> np.bool_:
-    return np.uint64(later - earlier) > np.uint64(span)  # right even where the difference overflows int64
 
 
 @inline
@@ -233,7 +227,7 @@ def _list_anchors(walk: Record, timeline: Record, member: Record) -> None:
 def fill_timeline(walk: Record, timeline: Record, member: Record, sources: int) -> None:
     """From the first source of each block. The member, which is the class's item, gets its starts."""
     size, is_even = _measure(walk, sources)
-    if size > MOST_TIMED_ENTRIES:
+    if size > walk.rules.most_timed_entries:
         walk.output.status = CLASS_TOO_LARGE
         return
     timeline.entries = take(walk, 4 * size + 2 * PADDING) + PADDING

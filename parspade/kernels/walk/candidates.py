@@ -9,7 +9,7 @@ import numpy as np
 from parspade.kernels.common.pointers import int32s, int64s, uint8s, uint32s, zero
 from parspade.kernels.common.records import MEMBER_BYTES, Record, guide_at, has_room, member_at
 from parspade.kernels.common.sorting import sort_pairs
-from parspade.kernels.declarations import inline, step
+from parspade.kernels.declarations import inline, spliced, step
 from parspade.model.layouts import (
     FRESH,
     ITEM_MASK,
@@ -148,4 +148,20 @@ def collect_root(walk: Record, member: Record, child: Record, cells: int, size: 
     else:
         for i in range(size):
             tallies[int32s(cells)[i] >> SLOT_SHIFT] = 0
+    return rest
+
+
+@spliced
+def collect_cells(
+    walk: Record, frame: Record, member: Record, child: Record, cells: int, size: int, floor: int
+) -> int:
+    """Those of any class whose slots are item ids, given its distinct cells. Their tallies are cleared."""
+    if not walk.rules.by_siblings:
+        return collect_items(walk, member, child, cells, size, -1, floor)
+    if frame.parent == 0:
+        return collect_root(walk, member, child, cells, size, floor)
+    before = walk.scratch.tallies
+    rest = collect_siblings(walk, frame, child, before, before + 8 * walk.scratch.width, floor)
+    for i in range(size):
+        int64s(before + int32s(cells)[i])[0] = 0
     return rest

@@ -12,7 +12,7 @@ A layout is a module with a record of its own, at which `frame.state` points, an
     list_customers(frame, member, target)      for closed patterns, which only SPARSE and DENSE serve
 
 To add a layout, write `suits`, `build` and `count`, and call them here. No other file asks which it is.
-The timed layout is in kernels/timed/, and is called by address.
+The timed layout is in kernels/timed/, and is called by address. So is kernels/stream/, in its place.
 """
 
 from parspade.kernels.common.pointers import call_kernel
