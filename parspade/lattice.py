@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -119,19 +118,21 @@ class Lattice:
 
     def match(
         self,
-        pattern: "PatternLike",
+        pattern: "PatternLike | None" = None,
         *,
         count: bool = False,
-        timing: bool = False,
         as_text: bool = False,
-        **limits: Any,
+        **options: Any,
     ) -> pa.Table | int:
         """The customers that contain a pattern, with the times of the occurrence that ends first.
 
-        The pattern is text or a list of events, and needn't be frequent. With `timing`, the
-        rows are its steps, with the quartiles of their durations. The limits are those of `funnel`.
+        The pattern is text or a list of events, and needn't be frequent. The limits are those of `funnel`.
+        patterns: many instead: a list, the table of `query` or `rules`, or the path of such a file.
+        every: all occurrences that don't overlap, not only each customer's first.
+        data: look in this log, not the store's own. It is read as that one was.
+        totals, timing: a row for each pattern, with its count; or for each step, with its durations.
         """
-        return _deliver(self.select_matches(pattern, timing=timing and not count, **limits), count, as_text)
+        return _deliver(self.select_matches(pattern, count=count, **options), count, as_text)
 
     def funnel(self, pattern: "PatternLike", *, as_text: bool = False, **options: Any) -> pa.Table:
         """For each step of any pattern: the customers who reach it, and how long after the step before.
@@ -230,16 +231,27 @@ class Lattice:
         parsed, top = Filters.parse(filters), whole_number("top", top)
         return self._ask(lambda session: session.rules(parsed, options, top), allowance)
 
-    def select_matches(self, pattern: "PatternLike", *, timing: bool = False, **limits: Any) -> "Result":
-        from parspade.queries.customers.listing import MatchResult, timing_result
+    def select_matches(
+        self, pattern: "PatternLike | None" = None, *, count: bool = False, **options: Any
+    ) -> "Result":
+        from parspade.queries.customers.matcher import Limits
+        from parspade.queries.customers.matches import Sought, match
 
-        answer: Callable[..., Result] = timing_result if timing else MatchResult
-        return self._trace(answer, pattern, limits)
+        allowance = self._allowance.changed(options)
+        options |= {"pattern": pattern} | ({"timing": False, "totals": False} if count else {})
+        sought, limits = split_keywords(options, Sought, Limits)
+        return self._ask(lambda session: match(session.view, sought, limits), allowance)
 
-    def select_funnel(self, pattern: "PatternLike", *, cohorts: Any = None, **limits: Any) -> "FunnelResult":
+    def select_funnel(self, pattern: "PatternLike", *, cohorts: Any = None, **options: Any) -> "FunnelResult":
         from parspade.queries.customers.funnel import FunnelResult
+        from parspade.queries.customers.listing import read_steps
+        from parspade.queries.customers.matcher import Limits
 
-        return self._trace(partial(FunnelResult, cohorts=cohorts), pattern, limits)
+        allowance = self._allowance.changed(options)
+        events, (limits,) = read_steps(self.view, pattern), split_keywords(options, Limits)
+        result = self._ask(lambda session: FunnelResult(session.view, events, limits, cohorts), allowance)
+        self.view.explain_items([*(label for event in events for label in event), *limits.barred])
+        return result
 
     def select_contrast(
         self,
@@ -367,19 +379,6 @@ class Lattice:
                 f"This lattice is kept nowhere, so it can't be {action}. Mine with store='FOLDER'."
             )
         return self.snapshot.folder or self.snapshot.file
-
-    def _trace(
-        self, answer: Callable[..., Answer], pattern: "PatternLike", options: dict[str, Any]
-    ) -> Answer:
-        """Follow one pattern through the histories."""
-        from parspade.queries.customers.listing import read_steps
-        from parspade.queries.customers.matcher import Limits
-
-        allowance = self._allowance.changed(options)
-        events, (limits,) = read_steps(self.view, pattern), split_keywords(options, Limits)
-        result = self._ask(lambda session: answer(session.view, events, limits), allowance)
-        self.view.explain_items([*(label for event in events for label in event), *limits.barred])
-        return result
 
     def _ask(self, question: Callable[["Session"], Answer], allowance: Allowance | None = None) -> Answer:
         """A question with run options of its own gets a session of its own."""

@@ -225,3 +225,34 @@ def keeps_last_event(pattern, left, contiguous):
     """Whether `left` and the pattern's last event are reached by dropping items before that event."""
     tail = pattern[-(len(left) + 1) : -1]
     return not contiguous or all(set(kept) <= set(event) for kept, event in zip(left, tail, strict=True))
+
+
+def all_occurrences(history, pattern, min_gap=0, max_gap=inf, max_window=inf, gap_unit="time", without=()):
+    """The times of every way to find the pattern, in order of their ends."""
+    times = sorted(history)
+    place = {time: number if gap_unit == "events" else time for number, time in enumerate(times)}
+    holders = [[time for time in times if history[time].issuperset(event)] for event in pattern]
+    barring = [time for time in times if history[time] & set(without)]
+    found = [[time] for time in holders[0]]
+    for later in holders[1:]:
+        found = [
+            [*chosen, time]
+            for chosen in found
+            for time in later
+            if time > chosen[-1]
+            and min_gap <= place[time] - place[chosen[-1]] <= max_gap
+            and place[time] - place[chosen[0]] <= max_window
+            and not any(chosen[-1] < between < time for between in barring)
+        ]
+    return sorted(found, key=lambda chosen: (chosen[-1], chosen))
+
+
+def best_set(occurrences):
+    """Of all sets in which none overlap, the largest. Of those, the one whose occurrences come first."""
+
+    @cache
+    def best_after(end):
+        sets = ([each, *best_after(each[-1])] for each in occurrences if each[0] > end)
+        return max(sets, key=len, default=[])
+
+    return best_after(-inf)

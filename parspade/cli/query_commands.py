@@ -102,33 +102,31 @@ def rules(store: Path, count: bool, format: str | None, output: Path | None, **o
 
 @click.command()
 @store_argument
-@click.argument("pattern")
+@click.argument("pattern", required=False)
+@click.option(
+    "--patterns", metavar="FILE", type=PATH, help="Many instead: one a line, or a saved query or rules."
+)
+@click.option("--every", is_flag=True, help="All occurrences that don't overlap, not only the first.")
+@click.option(
+    "--data", metavar="INPUT", multiple=True, help="Look in this log, read as the store's was. Repeatable."
+)
 @occurrence_options
+@click.option("--totals", is_flag=True, help="Print each pattern's number of matches instead.")
 @click.option("--timing", is_flag=True, help="Print the quartiles of each step's duration instead.")
-@click.option("--count", is_flag=True, help="Print only the number of customers.")
+@click.option("--count", is_flag=True, help="Print only the number of matches.")
 @output_options
 @run_options
 def match(
-    store: Path,
-    pattern: str,
-    timing: bool,
-    count: bool,
-    format: str | None,
-    output: Path | None,
-    **limits: Any,
+    store: Path, data: tuple[str, ...], count: bool, format: str | None, output: Path | None, **options: Any
 ) -> None:
-    """Print the customers that contain a pattern.
+    """Print the customers that contain a pattern, or all of its occurrences.
 
     PATTERN looks like 'tea, milk -> bread', and needn't be frequent. Each customer comes with the
     times of the occurrence that ends first.
     """
-    check_output(format, output, (store,))
-    _print(
-        parspade.open(store).select_matches(pattern, timing=timing and not count, **limits),
-        count,
-        format,
-        output,
-    )
+    check_output(format, output, (store, options["patterns"], *map(Path, data)))
+    result = parspade.open(store).select_matches(count=count, data=list(data) or None, **options)
+    _print(result, count, format, output)
 
 
 def _print(result: "Result", count: bool, format: str | None, output: Path | None) -> None:

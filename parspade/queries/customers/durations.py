@@ -1,11 +1,11 @@
-"""How long each step of a pattern takes, over its customers' first occurrences."""
+"""How long each step of a pattern takes, over the occurrences that a matcher finds."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from parspade.model.arrays import offsets_of, ranges
-from parspade.queries.customers.matcher import Matcher
+from parspade.model.arrays import joined, offsets_of, ranges
+from parspade.queries.customers.matcher import Matcher, Occurrences
 from parspade.queries.patterns.spelling import Patterns
 
 
@@ -13,20 +13,22 @@ class Durations(NamedTuple):
     """A step leads from one event to the next. Pattern `p` has steps `start[p]:start[p + 1]`."""
 
     start: np.ndarray
-    customers: np.ndarray
-    quartiles: dict[str, np.ndarray]  # NaN for a step without customers
+    counts: np.ndarray
+    quartiles: dict[str, np.ndarray]  # NaN for a step that never occurs
 
 
 def time_steps(matcher: Matcher, patterns: Patterns) -> Durations:
     events = np.diff(patterns.events()[0])
     start = offsets_of(events - 1)
-    steps, ticks = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    for found in matcher.occurrences(patterns):
+
+    def steps_of(found: Occurrences) -> tuple[np.ndarray, np.ndarray]:
         sizes = events[found.pattern]
-        steps.append(ranges(start[found.pattern], sizes - 1))
-        ticks.append(np.diff(found.times)[ranges(offsets_of(sizes)[:-1], sizes - 1)])
-    durations = matcher.clock.spans(np.concatenate(ticks))
-    return Durations(start, *quartiles_by_step(np.concatenate(steps), durations, start[-1]))
+        ticks = np.diff(found.times)[ranges(offsets_of(sizes)[:-1], sizes - 1)]
+        return ranges(start[found.pattern], sizes - 1), ticks
+
+    taken = matcher.map(patterns, steps_of)
+    steps, ticks = (joined([each[column] for each in taken], np.int64) for column in range(2))
+    return Durations(start, *quartiles_by_step(steps, matcher.clock.spans(ticks), start[-1]))
 
 
 def quartiles_by_step(
@@ -34,16 +36,16 @@ def quartiles_by_step(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """How many durations each step has, and their quartiles."""
     durations = durations[np.lexsort((durations, step))]
-    customers = np.bincount(step, minlength=steps)
-    seen = customers > 0
-    first = offsets_of(customers)[:-1][seen]
+    counts = np.bincount(step, minlength=steps)
+    seen = counts > 0
+    first = offsets_of(counts)[:-1][seen]
 
     def quantile(share: float) -> np.ndarray:
         # np.quantile of each step's durations.
-        place = (customers[seen] - 1) * share
+        place = (counts[seen] - 1) * share
         below, above = (durations[first + rounded(place).astype(np.int64)] for rounded in (np.floor, np.ceil))
-        values = np.full(len(customers), np.nan)
+        values = np.full(len(counts), np.nan)
         values[seen] = below + (above - below) * (place % 1)
         return values
 
-    return customers, {"q1": quantile(0.25), "median": quantile(0.5), "q3": quantile(0.75)}
+    return counts, {"q1": quantile(0.25), "median": quantile(0.5), "q3": quantile(0.75)}

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.errors import UsageError, import_extra
-from parspade.model.arrays import texts_of, to_arrow, to_numpy
-from parspade.model.labels import several
+from parspade.errors import import_extra
+from parspade.model.arrays import texts_of, to_numpy
 from parspade.model.notation import format_pattern
-from parspade.queries.customers.listing import patterns_to_arrow, read_pattern
+from parspade.queries.customers.listing import explain_absent
 from parspade.queries.customers.matcher import Matcher
+from parspade.queries.customers.saved_patterns import read_patterns
 from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.view import View
 
@@ -28,18 +28,10 @@ def features(view: View, patterns: Any, as_text: bool = False, quiet: bool = Fal
     """`patterns` is a table with the column `pattern`, such a column, a list of patterns or one as text."""
     sparse = import_extra("scipy.sparse", "features")
     matcher = Matcher(view, "A feature matrix")
-    if hasattr(patterns, "columns"):  # Arrow's tables, and data frames
-        if "pattern" not in getattr(patterns, "column_names", patterns.columns):
-            raise UsageError("The table has no column 'pattern'. Give the column that holds the patterns.")
-        patterns = patterns["pattern"]
-    if isinstance(patterns, pa.ChunkedArray):
-        patterns = patterns.combine_chunks()
-    if not _is_clean(patterns):
-        patterns = patterns_to_arrow([read_pattern(pattern) for pattern in several(patterns)])
+    patterns = read_patterns(patterns)
     encoded = Patterns.from_arrow(patterns, view.vocabulary)
-    absent = patterns.flatten().flatten().filter(to_arrow(~view.occurs[encoded.item]))
     if not quiet:
-        view.explain_absent(absent.unique().to_pylist(), "patterns")
+        explain_absent(view, patterns)
     ids, rows, columns = [texts_of([])], [np.empty(0, np.int32)], [np.empty(0, np.int32)]
     passed = 0
     for histories in matcher.idlists.histories():
@@ -56,11 +48,3 @@ def features(view: View, patterns: Any, as_text: bool = False, quiet: bool = Fal
     if as_text:
         patterns = texts_of([*map(format_pattern, patterns.to_pylist())]).cast(pa.string())
     return Features(matrix, customers.take(order).cast(pa.string()), patterns)
-
-
-def _is_clean(patterns: Any) -> bool:
-    """Whether this is a column like a query's, which needs no reading pattern by pattern."""
-    if not isinstance(patterns, pa.Array) or patterns.type != pa.list_(pa.list_(pa.string())):
-        return False
-    levels = (patterns, patterns.flatten())
-    return all(not level.null_count and to_numpy(level.value_lengths()).all() for level in levels)

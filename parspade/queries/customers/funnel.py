@@ -10,11 +10,11 @@ import pyarrow as pa
 from parspade.mining.derived import temporary_context
 from parspade.model.arrays import offsets_of, texts_of, to_arrow
 from parspade.queries.customers.durations import quartiles_by_step
-from parspade.queries.customers.listing import Events, encode, patterns_to_arrow
+from parspade.queries.customers.listing import Events, as_typed, encode, patterns_to_arrow
 from parspade.queries.customers.matcher import Limits, Matcher
 from parspade.queries.customers.membership import NO_COHORT, everyone, read_membership
 from parspade.queries.patterns.spelling import Patterns
-from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
+from parspade.queries.patterns.vocabulary import UNKNOWN
 from parspade.queries.results import Page, TableResult, optional, readable
 from parspade.queries.view import View
 
@@ -48,7 +48,7 @@ class FunnelResult(TableResult):
         _, quartiles = quartiles_by_step(row[later], matcher.clock.spans(ticks[later]), reached.size)
 
         step = np.tile(np.arange(steps), len(sizes))
-        shown = _as_typed(view, prefixes).take(step)
+        shown = as_typed(view, patterns_to_arrow(prefixes)).take(step)
         columns: Page = {}
         if cohorts is not None:
             columns["cohort"] = texts_of([name for name in members.names for _ in pattern]).cast(pa.string())
@@ -88,13 +88,3 @@ def _arrivals(
             step = found.pattern + first
             last = offsets_of(step + 1)[1:] - 1
             yield places[found.customer], step, found.times[last] - found.times[last - (step > 0)]
-
-
-def _as_typed(view: View, patterns: list[Events]) -> Patterns:
-    """Patterns that keep their labels even if the data lacks them."""
-    labels = sorted({label for event in patterns[-1] for label in event})
-    items, names = view.vocabulary, None
-    if items.names is not None:
-        numbers = zip(labels, map(items.number, labels), strict=True)
-        names = texts_of([text if n == UNKNOWN else items.readable.labels[n].as_py() for text, n in numbers])
-    return Patterns.from_arrow(patterns_to_arrow(patterns), Vocabulary(texts_of(labels), names=names))

@@ -1,4 +1,4 @@
-"""The answers of `match`: a pattern's customers, and its timing."""
+"""Patterns as a user gives them: as text or as lists."""
 
 import shlex
 from collections.abc import Iterable
@@ -6,54 +6,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from parspade.errors import UsageError
-from parspade.model.arrays import lists, offsets_of, texts_of, to_arrow, to_numpy
+from parspade.model.arrays import lists, offsets_of, texts_of, to_arrow
 from parspade.model.labels import several
 from parspade.model.notation import format_pattern, parse_pattern
-from parspade.queries.customers.durations import time_steps
-from parspade.queries.customers.matcher import Limits, Matcher
 from parspade.queries.patterns.spelling import Patterns
+from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
 from parspade.queries.query_options import item_labels
-from parspade.queries.results import TableResult
 from parspade.queries.view import View
 
 PatternLike = str | Iterable[Any]  # text, or a list of events
 Events = list[list[str]]
-
-
-class MatchResult(TableResult):
-    def __init__(self, view: View, pattern: Events, limits: Limits) -> None:
-        matcher = Matcher(view, "match", limits)
-        self.pattern = pattern
-        blocks = list(matcher.occurrences(encode(view, [pattern])))
-        ids = pa.concat_arrays(
-            [texts_of([]), *(found.ids.take(to_arrow(found.customer)) for found in blocks)]
-        )
-        ticks = np.concatenate([np.empty(0, np.int64), *(found.times for found in blocks)])
-        order = pc.sort_indices(ids)
-        ticks = ticks.reshape(-1, len(pattern))[to_numpy(order)].ravel()
-        times = lists(np.arange(len(ids) + 1) * len(pattern), matcher.clock.to_arrow(ticks))
-        columns = {"customer": ids.take(order).cast(pa.string()), "times": times}
-        super().__init__(columns, "customers", matcher.clock.is_timestamp)
-
-
-def timing_result(view: View, pattern: Events, limits: Limits) -> TableResult:
-    if len(pattern) == 1:
-        raise UsageError("--timing needs a pattern of two or more events, such as 'A -> B'.")
-    matcher = Matcher(view, "match", limits)
-    timing = time_steps(matcher, encode(view, [pattern]))
-    events = texts_of([format_pattern([event]) for event in pattern]).cast(pa.string())
-    columns = {
-        "step": to_arrow(np.arange(1, len(pattern))),
-        "from": events[:-1],
-        "to": events[1:],
-        "customers": to_arrow(timing.customers),
-    } | {name: to_arrow(values) for name, values in timing.quartiles.items()}
-    steps = len(pattern) - 1 if timing.customers[0] else 0
-    columns = {name: column[:steps] for name, column in columns.items()}
-    return TableResult(columns, "steps", matcher.clock.is_timestamp)
 
 
 def read_pattern(pattern: object) -> Events:
@@ -87,6 +51,12 @@ def read_steps(view: View, pattern: object) -> Events:
     return events
 
 
+def explain_absent(view: View, patterns: pa.ListArray) -> None:
+    labels = patterns.flatten().flatten().unique()
+    absent = labels.filter(to_arrow(~view.occurs[view.vocabulary.numbers(labels)]))
+    view.explain_absent(absent.to_pylist(), "patterns")
+
+
 def encode(view: View, patterns: list[Events]) -> Patterns:
     return Patterns.from_arrow(patterns_to_arrow(patterns), view.vocabulary)
 
@@ -98,3 +68,13 @@ def patterns_to_arrow(patterns: list[Events]) -> pa.ListArray:
     events = [event for pattern in patterns for event in pattern]
     labels = texts_of([label for event in events for label in event]).cast(pa.string())
     return nest(patterns, nest(events, labels))
+
+
+def as_typed(view: View, patterns: pa.ListArray) -> Patterns:
+    """Patterns that keep their labels even if the data lacks them."""
+    labels = sorted(patterns.flatten().flatten().unique().to_pylist())
+    items, names = view.vocabulary, None
+    if items.names is not None:
+        numbers = zip(labels, map(items.number, labels), strict=True)
+        names = texts_of([text if n == UNKNOWN else items.readable.labels[n].as_py() for text, n in numbers])
+    return Patterns.from_arrow(patterns, Vocabulary(texts_of(labels), names=names))

@@ -1,13 +1,14 @@
 """Which customers contain which patterns, from the idlists and under limits on time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from parspade.model.arrays import ascending, chunks, offsets_of, owners, texts_of
+from parspade.model.arrays import ascending, chunks, distinct, offsets_of, owners, texts_of
 from parspade.model.histories import Histories
 from parspade.model.settings import Constraints
 from parspade.queries.patterns.spelling import Patterns
@@ -20,15 +21,19 @@ if TYPE_CHECKING:
 
 ROWS_AT_ONCE = 1 << 16  # every pattern visits them, so they should stay in the cache
 STEPS_AT_ONCE = 1 << 20
+PATTERNS_A_TASK = 256  # fewer don't pay for reading the histories once more
+_BYTES_A_ROW = 24
+
+Taken = TypeVar("Taken")
 
 
 class Occurrences(NamedTuple):
-    """Some (pattern, customer) pairs that match, each with its occurrence that ends first."""
+    """Some occurrences, by pattern, customer and time."""
 
     ids: pa.LargeStringArray  # of one block's customers
     pattern: np.ndarray
     customer: np.ndarray  # index into ids
-    times: np.ndarray  # ticks, one for each event of each pair's pattern
+    times: np.ndarray  # ticks, one for each event of each occurrence
 
 
 @dataclass(frozen=True)
@@ -69,8 +74,11 @@ def read_places(idlists: "Idlists", block: int, places: np.ndarray) -> Histories
 
 
 class Matcher:
-    def __init__(self, view: View, purpose: str, limits: Limits = AS_STORED) -> None:
-        self.view = view
+    """Finds each customer's occurrence that ends first or, with `every`, as many as don't overlap."""
+
+    def __init__(self, view: View, purpose: str, limits: Limits = AS_STORED, every: bool = False) -> None:
+        self.view, self.every = view, every
+        self.noun = "occurrences" if every else "customers"
         self.idlists = view.snapshot.idlists(purpose)
         self.clock = view.snapshot.manifest.clock
         self.gaps = limits.over(view.snapshot.manifest.constraints).gaps(self.clock)
@@ -91,17 +99,29 @@ class Matcher:
 
     def supports(self, patterns: Patterns) -> np.ndarray:
         supports = np.zeros(len(patterns), np.int64)
-        for found in self.occurrences(patterns):
-            np.add.at(supports, found.pattern, 1)
+        for some, counts in self.map(patterns, lambda found: np.unique(found.pattern, return_counts=True)):
+            supports[some] += counts
         return supports
 
-    def occurrences(self, patterns: Patterns) -> Iterator[Occurrences]:
+    def map(self, patterns: Patterns, take: Callable[[Occurrences], Taken]) -> list[Taken]:
+        """What `take` makes of all occurrences, some at a time, on as many threads as are allowed."""
         if len(patterns) == 0 or (len(patterns) == 1 and UNKNOWN in patterns.item):
-            return
-        items = self._stored[np.isin(self._viewed, patterns.item)].tolist()
-        need_all = len(patterns) == 1 and not self.view.groups
-        for histories in self.idlists.histories(sorted(set(items)), need_all):
-            yield from self.search(histories, patterns)
+            return []
+        items = distinct(self._stored[np.isin(self._viewed, patterns.item)])
+        need_all, blocks = len(patterns) == 1 and not self.view.groups, self.idlists.blocks
+
+        def search(block: int, share: np.ndarray) -> list[Taken]:
+            histories = self.read(block, self.idlists.places_with(block, items, need_all))
+            found = self.search(histories, patterns.take(share))
+            return [take(each._replace(pattern=share[each.pattern])) for each in found]
+
+        with self.view.allowance.running() as (run, _):
+            # A few long streams are too few blocks to keep the cores busy, so the patterns are dealt out too.
+            count = min(-(-run.threads // max(len(blocks), 1)), -(-len(patterns) // PATTERNS_A_TASK))
+            shares = [np.arange(first, len(patterns), count) for first in range(count)]
+            tasks = [partial(search, block, share) for block in range(len(blocks)) for share in shares]
+            size = _BYTES_A_ROW * max((block.entry.layout["entries"][1] for block in blocks), default=0)
+            return [each for some in run.map("match", tasks, size, portable=False) for each in some]
 
     def read(self, block: int, places: np.ndarray) -> Histories:
         return read_places(self.idlists, block, places)
@@ -116,18 +136,24 @@ class Matcher:
                 yield Occurrences(histories.customers, pattern, customer + some.start, times)
 
     def _search_part(self, histories: Histories, patterns: Patterns) -> Iterator[tuple[np.ndarray, ...]]:
-        from parspade.kernels.answer import first_occurrences
+        from parspade.kernels.answer import find_occurrences
 
         if self.view.groups:
             from parspade.indexing.sorting import relabelled
 
             histories = relabelled(histories, self._stored, self._viewed)
+        items = len(self.view.vocabulary) + 1  # UNKNOWN has no rows
+        wanted = np.zeros(items, bool)
+        wanted[patterns.item] = wanted[self._barred] = True
+        kept = wanted[histories.item]
+        positions = histories.opens_event().cumsum()[kept] if self.gaps.by_position else None
+        histories = histories.where(kept)
         customer, item = histories.owners(), histories.item
         event_start = np.append(np.flatnonzero(histories.opens_event()), len(item))
         first_event = event_start.searchsorted(histories.start)
         times = histories.time[event_start[:-1]]
         item_event = owners(np.diff(event_start))
-        places = np.arange(len(times)) if self.gaps.by_position else times
+        places = times if positions is None else positions[event_start[:-1]]
 
         barrier = np.zeros(len(times) + 1, np.int64)  # the last event before each that has a barred item
         if self._barred:
@@ -136,9 +162,10 @@ class Matcher:
             np.maximum.accumulate(barrier, out=barrier)
 
         # A pattern is tried only on the customers that have its rarest item.
-        holders = (item.astype(np.int64) << 32 | customer).take(ascending(item))
+        item_rows, rows = ascending(item), np.bincount(item, minlength=items)
+        holders = (item.astype(np.int64) << 32 | customer).take(item_rows)
         holders = holders[np.diff(holders, prepend=-1) != 0]
-        counts = np.bincount(holders >> 32, minlength=len(self.view.vocabulary) + 1)  # UNKNOWN has none
+        counts = np.bincount(holders >> 32, minlength=items)
         spans = counts << 32 | offsets_of(counts)[:-1]
         sizes, starts = np.divmod(np.minimum.reduceat(spans[patterns.item], patterns.start[:-1]), 1 << 32)
 
@@ -146,17 +173,20 @@ class Matcher:
         bits = _item_bits(patterns.item, patterns.start), _item_bits(item, histories.start)
 
         first_step, step_start = (column.astype(np.int64) for column in patterns.events())
-        work = sizes * np.diff(first_step)
+        steps, item_start = np.diff(first_step), offsets_of(rows)
+        most = np.minimum.reduceat(rows[patterns.item], patterns.start[:-1]) + 1 if self.every else sizes
+        work, cursors = most * steps, np.empty(steps.max(), np.int64)
         for some in chunks(work, STEPS_AT_ONCE):
-            found, events = np.empty((2, sizes[some].sum()), np.int64), np.empty(work[some].sum(), np.int64)
-            pairs, written = first_occurrences(
+            found, events = np.empty((2, most[some].sum()), np.int64), np.empty(work[some].sum(), np.int64)
+            count, written = find_occurrences(
                 *(some.start, starts[some], sizes[some], holders, *bits),
                 *(first_step, step_start, patterns.item),
                 *(first_event, event_start, item, item_event, places, barrier),
-                *(self.gaps.min_gap, self.gaps.max_gap, self.gaps.max_window),
+                *(item_start, item_rows, cursors),
+                *(self.every, self.gaps.min_gap, self.gaps.max_gap, self.gaps.max_window),
                 *(*found, events),
             )
-            yield *found[:, :pairs].copy(), times[events[:written]]
+            yield *found[:, :count].copy(), times[events[:written]]
 
 
 def _item_bits(items: np.ndarray, start: np.ndarray) -> np.ndarray:

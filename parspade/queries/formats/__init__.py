@@ -142,10 +142,13 @@ def _json_value(column: pa.Array | Patterns) -> list[Part]:
 
 
 def _spmf(page: Page) -> list[Part]:
-    if "median" in page and "pattern" not in page:
-        raise UsageError("The spmf format has no place for --timing. Choose another --format.")
+    if "times" in page or "from" in page or ("median" in page and "pattern" not in page):
+        lacking = "times" if "times" in page else "--timing"
+        raise UsageError(f"The spmf format has no place for {lacking}. Choose another --format.")
     sides = ["pattern"] if "pattern" in page else ["antecedent", "consequent"]
     parts = separated(([Spelling(page[side], _SPMF)] for side in sides), " ==> ")
+    if "occurrences" in page:
+        page = page | {"customers": page["occurrences"]}
     for name, tag in _SPMF_TAGS.items():
         if isinstance(column := page.get(name), pa.Array) and not column.null_count:
             parts += [f" #{tag}: ", _spmf_labels(plain(column)) if name == "cohort" else plain(column)]
@@ -153,7 +156,7 @@ def _spmf(page: Page) -> list[Part]:
 
 
 def _spmf_match(result: Any) -> Iterator[list[Part]]:
-    events = (" ".join(_spmf_labels(texts_of(event)).to_pylist()) for event in result.pattern)
-    yield [texts_of([f"{' -1 '.join(events)} -1 #SUP: {len(result)} #SID:"])]
-    yield [" ", _spmf_labels(plain(result.columns["customer"]))]
+    customers = result.table()["customer"].combine_chunks()
+    yield [Spelling(result.patterns, _SPMF), f" #SUP: {len(customers)} #SID:"]
+    yield [" ", _spmf_labels(plain(customers))]
     yield [texts_of(["\n"])]
