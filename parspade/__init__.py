@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from parspade.errors import ParspadeError
+from parspade.runtime.ulimits import reserve_less
 from parspade.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from parspade.quest import generate
 
 __all__ = ["Lattice", "ParspadeError", "__version__", "generate", "mine", "open"]
+
+reserve_less()
 
 # Imported on first use, so that `parspade --help` loads neither Arrow nor numba.
 _HOMES = {"Lattice": "lattice", "generate": "quest", "mine": "api", "open": "api"}

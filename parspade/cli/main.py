@@ -11,6 +11,7 @@ import click
 from parspade.cli.streams import drop_unwritten_output, guard_streams
 from parspade.errors import IncompleteUpdate, ParspadeError, UsageError
 from parspade.runtime.startup import keep_lean
+from parspade.runtime.ulimits import is_out_of_space, space_advice
 from parspade.store.commits import has_committed
 from parspade.version import VERSION
 
@@ -91,6 +92,8 @@ def main() -> None:
             _fail(f"Interrupted by {signal.Signals(received[0]).name}. No store is left half-written.")
         if isinstance(error, ParspadeError):
             _fail(f"Error: {error}", 2 if isinstance(error, UsageError) else 1)
+        if (advice := space_advice()) and is_out_of_space(error):
+            _fail(f"Error: Out of memory. {advice}")
         if isinstance(error, OSError):
             _fail(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
         if isinstance(error, MemoryError):

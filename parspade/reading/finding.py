@@ -6,7 +6,6 @@ import logging
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from parspade.errors import InputError
 from parspade.reading.files import SUFFIX_FORMATS, File, suffix_of
 from parspade.reading.folders import Place, partition_of, refuse_lake_table, stale_files, walk
 from parspade.reading.urls import Url, ask_states, is_url, without_secrets
+from parspade.runtime.scratch import temporary_folder
 
 log = logging.getLogger(__name__)
 
@@ -150,7 +150,7 @@ class FileFinder:
                 self._plain_folders.add(str(folder))
 
     def _copy(self, stream: IO[bytes]) -> Path:
-        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="input-", dir=self._scratch))
+        folder = self._cleanup.enter_context(temporary_folder(self._scratch))
         path = Path(folder, "copy")
         with path.open("wb") as copy:
             shutil.copyfileobj(stream, copy, 128 * io.DEFAULT_BUFFER_SIZE)

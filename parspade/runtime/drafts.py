@@ -1,12 +1,12 @@
 """Writing a user's file so that it appears whole or not at all."""
 
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from parspade.errors import ParspadeError, UsageError
+from parspade.runtime.scratch import temporary_folder
 
 
 def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
@@ -35,8 +35,8 @@ def draft_of(path: Path) -> Iterator[Path]:
     try:
         if target.exists():
             target.open("ab").close()  # a rename would ignore that the file is read-only
-        with tempfile.TemporaryDirectory(prefix=".parspade-", dir=target.parent) as folder:
-            draft = Path(folder, path.name)
+        with temporary_folder(target.parent) as folder:
+            draft = folder / path.name
             yield draft
             if target.exists():
                 shutil.copymode(target, draft)

@@ -1,8 +1,6 @@
 """The cores, memory and scratch folder that one run may use."""
 
 import math
-import mmap
-import os
 import tempfile
 import threading
 import weakref
@@ -15,6 +13,7 @@ import numpy as np
 from parspade.errors import LimitError
 from parspade.runtime.allocator import Allocator
 from parspade.runtime.bundle import Parcel, map_file, read_bundle, write_bundle
+from parspade.runtime.scratch import lasting, scratch_bytes
 
 _ALWAYS_PRIVATE_BYTES = 1 << 20
 
@@ -52,12 +51,7 @@ class Workspace:
                 return private
         if self.scratch_in_memory:
             raise self._nowhere_to_spill(self._held + size)
-        with tempfile.TemporaryFile(dir=self.scratch) as file:
-            # Claim the space now: on a full disk, writing to a sparse mapping is a SIGBUS.
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, size)
-            file.truncate(size)
-            return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
+        return scratch_bytes(self.scratch, size).view(dtype)
 
     @contextmanager
     def spilling(self, size: float = math.inf) -> Iterator[None]:
@@ -70,7 +64,7 @@ class Workspace:
             yield
             return
         with self._lock:
-            scratch = None if self.scratch_in_memory else self.scratch
+            scratch = None if self.scratch_in_memory else lasting(self.scratch)
             self._allocator = self._allocator or Allocator(scratch, self.memory // 3)
         state = self._allocator.state
         try:
@@ -99,7 +93,7 @@ class Workspace:
         if self.scratch_in_memory:
             raise self._nowhere_to_spill(self._held + size)
         # A mapping outlives its file's name, so not even a killed run leaves the data behind.
-        with tempfile.NamedTemporaryFile(dir=self.scratch) as file:
+        with tempfile.NamedTemporaryFile(dir=lasting(self.scratch)) as file:
             write_bundle(Path(file.name), arrays)
             return Parcel(read_bundle(map_file(Path(file.name))))
 

@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -16,6 +15,7 @@ from parspade.errors import StoreError
 from parspade.model.tree import Tree
 from parspade.runtime.bundle import sync
 from parspade.runtime.run import Run
+from parspade.runtime.scratch import clear_away, discard, remove_folder
 from parspade.store.commits import publishing
 from parspade.store.lattice_draft import LatticeDraft
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice
@@ -36,12 +36,6 @@ _OWN_NAME = re.compile(r"(\d{6,}|ledger)-[0-9a-f]{8}\.arrow")
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _remove(files: list[Path]) -> None:
-    for file in files:
-        with suppress(OSError):
-            file.unlink()
 
 
 class StoreWriter:
@@ -119,7 +113,7 @@ class StoreWriter:
 
     def clear(self) -> None:
         """Remove what isn't part of the committed store: leftovers of any run, and replaced blocks."""
-        shutil.rmtree(self.work_folder, ignore_errors=True)
+        remove_folder(self.work_folder)
         named = self._names_in_lattice()
         if named is not None and self.blocks_folder.is_dir():
             for file in self.blocks_folder.iterdir():
@@ -128,7 +122,7 @@ class StoreWriter:
                     and file.name not in named
                     and file.name not in self._spared
                 ):
-                    file.unlink(missing_ok=True)
+                    discard(file)
 
     def begin(self, current: Manifest | None = None) -> None:
         """Start afresh, to replace the store or to change its `current` state."""
@@ -137,11 +131,11 @@ class StoreWriter:
             self._serial = max((block.serial for block in current.blocks), default=0)
         self._begun = True
         self.clear()
-        self.work_folder.mkdir()
+        self.work_folder.mkdir(exist_ok=True)  # on NFS it stays while a deleted file of it is mapped
         # From before the store's folder was there. No run would resume it, and it holds customers' rows.
         is_abandoned = self.home != self._beside and (self._beside / LOCK_NAME).exists()
         if is_abandoned and (lock := WriterLock(self._beside)).acquire():
-            shutil.rmtree(self._beside, ignore_errors=True)
+            remove_folder(self._beside)
             lock.release()
 
     def spare_readers(self) -> None:
@@ -205,7 +199,7 @@ class StoreWriter:
         files, cores = list(self.work_folder.glob("*.arrow")), run.options.rehearse_for or run.threads
         run.map(
             "write",
-            [partial(_remove, files[first::cores]) for first in range(min(cores, len(files)))],
+            [partial(clear_away, files[first::cores]) for first in range(min(cores, len(files)))],
             portable=False,
         )
         return Snapshot(tree, catalog, manifest, self.path, self.target / LATTICE_NAME)
@@ -238,7 +232,7 @@ class StoreWriter:
 
     def _remove_home(self) -> None:
         if self.home != self.target:
-            shutil.rmtree(self.home, ignore_errors=True)
+            remove_folder(self.home)
         elif not any(self.blocks_folder.iterdir()):
             self.blocks_folder.rmdir()
             (self.home / LOCK_NAME).unlink(missing_ok=True)
