@@ -70,6 +70,12 @@ class Peers:
     def python(self) -> Path:
         return self.folder / "bin" / "python"
 
+    @property
+    def spmf(self) -> list[object]:
+        """The command that runs one of its algorithms."""
+        jar = next(self.folder.glob("lib/*/site-packages/spmf/binaries/spmf.jar"))
+        return ["java", "-XX:MaxRAMPercentage=60", "-jar", jar, "run"]
+
     def versions(self) -> list[str]:
         script = "import sys, importlib.metadata as m; print(*map(m.version, sys.argv[1:]))"
         found = run_child([self.python, "-c", script, *PACKAGES]).stdout.split()
@@ -87,11 +93,9 @@ class Peers:
 
     def _run_spmf(self, algorithm: str, case: Case, inputs: Inputs, timeout: float) -> Run:
         """The time is the one that SPMF reports, which leaves out starting Java."""
-        jar = next(self.folder.glob("lib/*/site-packages/spmf/binaries/spmf.jar"))
         # SPMF takes a share and rounds its count up, so aim between two counts.
         share = f"{(case.min_count - 0.5) / inputs.customers:.15f}"
-        java = ["java", "-XX:MaxRAMPercentage=60", "-jar", jar]
-        child = run_child([*java, "run", algorithm, inputs.paths["SPMF"], os.devnull, share], timeout=timeout)
+        child = run_child([*self.spmf, algorithm, inputs.paths["SPMF"], os.devnull, share], timeout=timeout)
         report = re.search(r"Total time ~ (\d+) ms\s+Frequent sequences count : (\d+)", child.stdout)
         if not report:
             raise ChildFailed(child.stdout.strip())
