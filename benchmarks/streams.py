@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import statistics
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def length(work: Path, options: argparse.Namespace) -> None:
         cells, times = [], []
         for path, factor in zip(paths, (1, 10), strict=True):
             cells.append(f"{len(mine(path, factor * count, **limits)):,}")
-            times.append(median_seconds(lambda: mine(path, factor * count, **limits), options.repeats))  # noqa: B023
+            times.append(median_seconds(partial(mine, path, factor * count, **limits), options.repeats))
             cells.append(ms(times[-1]))
         rows.append([described(count, limits), *cells, f"{times[1] / times[0]:.1f}"])
     show(["count and limit", "patterns", f"{DAYS} days", "patterns", f"{10 * DAYS:,} days", "ratio"], rows)
@@ -75,10 +76,8 @@ def emma(work: Path, options: argparse.Namespace) -> None:
         if not found:
             raise ChildFailed(child.stdout)
         own = mine(path, None, top=int(found[1]), **WINDOW)
-        ours, theirs = (
-            median_seconds(lambda: mine(path, own.min_count, **WINDOW), options.repeats),
-            int(found[2]) / 1000,
-        )  # noqa: B023
+        ours = median_seconds(partial(mine, path, own.min_count, **WINDOW), options.repeats)
+        theirs = int(found[2]) / 1000
         cells = [f"{int(found[1]):,}", ms(theirs), str(own.min_count), f"{len(own):,}", ms(ours)]
         rows.append([str(count), *cells, f"{theirs / ours:.0f}"])
     show(["EMMA's count", "patterns", "time", "parspade's count", "patterns", "time", "ratio"], rows)
@@ -102,7 +101,7 @@ def update(work: Path, options: argparse.Namespace) -> None:
         for _ in range(options.repeats):
             shutil.rmtree(work / "store", ignore_errors=True)
             lattice = mine(old, count, **limits)
-            runs.append([seconds(lambda: lattice.update(path, n_jobs=1)) for path in days])  # noqa: B023
+            runs.append([seconds(partial(lattice.update, path, n_jobs=1)) for path in days])
         times = np.median(runs, axis=0)
         again = remine_seconds(
             [old, *days], count, work, options.repeats, occurrences=True, **COLUMNS, **limits

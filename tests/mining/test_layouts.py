@@ -11,6 +11,8 @@ import pytest
 from checks import DATABASE, INCREMENT, UPDATED, assert_exact, columns
 
 import parspade
+from parspade.errors import LimitError
+from parspade.model import layouts
 from parspade.model.tuning import Tuning
 from parspade.search import worker
 from parspade.search.explosion import TooManyPatterns
@@ -214,3 +216,15 @@ def test_baskets_get_bitmaps_unless_one_history_is_outsized(used, guest_events):
     histories = [[rng.sample("abcdefgh", 3) for _ in range(events)] for events in [30] * 200 + [guest_events]]
     parspade.mine([history for history in histories if history], 190, max_length=3, n_jobs=1)
     assert ("bitmaps" in used["mine"]) == (guest_events == 0)
+
+
+@pytest.mark.parametrize("limits", [{"max_gap": 2}, {"max_window": 2}])
+def test_a_class_with_more_entries_than_the_timed_layout_can_number_is_refused(tmp_path, monkeypatch, limits):
+    database = {name: dict(enumerate([{"a"}, {"b"}, {"a"}, {"c"}])) for name in "uvw"}
+    monkeypatch.setattr(layouts, "MOST_TIMED_ENTRIES", 12)
+    lattice = parspade.mine(oracle.as_table(database), 2, store=tmp_path, n_jobs=1, **limits)
+    with pytest.raises(LimitError, match="up to 12 rows"):
+        lattice.update(oracle.as_table({name: {9: {"a"}} for name in "uvw"}), n_jobs=1)
+    assert_exact(parspade.open(tmp_path), database, 2, **limits)
+    with pytest.raises(LimitError, match="up to 12 rows"):
+        parspade.mine(oracle.as_table(database | {"x": {0: {"a"}}}), 2, n_jobs=1, **limits)

@@ -148,6 +148,15 @@ def test_mine_and_update_give_the_local_result(shared, data, tmp_path, keyword):
     assert shared.client.status == "running"
 
 
+def test_occurrences_give_the_local_result(shared, data, tmp_path):
+    options = {"min_support": 60, "occurrences": True, "max_window": 3}
+    lattice = parspade.mine(data["log"], store=tmp_path / "store", client=shared.client, **options)
+    assert {task.phase for task in lattice.update(data["increment"], client=shared.client).tasks} >= {
+        "phase1"
+    }
+    assert lattice.query() == parspade.mine([data["log"], data["increment"]], n_jobs=1, **options).query()
+
+
 def test_the_command_line_mines_without_a_store(shared, data, cli, tmp_path):
     done = cli("mine", data["log"], "--min-support", SUPPORT, "--scheduler-file", shared.file, "--json")
     report = json.loads(done.stdout)
