@@ -20,10 +20,12 @@ from parspade.reading.columns.evidence import SAMPLE_ROWS
 from parspade.reading.columns.roles import Heading
 from parspade.reading.files import File
 from parspade.reading.parsers.excerpts import (
+    EXCERPT_BYTES,
     EXCERPT_ROWS,
     Excerpt,
     Piece,
     Table,
+    bytes_of,
     excerpts_of,
     numbered,
     one_array,
@@ -41,6 +43,7 @@ from parspade.reading.parsers.nested import (
 
 _SHARED_GROUP_ROWS = 8 * EXCERPT_ROWS
 _SAMPLE_OBJECTS = 100
+_TEXT_ROWS, _SHORT_TEXT_BYTES = 1 << 13, 100
 
 
 def read_parquet(file: File, named: list[str]) -> Table:
@@ -87,7 +90,7 @@ def _load_groups(
 
     with file.reporting_damage("Parquet file"), pa.OSFile(os.fsencode(file.path)) as stream:
 
-        def batches(unit: str, names: list[str]) -> Iterator[pa.RecordBatch]:
+        def batches(unit: str, names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
             reader = pq.ParquetFile(
                 stream,
                 metadata=metadata,
@@ -104,15 +107,48 @@ def _load_groups(
         legacy = [
             each.path for each in metadata.schema if each.physical_type == "INT96" and each.path in names
         ]
-        finer = batches("ns", legacy) if legacy else None
-        for batch in batches("us", names):
+        unsized = _unsized(metadata, names)
+        at_once = min(rows, _TEXT_ROWS) if unsized else rows
+        if unsized and not _seem_short(metadata, groups, unsized):
+            first = next(batches("us", unsized, _SAMPLE_OBJECTS), None)
+            width = bytes_of(first) // first.num_rows if first else 0
+            at_once = min(at_once, 1 + EXCERPT_BYTES // 4 // (1 + width))
+        finer = batches("ns", legacy, at_once) if legacy else None
+
+        def picked_from(batch: pa.RecordBatch) -> pa.RecordBatch:
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             if finer:
                 nanoseconds = next(finer)
                 columns |= {name: _finest(columns[name], nanoseconds[name]) for name in legacy}
-            arrays = [picked(columns[route[1]], route[2:]) for route in routes]
-            yield Excerpt(arrays, numbered("row", first_row))
-            first_row += batch.num_rows
+            return pa.RecordBatch.from_arrays(
+                [picked(columns[route[1]], route[2:]) for route in routes], dotted(routes)
+            )
+
+        for table in _joined(map(picked_from, batches("us", names, at_once)), rows):
+            yield Excerpt([*map(one_array, table.columns)], numbered("row", first_row))
+            first_row += table.num_rows
+
+
+def _unsized(metadata: Any, names: list[str]) -> list[str]:
+    """Text and lists. A file doesn't say what they take once decoded, so few rows are decoded at once."""
+    fields = (each for each in metadata.schema.to_arrow_schema() if each.name in names)
+    return [
+        each.name
+        for each in fields
+        if not (pa.types.is_primitive(each.type) or pa.types.is_dictionary(each.type))
+    ]
+
+
+def _seem_short(metadata: Any, groups: range, names: list[str]) -> bool:
+    """By the least and greatest values of the first group, which saves decoding a sample."""
+    columns = (
+        metadata.row_group(group).column(at) for group in groups[:1] for at in range(metadata.num_columns)
+    )
+    known = [each.statistics for each in columns if each.path_in_schema in names]
+    return len(known) == len(names) and all(
+        each and each.has_min_max and len(str(each.min_raw) + str(each.max_raw)) < _SHORT_TEXT_BYTES
+        for each in known
+    )
 
 
 def _finest(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
@@ -300,20 +336,20 @@ def _from_series(series: Any) -> pa.Array:
 
 def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
     """Pieces of one excerpt each, with tiny batches joined and large ones cut."""
-    pending: list[pa.RecordBatch] = []
-    rows, first_row = 0, 1
+    first_row = 1
+    for table in _joined(batches, EXCERPT_ROWS // 8):
+        for excerpt in excerpts_of(table, shifted(numbered("row", first_row))):
+            yield partial(iter, [excerpt])
+        first_row += table.num_rows
 
-    def flush() -> Iterator[Piece]:
-        table = pa.Table.from_batches(pending)
-        return (
-            partial(iter, [excerpt]) for excerpt in excerpts_of(table, shifted(numbered("row", first_row)))
-        )
 
+def _joined(batches: Iterable[pa.RecordBatch], enough_rows: int) -> Iterator[pa.Table]:
+    pending, rows, size = [], 0, 0
     for batch in batches:
         pending.append(batch)
-        rows += batch.num_rows
-        if rows >= EXCERPT_ROWS // 8:
-            yield from flush()
-            pending, rows, first_row = [], 0, first_row + rows
+        rows, size = rows + batch.num_rows, size + bytes_of(batch)
+        if rows >= enough_rows or size >= EXCERPT_BYTES // 2:
+            yield pa.Table.from_batches(pending)
+            pending, rows, size = [], 0, 0
     if rows:
-        yield from flush()
+        yield pa.Table.from_batches(pending)

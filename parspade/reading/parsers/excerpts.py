@@ -10,7 +10,7 @@ import pyarrow as pa
 from parspade.reading.columns.roles import ColumnChooser, Heading
 from parspade.reading.parsers.text_file import Span
 
-EXCERPT_ROWS = 1 << 18
+EXCERPT_ROWS, EXCERPT_BYTES = 1 << 18, 16 << 20
 HEADER_SEARCH_ROWS = 50
 
 
@@ -43,9 +43,18 @@ def excerpts_of(
     table: pa.Table | pa.RecordBatch, locator: Callable[[int], Callable[[int], str]]
 ) -> Iterator[Excerpt]:
     """Cut a table into excerpts. `locator` makes the `locate` of the excerpt that starts at a row."""
-    for start in range(0, table.num_rows, EXCERPT_ROWS):
-        columns = table.slice(start, EXCERPT_ROWS).columns
-        yield Excerpt([one_array(column) for column in columns], locator(start))
+    start = 0
+    while start < table.num_rows:
+        part = table.slice(start, EXCERPT_ROWS)
+        while part.num_rows > 1 and bytes_of(part) > EXCERPT_BYTES:
+            part = part.slice(0, part.num_rows // 2)
+        yield Excerpt([one_array(column) for column in part.columns], locator(start))
+        start += part.num_rows
+
+
+def bytes_of(table: pa.Table | pa.RecordBatch) -> int:
+    """Of the rows themselves. Any part of them would bring a whole dictionary along."""
+    return sum(column.nbytes for column in table.columns if not pa.types.is_dictionary(column.type))
 
 
 def shifted(locate: Callable[[int], str]) -> Callable[[int], Callable[[int], str]]:
