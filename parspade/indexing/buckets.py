@@ -1,11 +1,13 @@
 """Cutting customers into buckets of a block's size, by the hashes of their ids, and gathering their rows."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from parspade.errors import LimitError
 from parspade.indexing.chunk_columns import ChunkColumn
 from parspade.indexing.naming import ChunkNames
 from parspade.indexing.sorting import Delivery, Runs
@@ -17,11 +19,14 @@ from parspade.reading.event_log import EventLog
 from parspade.runtime.bundle import Parcel
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
+from parspade.store.block import MAX_ENTRIES
 from parspade.store.idlists import Idlists
 from parspade.store.supplies import BATCH_SHIFT, Supplies
 
 BYTES_PER_ROW = 50  # while a bucket is sorted and encoded
 _BYTES_PER_STEP = 160  # likewise, under --ties ordered
+
+Result = TypeVar("Result")
 
 
 class Bucket(NamedTuple):
@@ -43,8 +48,12 @@ class Buckets:
         workspace: Workspace,
         block_entries: int,
         names: ChunkNames | None = None,
+        stored: int = 0,
     ) -> None:
-        """`numbers` are those of the log's items. The histories will have about `rows` rows in all."""
+        """`numbers` are those of the log's items. The histories will have about `rows` rows in all.
+
+        Any bucket may also have many of the `stored` rows.
+        """
         chunks, codes = (events.chunks, events.item_codes) if events else ([], [])
         self._has_steps = events is not None and events.remembered.ties == "ordered"
         row_bytes = _BYTES_PER_STEP if self._has_steps else BYTES_PER_ROW
@@ -52,6 +61,7 @@ class Buckets:
         count = min(max(1, -(-rows // size)), 1 << PREFIX_BITS)
         count += count % 2 * (count > 1)  # so that two cores get even shares, whatever -j is
         self.bytes_each, self._workspace = row_bytes * rows // count, workspace
+        self._row_bytes, self._stored, self._threads = row_bytes, stored, workspace.threads
         self._prefixes = (np.arange(count + 1) << PREFIX_BITS) // count
         self._chunks = [(chunk.parcel, f"time {next(iter(chunk.decimals))}") for chunk in chunks]
         self._first_items = offsets_of(np.array([len(each) for each in codes], np.int64))[:-1]
@@ -87,7 +97,7 @@ class Buckets:
         per_customer = stored / max(1, sum(block.entry.customers for block in idlists.blocks))
         # Old and new histories are in memory together.
         rows = (events.rows if events else 0) + 2 * min(stored, int(per_customer * customers))
-        return cls(events, numbers, max(customers, rows), workspace, run.tuning.block_entries, names)
+        return cls(events, numbers, max(customers, rows), workspace, run.tuning.block_entries, names, stored)
 
     def __len__(self) -> int:
         return len(self._prefixes) - 1
@@ -96,6 +106,19 @@ class Buckets:
         """Its first and last hash."""
         first, stop = (int(prefix) << 64 - PREFIX_BITS for prefix in self._prefixes[bucket : bucket + 2])
         return first, stop - 1
+
+    def tasks(self, work: Callable[[int], Result]) -> list[Callable[[], Result]]:
+        """`work` for each bucket. A history can't be cut, so one may be of any size."""
+        return [partial(self._within_limit, work, bucket) for bucket in range(len(self))]
+
+    def _within_limit(self, work: Callable[[int], Result], bucket: int) -> Result:
+        first, stop = map(self._column("prefix").searchsorted, self._prefixes[bucket : bucket + 2])
+        rows = int((self._column("start").at(stop) - self._column("start").at(first)).sum())
+        if rows > MAX_ENTRIES:
+            raise LimitError(f"A store takes up to {MAX_ENTRIES:,} rows per customer.")
+        size = self._row_bytes * (rows + 3 * self._stored)
+        with self._workspace.spilling(self._threads * size if size > 2 * self.bytes_each else 0):
+            return work(bucket)
 
     def gather(self, bucket: int, others: Sequence[pa.LargeStringArray] = ()) -> Bucket:
         """The bucket's rows. `others` are further ids in its range, which need not have any."""

@@ -47,10 +47,7 @@ def index_log(
         if block := indexed.block:
             writer.sync_soon(block.path) if keep else workspace.count_file(block.entry.size)
 
-    tasks = [
-        partial(_index_bucket, buckets, bucket, writer.blocks_folder, len(ids), barrier, overlaps)
-        for bucket in range(len(buckets))
-    ]
+    tasks = buckets.tasks(partial(_index_bucket, buckets, writer.blocks_folder, len(ids), barrier, overlaps))
     kept_out = 0
     for indexed in run.map("index", tasks, buckets.bytes_each, each=written):
         blocks += [indexed.block] if indexed.block else []
@@ -77,7 +74,7 @@ class _Indexed(NamedTuple):
 
 
 def _index_bucket(
-    buckets: Buckets, number: int, folder: Path, items: int, barrier: Barrier, overlaps: Overlaps
+    buckets: Buckets, folder: Path, items: int, barrier: Barrier, overlaps: Overlaps, number: int
 ) -> _Indexed:
     bucket, ids = buckets.gather(number), np.arange(items, dtype=np.int32)
     passing = barrier.passing(bucket)

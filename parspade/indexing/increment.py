@@ -102,7 +102,7 @@ def apply_change(
         for block in applied.blocks:
             writer.sync_soon(block.path)
 
-    tasks = [functools.partial(increment.apply, bucket) for bucket in range(len(buckets))]
+    tasks = buckets.tasks(increment.apply)
     applied = functools.reduce(Applied.__iadd__, run.map("index", tasks, buckets.bytes_each, each=written))
     report_kept_out(applied.kept_out)
     return applied

@@ -9,7 +9,7 @@ from parspade.errors import InputError, UndeclaredRepeat
 from parspade.indexing.buckets import Buckets
 from parspade.indexing.merging import stored_delivery
 from parspade.indexing.sorting import lone_rows
-from parspade.model.arrays import distinct
+from parspade.model.arrays import ascending, distinct
 from parspade.model.batch_record import BatchRecord
 from parspade.model.fingerprints import tuple_hashes
 from parspade.model.intent import FOLLOW, Intent
@@ -43,9 +43,7 @@ def settle_overlaps(
     withdrawn = [each.number for each in records if each.retracted]
     withdrawn += [number for number, each in arrivals.items() if each.verdict != Verdict.NEW]
     buckets = Buckets.for_change(idlists, events, np.arange(len(events.items)), 0, run, workspace)
-    tasks = [
-        partial(_meetings, idlists, buckets, each, withdrawn, by_customer) for each in range(len(buckets))
-    ]
+    tasks = buckets.tasks(partial(_meetings, idlists, buckets, withdrawn, by_customer))
     for later, earlier in sorted(set().union(*run.map("index", tasks, buckets.bytes_each))):
         own, other = (later, earlier) if later in arrivals else (earlier, later)
         if own in arrivals and not records[later - 1].overlap:
@@ -55,7 +53,7 @@ def settle_overlaps(
 
 
 def _meetings(
-    idlists: Idlists, buckets: Buckets, number: int, withdrawn: Collection[int], by_customer: bool
+    idlists: Idlists, buckets: Buckets, withdrawn: Collection[int], by_customer: bool, number: int
 ) -> set[tuple[int, int]]:
     """The (later, earlier) batches that have a customer and a time, or just a customer, in common."""
     bucket = buckets.gather(number)
@@ -65,7 +63,7 @@ def _meetings(
     runs, supplies, _ = lone_rows([had.without(withdrawn), bucket.delivery])
     ties = runs.customer if by_customer else tuple_hashes(runs.customer, runs.time)
     batch = supplies.batches()
-    order = np.lexsort((batch, ties))
+    order = ascending(batch, ties)
     ties, batch = ties[order], batch[order]
     meets = np.flatnonzero((ties[1:] == ties[:-1]) & (batch[1:] != batch[:-1]))
     return {divmod(pair, 1 << 32) for pair in distinct(batch[meets + 1] << 32 | batch[meets]).tolist()}

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.indexing.sorting import Delivery, Runs, lone_rows, sort_rows, sort_supplied
-from parspade.model.arrays import offsets_of
+from parspade.model.arrays import ascending, offsets_of
 from parspade.model.fingerprints import run_sums, tuple_hashes
 from parspade.model.histories import Histories
 from parspade.store.supplies import Supplies
@@ -34,7 +34,7 @@ class Steps(NamedTuple):
 def steps_of(customers: pa.LargeStringArray, deliveries: Sequence[Delivery]) -> Steps:
     runs, supplies, step = lone_rows(deliveries)
     assert step is not None
-    row, index = supplies.batches().argsort(kind="stable"), runs.start
+    row, index = ascending(supplies.batches()), runs.start
     # With its index for an item, each row keeps its place among those of its time.
     ordered = sort_rows(customers, Runs(runs.customer[row], index, runs.time[row], index, index))
     row = row[ordered.item]

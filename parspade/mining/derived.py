@@ -1,5 +1,6 @@
 """Searches that answer a query. They leave the store as it is."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,7 +26,11 @@ def temporary_context(snapshot: Snapshot, allowance: Allowance) -> Iterator[Cont
     manifest, most = snapshot.manifest, allowance.options.max_patterns
     if most == DEFAULT_MAX_PATTERNS:  # a store that was allowed more may be asked about them
         most = max(most, 2 * manifest.patterns)
-    with allowance.running(manifest.constraints.units, max_patterns=most) as (run, folder):
+    allowance.expect(math.inf)  # what a search finds may be of any size
+    with (
+        allowance.running(manifest.constraints.units, max_patterns=most) as (run, folder),
+        allowance.spilling(),
+    ):
         yield Context(run, run.workspace(folder), folder, manifest.constraints, manifest.clock)
 
 

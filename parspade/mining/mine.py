@@ -77,7 +77,8 @@ def mine_into(writer: StoreWriter, source: Any, request: MineRequest, run: Run, 
         if name:
             save_start(writer, name, start, run)
         receipts.clear()
-    mined = _search(start, request, writer, run, workspace, keep)
+    with workspace.spilling():
+        mined = _search(start, request, writer, run, workspace, keep)
     if not keep:
         return mined
     with run.stage("write"):

@@ -74,9 +74,11 @@ def _adopt(
         blocks = [_shared(block, folder) if keep else block for block in stored.blocks]
     else:  # a block has each event's items in the tree's order, which --ends-with changes
         reorder = partial(_reordered, stored, numbers, ids, Overlaps.of(ledger.batches), folder)
+        workspace = run.workspace(writer.work_folder)
         largest = max((block.entry.size for block in stored.blocks), default=0)
         tasks = [partial(reorder, number) for number in range(len(stored.blocks))]
-        blocks = list(filter(None, run.map("index", tasks, 4 * largest)))
+        with workspace.spilling():
+            blocks = list(filter(None, run.map("index", tasks, 4 * largest)))
     for block in blocks if keep else ():
         writer.sync_soon(block.path)
     seed = seed_tree(labels, supports, 1, len(constraints.ends_with))

@@ -13,20 +13,21 @@ from parspade.runtime.allowance import Allowance
 from parspade.search.prune import without_dead_ends
 from parspade.store.idlists import add_supports
 from parspade.store.provenance import ledger_invariants
-from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
+from parspade.store.snapshot import Snapshot, StaleSnapshot, open_within
 
 
 def verify_store(path: Path, recount: bool, allowance: Allowance) -> Snapshot:
     """Raise DamagedStoreError for the first fault. A lone lattice file is checked as far as it can be."""
     while True:
-        snapshot = open_snapshot(path)
+        snapshot = open_within(path, allowance)
         try:
-            _require(snapshot, _tree_invariants(snapshot))
-            if snapshot.has_idlists or recount or Path(path).is_dir():
-                _require(snapshot, _idlist_invariants(snapshot))
-                _require(snapshot, ledger_invariants(snapshot))
-            if recount:
-                _require(snapshot, _recounted_invariants(snapshot, allowance))
+            with allowance.spilling():
+                _require(snapshot, _tree_invariants(snapshot))
+                if snapshot.has_idlists or recount or Path(path).is_dir():
+                    _require(snapshot, _idlist_invariants(snapshot))
+                    _require(snapshot, ledger_invariants(snapshot))
+                if recount:
+                    _require(snapshot, _recounted_invariants(snapshot, allowance))
             return snapshot
         except StaleSnapshot:
             continue

@@ -1,9 +1,12 @@
 """Steps on flat arrays, and views between numpy and Arrow that, unlike Arrow's, never import pandas."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+
+_MOST_RADIX_SORTED = 1 << 19
 
 
 def to_arrow(values: np.ndarray) -> pa.Array:
@@ -102,11 +105,28 @@ def look_up(keys: np.ndarray, wanted: np.ndarray, values: np.ndarray | None = No
     return np.where(keys.take(places, mode="clip") == wanted, found, -1)
 
 
-def ascending(keys: np.ndarray) -> np.ndarray:
-    """`argsort(keys, kind="stable")` for keys from 0, by 16-bit digits, which numpy sorts in linear time."""
-    order = keys.astype(np.uint16).argsort(kind="stable")
-    for shift in range(16, int(keys.max(initial=0)).bit_length(), 16):
-        order = order.take((keys >> shift).astype(np.uint16).take(order).argsort(kind="stable"))
+def ascending(*keys: np.ndarray) -> np.ndarray:
+    """`np.lexsort` of integers, digit by digit, which is quicker.
+
+    numpy's stable sorts take a buffer that no workspace sees. So many keys are sorted in place instead,
+    each digit with its position behind it.
+    """
+    size, order = len(keys[0]), None
+    place_bits = size.bit_length() if size > _MOST_RADIX_SORTED else 0
+    for key in keys:
+        if (lowest := key.min(initial=0)) < 0:
+            key = (key.astype(np.int64) - lowest).view(np.uint64)
+        for shift in range(0, int(key.max(initial=1)).bit_length(), 64 - place_bits if place_bits else 16):
+            digits: Any = (key >> shift if shift else key).astype(np.uint64 if place_bits else np.uint16)
+            digits = digits if order is None else digits.take(order)
+            if place_bits:
+                digits <<= place_bits
+                digits |= np.arange(size, dtype=np.uint64)
+                digits.sort()
+                digits &= (1 << place_bits) - 1
+            moves = digits.view(np.int64) if place_bits else digits.argsort(kind="stable")
+            order = moves if order is None else order.take(moves)
+    assert order is not None
     return order
 
 

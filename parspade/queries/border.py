@@ -4,6 +4,7 @@ A store keeps only the part near the threshold. So the border is enumerated from
 page at a time, and the supports come from a recount that leaves out those of zero.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -25,12 +26,15 @@ CANDIDATES_AT_ONCE = 1 << 20
 
 
 class BorderResult(Result):
+    view: View
+
     def __init__(self, view: View, filters: Filters, older: Navigator | None, top: int | None) -> None:
         if view.tree.targets:
             raise ParspadeError("A store mined with --ends-with lacks the patterns that define the border.")
         # Taken now, they stay readable however late the nodes are asked for.
         self._idlists = view.snapshot.idlists("--border")
         self.view = view
+        view.allowance.expect(math.inf)  # the border may be of any size
         self.filters = filters
         self.older = older
         self.top = top

@@ -3,13 +3,15 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from parspade.model.arrays import chunks, to_arrow
+from parspade.model.arrays import chunks, text_buffers, to_arrow
+from parspade.model.fingerprints import run_sums
 from parspade.model.keywords import whole_number
 from parspade.queries.patterns.ordering import contenders, standard_order
 from parspade.queries.patterns.spelling import Patterns, lengths_of
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 
 Page = dict[str, pa.Array | Patterns]
 PAGE_ITEMS = 1 << 18
+PAGE_BYTES = 8 << 20  # of labels and ids, which a writer holds a few times over
 BULK_ROWS = 100_000  # fewer take less time than loading the kernels would
 
 
@@ -34,6 +37,7 @@ class Result(ABC):
     top: int | None = None
     explains_itself = False  # notices have said why it has no more rows
     timestamps = False  # durations are seconds, not plain numbers
+    view: View | None = None  # if its rows are worked out from one as they are read
 
     @abstractmethod
     def _total(self) -> int:
@@ -44,14 +48,26 @@ class Result(ABC):
         """Rows `start:stop`, in at least one page."""
 
     def __len__(self) -> int:
-        return self._total() if self.top is None else min(self._total(), self.top)
+        with self._spilling():
+            return self._total() if self.top is None else min(self._total(), self.top)
 
     def batches(self, offset: int = 0, limit: int | None = None) -> Iterator[Page]:
         whole_number("offset", offset, 0)
         stops = [] if self.top is None else [self.top]
         if limit is not None:
             stops.append(offset + (whole_number("limit", limit) or 0))
-        return self._pages(offset, min(stops, default=None))
+        return self._within_limit(self._pages(offset, min(stops, default=None)))
+
+    def _within_limit(self, pages: Iterator[Page]) -> Iterator[Page]:
+        while True:
+            with self._spilling():  # but not while the caller has the page
+                page = next(pages, None)
+            if page is None:
+                return
+            yield from [page] if isinstance(page.get("pattern"), NodePatterns) else _by_bytes(page)
+
+    def _spilling(self) -> AbstractContextManager[None]:
+        return self.view.allowance.spilling() if self.view else nullcontext()
 
     def runs(self, limit: int | None = None) -> Iterator[Page]:
         """Like `batches`, for a writer of text: a page may have its patterns as `NodePatterns`."""
@@ -63,11 +79,13 @@ class Result(ABC):
         return pa.Table.from_batches([to_record_batch(page, as_text) for page in pages])
 
     def report_cut(self) -> None:
-        if self.top is not None and not self.explains_itself and (total := self._total()) < self.top:
+        if self.top is not None and not self.explains_itself and (total := len(self)) < self.top:
             log.warning("The lattice has fewer than %d such %s: %d.", self.top, self.noun, total)
 
 
 class PatternResult(Result):
+    view: View
+
     def __init__(self, view: View, chosen: np.ndarray, top: int | None = None) -> None:
         self.view = view
         self.chosen = chosen
@@ -83,13 +101,15 @@ class PatternResult(Result):
 
     def support_counts(self) -> pa.Table:
         """For each support that occurs, ascending, the number of patterns at or above it."""
-        supports, counts = np.unique(self.view.tree.support[self.chosen], return_counts=True)
+        with self._spilling():
+            supports, counts = np.unique(self.view.tree.support[self.chosen], return_counts=True)
         columns = [to_arrow(supports.astype(np.int64)), to_arrow(counts[::-1].cumsum()[::-1])]
         return pa.Table.from_arrays(columns, ["support", "patterns"])
 
     @cached_property
     def _top_rows(self) -> np.ndarray:
-        return self._leading_rows(self.top)
+        with self._spilling():
+            return self._leading_rows(self.top)
 
     def _leading_rows(self, count: int | None) -> np.ndarray:
         if count is None:
@@ -101,7 +121,7 @@ class PatternResult(Result):
 
     def runs(self, limit: int | None = None) -> Iterator[Page]:
         stop = min((each for each in (self.top, limit) if each is not None), default=None)
-        return self._pages(0, stop, in_runs=True)
+        return self._within_limit(self._pages(0, stop, in_runs=True))
 
     def _pages(self, start: int, stop: int | None, in_runs: bool = False) -> Iterator[Page]:
         view, tree = self.view, self.view.tree
@@ -119,16 +139,15 @@ class PatternResult(Result):
             lengths = lengths_of(tree, rows[: PAGE_ITEMS // 4 + 1])
             size = next(chunks(lengths, PAGE_ITEMS)).stop
             nodes, lengths, rows = rows[:size], lengths[:size], rows[size:]
-            patterns, support = spell_all(tree, view.vocabulary, nodes, lengths), tree.support.take(nodes)
-            if in_runs:
-                first = np.flatnonzero(
-                    np.append(True, (support[1:] != support[:-1]) | (lengths[1:] != lengths[:-1]))
-                )
-                patterns, support = (
-                    NodePatterns(**vars(patterns), run_start=np.append(first, size)),
-                    support[first],
-                )
-            yield pattern_page(patterns, support, view.customers)
+            spelled = spell_all(tree, view.vocabulary, nodes, lengths)
+            for some in _fitting({"pattern": spelled} | readable(names=spelled), size):
+                patterns, support = spelled.part(some), tree.support.take(nodes[some])
+                if in_runs:
+                    differs = (support[1:] != support[:-1]) | (np.diff(lengths[some]) != 0)
+                    first = np.flatnonzero(np.append(True, differs))
+                    patterns = NodePatterns(**vars(patterns), run_start=np.append(first, len(support)))
+                    support = support[first]
+                yield pattern_page(patterns, support, view.customers)
 
     def _ordered(self, count: int | None) -> np.ndarray:
         """At least the first `count` nodes."""
@@ -155,12 +174,31 @@ class TableResult(Result):
 
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         stop = self._total() if stop is None else min(stop, self._total())
+        start = min(start, stop)
         for first in range(start, max(stop, start + 1), PAGE_ITEMS):
-            last = min(first + PAGE_ITEMS, stop)
-            yield {
-                name: rows.take(np.arange(first, last)) if isinstance(rows, Patterns) else rows[first:last]
-                for name, rows in self.columns.items()
-            }
+            yield _part(self.columns, slice(first, min(first + PAGE_ITEMS, stop)))
+
+
+def _part(page: Page, rows: slice) -> Page:
+    return {
+        name: each.part(rows) if isinstance(each, Patterns) else each[rows] for name, each in page.items()
+    }
+
+
+def _by_bytes(page: Page) -> Iterator[Page]:
+    parts = _fitting(page, len(next(iter(page.values()))))
+    return (_part(page, rows) for rows in parts) if len(parts) > 1 else iter([page])
+
+
+def _fitting(page: Page, rows: int) -> list[slice]:
+    """Runs of its rows whose text takes up to PAGE_BYTES."""
+    patterns = [each for each in page.values() if isinstance(each, Patterns)]
+    texts = [text_buffers(each) for each in page.values() if isinstance(each, pa.StringArray)]
+    most = sum(len(each.item) * each.vocabulary.longest_label for each in patterns)
+    if most + sum(len(data) for data, _ in texts) <= PAGE_BYTES:
+        return [slice(0, rows)]
+    sizes = [run_sums(each.vocabulary.label_bytes.take(each.item), each.start) for each in patterns]
+    return list(chunks(np.sum([*sizes, *(np.diff(start) for _, start in texts)], 0), PAGE_BYTES))
 
 
 def pattern_page(patterns: Patterns, support: np.ndarray, customers: int) -> Page:

@@ -23,9 +23,11 @@ from parspade.queries.rules.measures import RuleResult
 from parspade.queries.rules.sides import SubPatterns
 from parspade.queries.view import Groups, View
 from parspade.runtime.allowance import Allowance
-from parspade.store.snapshot import Snapshot, open_snapshot
+from parspade.store.snapshot import Snapshot, open_within
 
 log = logging.getLogger(__name__)
+
+_BYTES_PER_RULE = 100
 
 
 class Session:
@@ -47,7 +49,9 @@ class Session:
             log.info("These are the closed patterns only, as they were mined with --closed.")
         view.explain_items([*filters.labels, *then], view.min_count(filters.min_support))
         view.explain_limits(filters, then)
-        return PatternResult(view, view.choose(filters, self._older(filters, view)), top)
+        older = self._older(filters, view)
+        with self.allowance.spilling():
+            return PatternResult(view, view.choose(filters, older), top)
 
     def border(self, filters: Filters, top: int | None) -> Result:
         if filters.closed or filters.maximal:
@@ -68,8 +72,11 @@ class Session:
             filters = replace(filters, closed=not filters.maximal)
         patterns = self._patterns(view, filters, None, options.then)
         shared = view is self.view and not view.tree.closed
-        parts = self._sub_patterns if shared else SubPatterns(view, patterns.chosen)
-        return RuleResult(parts, patterns.chosen, options, top)
+        if options.kind == "any":  # a pattern has one for each of its subsequences
+            self.allowance.expect(_BYTES_PER_RULE * len(view.tree) << len(view.tree.levels))
+        with self.allowance.spilling():
+            parts = self._sub_patterns if shared else SubPatterns(view, patterns.chosen)
+            return RuleResult(parts, patterns.chosen, options, top)
 
     def links(self, pattern: Events) -> pa.Table:
         view, encoded = self.view, encode(self.view, [pattern])
@@ -130,7 +137,7 @@ class Session:
         """The lattice of --since, for the same groups as `view`."""
         if filters.since is None:
             return None
-        older = View(open_snapshot(filters.since), self.allowance)
+        older = View(open_within(filters.since, self.allowance), self.allowance)
         theirs, ours = older.snapshot.manifest.constraints, self.snapshot.manifest.constraints
         if theirs.ends_with and not (ours.ends_with and set(ours.ends_with) <= set(theirs.ends_with)):
             raise ParspadeError(

@@ -34,6 +34,7 @@ class View:
         self.customers = snapshot.manifest.customers
         self.tree = snapshot.tree if tree is None else tree
         self.groups = groups or {}
+        allowance.expect(snapshot.query_bytes)
         self.stored_items = Vocabulary(snapshot.tree.labels, snapshot.tree.targets, snapshot.item_names)
         self.vocabulary = self.stored_items
         if tree is not None:

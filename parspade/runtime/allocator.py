@@ -3,13 +3,15 @@
 The handler's functions are kernels. Python can't serve, as numpy frees arrays while exceptions unwind.
 """
 
+import contextvars
 import ctypes
 import functools
 import os
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,9 +20,13 @@ from parspade.kernels.allocate.state import C_FUNCTIONS, NUMPY_FUNCTIONS, STATE
 
 LEAST_SPILLED_BYTES = 1 << 18
 _SET_HANDLER, _DEFAULT_HANDLER = 304, 306  # places in numpy's table, which are part of its ABI
-_CAPSULE_NAME = b"mem_handler"
+_NAME, _CAPSULE_NAME = "parspade", b"mem_handler"
 _HANDLER = np.dtype([("name", "S127"), ("version", np.uint8), ("allocator", np.int64, 5)])
 _OBJECT, _ADDRESS = ctypes.py_object, ctypes.c_void_p
+_PATH_BYTES = 8192
+_idle: list["Allocator"] = []
+
+Result = TypeVar("Result")
 
 
 def _python_function(name: str, *kinds: Any) -> Any:
@@ -39,29 +45,47 @@ def _numpy_api() -> tuple[Any, Any, list[int]]:
     return ctypes.PYFUNCTYPE(_OBJECT, _OBJECT)(table[_SET_HANDLER]), default, handler["allocator"].tolist()
 
 
-class Allocator:
-    """Arrays are private while they take up to `budget` bytes in all. Further ones are files in `scratch`."""
+def uncounted(step: Callable[..., Result], *arguments: Any) -> Result:
+    """Run a step under numpy's own handler, as its memory is accounted for in another way."""
+    context = contextvars.copy_context()
+    if np._core.multiarray.get_handler_name() == _NAME:  # type: ignore[attr-defined]
+        set_handler, default, _ = _numpy_api()
+        context.run(set_handler, default)
+    return context.run(step, *arguments)
 
-    def __init__(self, scratch: Path | None, budget: int) -> None:
-        library, functions = (
-            ctypes.CDLL(None),
-            [getattr(allocate, f"array_{name}") for name in NUMPY_FUNCTIONS[1:]],
-        )
-        template = ctypes.create_string_buffer(os.fsencode(scratch / ".parspade-XXXXXX") if scratch else b"")
-        values = dict(zip(NUMPY_FUNCTIONS, _numpy_api()[2], strict=True))
-        values |= {name: ctypes.cast(getattr(library, name, 0), _ADDRESS).value or 0 for name in C_FUNCTIONS}
-        values["c_free"] = ctypes.cast(library.free, _ADDRESS).value or 0
-        values |= {"budget": budget, "least": LEAST_SPILLED_BYTES}
-        values["template"] = ctypes.addressof(template) if scratch else 0
-        self.state = np.array(tuple(values.get(name, 0) for name in STATE.names or ()), STATE)
-        handler = np.array(
-            (b"parspade", 1, [self.state.ctypes.data, *(each.load() for each in functions)]), _HANDLER
-        )
-        self._capsule = _python_function("PyCapsule_New", _OBJECT, _ADDRESS, ctypes.c_char_p, _ADDRESS)(
-            handler.ctypes.data, _CAPSULE_NAME, None
-        )
-        # An array may be the last thing that the interpreter frees, so these few bytes and the code stay.
-        ctypes.pythonapi.Py_IncRef(_OBJECT((self.state, handler, template, functions, _CAPSULE_NAME)))
+
+class Allocator:
+    """Arrays are private while they take up to `budget` bytes in all. Further ones are files in `scratch`.
+
+    An array may be the last thing that the interpreter frees. So an allocator never goes, and is used again.
+    """
+
+    def __init__(self) -> None:
+        library = ctypes.CDLL(None)
+        functions = [getattr(allocate, f"array_{name}") for name in NUMPY_FUNCTIONS[1:]]
+        self.state, self._template = np.zeros((), STATE), ctypes.create_string_buffer(_PATH_BYTES)
+        for name, address in zip(NUMPY_FUNCTIONS, _numpy_api()[2], strict=True):
+            self.state[name] = address
+        for name in C_FUNCTIONS:
+            self.state[name] = ctypes.cast(getattr(library, name.removeprefix("c_"), 0), _ADDRESS).value or 0
+        allocator = [self.state.ctypes.data, *(each.load() for each in functions)]
+        handler = np.array((_NAME, 1, allocator), _HANDLER)
+        new_capsule = _python_function("PyCapsule_New", _OBJECT, _ADDRESS, ctypes.c_char_p, _ADDRESS)
+        self._capsule = new_capsule(handler.ctypes.data, _CAPSULE_NAME, None)
+        ctypes.pythonapi.Py_IncRef(_OBJECT((self, handler, functions, _CAPSULE_NAME)))
+
+    @classmethod
+    def lent(cls, owner: object, scratch: Path | None, budget: int) -> "Allocator":
+        """Until `owner` goes. Arrays that outlive one owner still take memory, so they count for the next."""
+        try:
+            self = _idle.pop()
+        except IndexError:
+            self = cls()
+        weakref.finalize(owner, _idle.append, self)
+        self._template.value = os.fsencode(scratch / ".parspade-XXXXXX") if scratch else b""
+        self.state["template"] = ctypes.addressof(self._template) if scratch else 0
+        self.state["budget"], self.state["least"], self.state["wanted"] = budget, LEAST_SPILLED_BYTES, 0
+        return self
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """What a query may use: the run options of a handle, and one workspace for the arrays that it keeps."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,13 @@ from parspade.runtime.workspace import Workspace
 
 _NAMES = [field.name for field in fields(RunOptions)]
 _LEAST_BYTES = 220 << 20
+_TRIFLE_BYTES = 30 << 20  # fit under any limit
 
 
 class Allowance:
     def __init__(self, options: RunOptions | None = None) -> None:
         self.options = options or RunOptions()
+        self._expected = 0.0
 
     def changed(self, keywords: dict[str, Any]) -> "Allowance":
         """With the run options among `keywords`, which are taken out of them."""
@@ -39,6 +41,14 @@ class Allowance:
         workspace = Run(options, Report()).workspace(temporary_parent())
         workspace.shared, workspace.threads = None, resolve_jobs(self.options.n_jobs)
         return workspace
+
+    def expect(self, size: float) -> None:
+        """Note that a query's arrays may take so many bytes."""
+        self._expected = max(self._expected, size)
+
+    def spilling(self) -> AbstractContextManager[None]:
+        """Around any step of a query that makes arrays over a tree or over histories."""
+        return self.workspace.spilling(self._expected) if self._expected > _TRIFLE_BYTES else nullcontext()
 
     @contextmanager
     def running(self, units: tuple[str, ...] = (), **changes: Any) -> Iterator[tuple[Run, Path]]:

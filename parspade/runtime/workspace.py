@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from parspade.errors import LimitError
-from parspade.runtime.allocator import Allocator
+from parspade.runtime.allocator import Allocator, uncounted
 from parspade.runtime.bundle import Parcel, map_file, read_bundle, write_bundle
 from parspade.runtime.scratch import lasting, scratch_bytes
 
@@ -45,7 +45,7 @@ class Workspace:
             return np.empty(length, dtype)
         with self._lock:
             if self._held + size <= self.memory // 2:
-                private = np.empty(length, dtype)
+                private = uncounted(np.empty, length, dtype)
                 self._hold(size)
                 weakref.finalize(private, self._hold, -size)
                 return private
@@ -65,7 +65,7 @@ class Workspace:
             return
         with self._lock:
             scratch = None if self.scratch_in_memory else lasting(self.scratch)
-            self._allocator = self._allocator or Allocator(scratch, self.memory // 3)
+            self._allocator = self._allocator or Allocator.lent(self, scratch, self.memory // 3)
         state = self._allocator.state
         try:
             with self._allocator.active():

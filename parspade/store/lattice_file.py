@@ -99,7 +99,7 @@ def _cut(parts: list[memoryview]) -> list[Stretch]:
 def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
     content = map_file(path)
     if content.size <= _COPIED_BYTES or is_shared(path.parent):
-        content = pa.py_buffer(content.to_pybytes())
+        content = pa.py_buffer(np.frombuffer(content, np.uint8).copy())  # which a workspace can spill
     try:
         reader = pa.ipc.open_file(content)
         metadata = reader.schema.metadata or {}

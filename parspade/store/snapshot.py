@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from parspade.errors import DamagedStoreError, StoreError
 from parspade.model.tree import Tree
+from parspade.runtime.allowance import Allowance
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice
 from parspade.store.manifest import Manifest
 from parspade.store.sharing import GONE, is_shared
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from parspade.store.ledger import Ledger
 
 IDLISTS_NAME = "idlists"
+_BYTES_PER_NODE, _BYTES_PER_ROW = 500, 100
 
 
 class StaleSnapshot(StoreError):
@@ -53,6 +55,13 @@ class Snapshot:
     @property
     def has_idlists(self) -> bool:
         return self.opened_idlists is not None or self.folder is not None
+
+    @property
+    def query_bytes(self) -> int:
+        """A generous guess at the arrays of any query that only passes over its nodes and histories."""
+        return _BYTES_PER_NODE * len(self.tree) + _BYTES_PER_ROW * sum(
+            block.entries for block in self.manifest.blocks
+        )
 
     def is_current(self) -> bool:
         return self.file is None or read_generation(self.file) == self.manifest.generation
@@ -161,3 +170,12 @@ def lattice_path(store: str | os.PathLike[str]) -> Path:
 def open_snapshot(store: str | os.PathLike[str]) -> Snapshot:
     file = lattice_path(store)
     return Snapshot(*read_lattice(file), Path(store), file.absolute())
+
+
+def open_within(store: str | os.PathLike[str], allowance: Allowance) -> Snapshot:
+    """For queries. A lattice file on a network file system is copied, and the copy may not fit."""
+    allowance.expect(2 * lattice_path(store).stat().st_size)
+    with allowance.spilling():
+        snapshot = open_snapshot(store)
+    allowance.expect(snapshot.query_bytes)
+    return snapshot

@@ -20,6 +20,7 @@ from parspade.model.reports import UpdateReport
 from parspade.reading.arrivals import Verdict
 from parspade.reading.event_log import EventLog
 from parspade.reading.times.any_column import read_instant
+from parspade.runtime.allocator import uncounted
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.scheduler import Context
@@ -52,7 +53,9 @@ def update_store(folder: Path, request: UpdateRequest) -> tuple[Snapshot, Update
             report.min_count = snapshot.tree.min_count
         else:
             with writer, run:
-                snapshot = _update(writer, open_snapshot(folder), request, run, report)
+                workspace = run.workspace(writer.work_folder)
+                with workspace.spilling():
+                    snapshot = _update(writer, open_snapshot(folder), request, run, workspace, report)
     except InputError as error:
         raise InputError(f"{error}\nNothing was changed.") from error
     report.finish()
@@ -82,11 +85,16 @@ def _take_in(
 
 
 def _update(
-    writer: StoreWriter, old: Snapshot, request: UpdateRequest, run: Run, report: UpdateReport
+    writer: StoreWriter,
+    old: Snapshot,
+    request: UpdateRequest,
+    run: Run,
+    workspace: Workspace,
+    report: UpdateReport,
 ) -> Snapshot:
-    workspace = run.workspace(writer.work_folder)
     writer.begin(old.manifest)
-    events, known, manifest, touched = _take_in(old, request, run, workspace, report)
+    # Reading keeps to the limit by itself, and its chunks would take the room of all later steps.
+    events, known, manifest, touched = uncounted(_take_in, old, request, run, workspace, report)
     with run.stage("index"):
         tree, item_ids, numbers = renumbered(old, events)
         stored = Idlists(old.idlists("An update").blocks, item_ids, manifest.clock.decimals)

@@ -92,10 +92,9 @@ def test_confidence_as_a_percentage(lattice):
     assert lattice.rules(min_confidence="60%").equals(lattice.rules(min_confidence=0.6))
 
 
-def test_too_many_rules_fail(lattice, monkeypatch):
-    monkeypatch.setattr(measures, "MAX_RULES", 10)
+def test_too_many_rules_fail(lattice):
     with pytest.raises(LimitError, match="--min-confidence"):
-        lattice.rules(kind="any")
+        lattice.rules(kind="any", max_patterns=10)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -10,9 +10,16 @@ import numpy as np
 import pytest
 
 from parspade.errors import LimitError
+from parspade.runtime import allocator
 from parspade.runtime.workspace import Workspace
 
 MB = 1 << 20
+
+
+@pytest.fixture(autouse=True)
+def new_allocators(monkeypatch):
+    """Arrays that earlier tests have kept would count."""
+    monkeypatch.setattr(allocator, "_idle", [])
 
 
 def scratch_files(folder):

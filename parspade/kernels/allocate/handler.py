@@ -1,5 +1,6 @@
 """The four functions of a numpy memory handler. A header before each array has its size, and its kind."""
 
+import errno
 import mmap
 from typing import Any
 
@@ -13,6 +14,7 @@ from parspade.kernels.declarations import callback, step
 
 _HEADER = 64
 _READ_WRITE, _SHARED = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED
+_UNSUPPORTED = errno.EOPNOTSUPP  # musl's answer where a file system can't claim space
 _HELD = STATE.fields["held"][1]  # type: ignore[index]
 _state_at = record_reader(STATE)
 
@@ -48,7 +50,7 @@ def _map_scratch_file(address: int, size: int) -> int:
         failed = np.int32(_call(state.ftruncate, (file, size)))
         if state.posix_fallocate and not failed:
             failed = np.int32(_call(state.posix_fallocate, (file, 0, size)))
-        if not failed:
+        if not failed or failed == _UNSUPPORTED:
             mapped = _call(state.mmap, (0, size, _READ_WRITE, _SHARED, file, 0))
         _call(state.close, (file,))
     _call(state.c_free, (name,))

@@ -83,4 +83,4 @@ def _order_spelled(patterns: Patterns) -> np.ndarray:
         first = lengths.searchsorted(depth)
         keys = digits[ends[first:] - depth] * len(patterns) + ranks[first:]
         ranks[first:] = np.unique(keys, return_inverse=True)[1]
-    return np.lexsort((ranks, lengths))
+    return ascending(ranks, lengths)

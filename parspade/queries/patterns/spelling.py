@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from parspade.model.arrays import descending, lists, offsets_of, owners, ranges, to_arrow, to_numpy
+from parspade.model.arrays import ascending, descending, lists, offsets_of, owners, ranges, to_arrow, to_numpy
 from parspade.model.tree import Tree
 from parspade.queries.patterns.vocabulary import Vocabulary
 
@@ -47,6 +47,11 @@ class Patterns:
         places = ranges(self.start[numbers], lengths)
         return Patterns(self.vocabulary, offsets_of(lengths), self.item[places], self.joined[places])
 
+    def part(self, rows: slice) -> "Patterns":
+        start = self.start[rows.start : rows.stop + 1]
+        items = slice(start[0], start[-1])
+        return Patterns(self.vocabulary, start - start[0], self.item[items], self.joined[items])
+
     def followed_by(self, other: "Patterns") -> "Patterns":
         start = np.concatenate([self.start, other.start[1:] + self.start[-1]])
         return Patterns(
@@ -72,7 +77,7 @@ class Patterns:
         if not (self.joined[:-1] & (keys[:-1] > keys[1:])).any():
             return self
         event = owners(np.diff(self.events()[1]))
-        return replace(self, item=self.item[np.lexsort((keys, event))])
+        return replace(self, item=self.item[ascending(keys, event)])
 
 
 def lengths_of(tree: Tree, nodes: np.ndarray) -> np.ndarray:

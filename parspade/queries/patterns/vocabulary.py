@@ -62,6 +62,14 @@ class Vocabulary:
         return np.argsort(to_numpy(pc.sort_indices(self.labels)))
 
     @cached_property
+    def label_bytes(self) -> np.ndarray:
+        return np.diff(text_buffers(self.labels)[1])
+
+    @cached_property
+    def longest_label(self) -> int:
+        return int(self.label_bytes.max(initial=0))
+
+    @cached_property
     def short_labels(self) -> pa.StringArray:
         # labels.cast(pa.string()), but a process's first cast takes longer than a small query.
         data, starts = text_buffers(self.labels)

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from parspade.errors import LimitError
-from parspade.model.arrays import chunks, lists, owners, ranges, to_arrow
-from parspade.model.settings import DEFAULT_MAX_PATTERNS
+from parspade.model.arrays import ascending, chunks, distinct, lists, owners, ranges, to_arrow
 from parspade.queries.customers.durations import time_steps
 from parspade.queries.customers.matcher import Matcher
 from parspade.queries.patterns.navigator import MISSING
@@ -18,14 +17,15 @@ from parspade.queries.patterns.spelling import lengths_of
 from parspade.queries.query_options import RuleOptions
 from parspade.queries.results import PAGE_ITEMS, Page, Result, readable
 from parspade.queries.rules.sides import SubPatterns
+from parspade.queries.view import View
 
-MAX_RULES = DEFAULT_MAX_PATTERNS
 _RULES_AT_ONCE = 1 << 18
 _DURATIONS_AT_ONCE = 1 << 22
 
 
 class RuleResult(Result):
     noun = "rules"
+    view: View
 
     def __init__(self, parts: SubPatterns, chosen: np.ndarray, options: RuleOptions, top: int | None) -> None:
         self.parts = parts
@@ -69,7 +69,7 @@ class RuleResult(Result):
             pattern, simpler = nodes.repeat(sizes), links[ranges(link_start[parts.nodes(nodes)], sizes)]
             passing = self._measure("confidence", pattern, simpler) >= self.options.min_confidence
             pattern, simpler = _distinct(pattern[passing], simpler[passing])
-            nodes = np.unique(self._contenders(pattern, simpler, self.top)[0])
+            nodes = distinct(self._contenders(pattern, simpler, self.top)[0])
         patterns, antecedents, total = [np.empty(0, np.int32)], [np.empty(0, np.int32)], 0
         # In one round, a pattern has no more left sides than a level has nodes.
         widest = max(map(len, parts.navigator.frequent_levels), default=1)
@@ -94,10 +94,10 @@ class RuleResult(Result):
                 confident = support[rule] / simpler_support >= self.options.min_confidence
                 pattern, antecedent = _distinct(pattern[rule[confident]], simpler[confident])
                 first_round = False
-                if total > MAX_RULES:
+                if total > (most := self.view.allowance.options.max_patterns):
                     raise LimitError(
-                        f"There are more than {MAX_RULES:,} rules of --kind any. "
-                        "Raise --min-confidence or --min-support, or give --max-length."
+                        f"There are more than {most:,} rules of --kind any. "
+                        "Raise --min-confidence, --min-support or --max-patterns, or give --max-length."
                     )
         return np.concatenate(patterns), np.concatenate(antecedents)
 
@@ -143,15 +143,17 @@ class RuleResult(Result):
 
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         tree, (nodes, antecedent) = self.view.tree, self._contenders(self.pattern, self.antecedent, stop)
-        measure = self._measure(self.options.sort, nodes, antecedent)
         used, place = np.zeros(len(tree), bool), np.empty(len(tree), np.int32)
         used[nodes] = True
         ordered = standard_order(tree, self.view.vocabulary, np.flatnonzero(used))
         place[ordered] = np.arange(len(ordered))
-        keys = [place[nodes].astype(np.int64) << 32 | antecedent, -measure]
-        if self.options.sort != "confidence":
-            keys.insert(1, -self._measure("confidence", nodes, antecedent))
-        order = np.lexsort(keys)[start:stop]
+        measures = (
+            self._measure(name, nodes, antecedent)
+            for name in dict.fromkeys((self.options.sort, "confidence"))
+        )
+        # Numbers from 0 are in the order of their bits.
+        keys = [-measure.view(np.int64) for measure in measures][::-1]
+        order = ascending(place[nodes].astype(np.int64) << 32 | antecedent, *keys)[start:stop]
         nodes, antecedent = nodes[order], antecedent[order]
         weights, budget = lengths_of(tree, nodes), PAGE_ITEMS
         if self._matcher is not None:

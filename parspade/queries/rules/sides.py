@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from parspade.model.arrays import offsets_of, ranges
+from parspade.model.arrays import distinct, offsets_of, ranges
 from parspade.queries.customers.matcher import Matcher
 from parspade.queries.patterns.links import link_levels
 from parspade.queries.patterns.navigator import MISSING, Navigator
@@ -47,7 +47,7 @@ class SubPatterns:
 
     def support(self, nodes: np.ndarray) -> np.ndarray:
         if self._count is not None:
-            uncounted = np.unique(nodes[self._support[nodes] == _UNCOUNTED])
+            uncounted = distinct(nodes[self._support[nodes] == _UNCOUNTED])
             self._support[uncounted] = self._count(self.navigator.spell(uncounted))
         return self._support.take(nodes).astype(np.int64)
 
@@ -139,9 +139,9 @@ def _with_prefixes(navigator: Navigator) -> tuple[Navigator, np.ndarray]:
     for level in navigator.frequent_levels[1:]:
         nodes = nodes[nodes.searchsorted(level[0]) :]
         wanted = navigator.tree.key(prefix[tree.parent[nodes]], tree.same_event[nodes], tree.item[nodes])
-        distinct, places = np.unique(wanted, return_inverse=True)
+        level_keys, places = np.unique(wanted, return_inverse=True)
         prefix[nodes] = size + places
-        keys.append(distinct)
-        size += len(distinct)
+        keys.append(level_keys)
+        size += len(level_keys)
     complete = tree.with_keys(np.concatenate(keys))
     return Navigator(complete, navigator.vocabulary, navigator.contiguous), prefix
