@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,18 +33,28 @@ class Sampled(NamedTuple):
     private: int  # the peak of all processes' RssAnon together
     worker_private: int  # the peak of any one worker
     worker_mapped: int  # the peak of any one worker's resident file pages
-    report: dict[str, Any]
+    output: bytes
+
+    @property
+    def report(self) -> dict[str, Any]:
+        return json.loads(self.output or "{}")
 
 
 def sampled(*arguments: object, kill_after: float = np.inf) -> Sampled:
-    """Run a whole command, reading its processes' memory 20 times a second."""
+    return watched([*arguments, "--json"], kill_after)
+
+
+def watched(
+    arguments: Sequence[object], kill_after: float = np.inf, every: float = 0.05, **settings: Any
+) -> Sampled:
+    """Run a whole command, reading its processes' memory `every` so many seconds. `settings` are Popen's."""
     os.sync()
     start, private, worker_private, worker_mapped = time.perf_counter(), 0, 0, 0
-    command = [sys.executable, "-m", "parspade", *map(str, arguments), "--json"]
-    process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    command = [sys.executable, "-m", "parspade", *map(str, arguments)]
+    process = psutil.Popen(command, **{"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL} | settings)
     for turn in itertools.count():
         with contextlib.suppress(subprocess.TimeoutExpired):
-            output = process.communicate(timeout=0.05)[0]
+            output = process.communicate(timeout=every)[0]
             break
         with contextlib.suppress(psutil.Error):
             # Listing children reads all of /proc, which would take a share of a busy machine.
@@ -56,9 +67,7 @@ def sampled(*arguments: object, kill_after: float = np.inf) -> Sampled:
         if time.perf_counter() - start > kill_after:
             process.kill()
     assert process.returncode == 0 or kill_after < np.inf, command
-    return Sampled(
-        time.perf_counter() - start, private, worker_private, worker_mapped, json.loads(output or "{}")
-    )
+    return Sampled(time.perf_counter() - start, private, worker_private, worker_mapped, output)
 
 
 def mine(source: Path, support: str, store: Path, *options: object, **keywords: float) -> Sampled:
