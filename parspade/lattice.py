@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
-_PREVIEW = 10
-
 
 class Lattice:
     """The frequent patterns of an event log. Keywords are named like the command line's options.
@@ -361,13 +359,13 @@ class Lattice:
     def _repr_html_(self) -> str:
         from parspade.queries.formats.notebook import lattice_html
 
-        return lattice_html(self._summary(), self.select().table(limit=_PREVIEW, as_text=True), len(self))
+        return lattice_html(self._summary(), self.select())
 
     def _summary(self) -> str:
         place = "kept nowhere" if self.path is None else f"in {str(self.path)!r}"
-        return (
-            f"{len(self):,} patterns, {self.customers:,} customers, minimum count {self.min_count:,}, {place}"
-        )
+        limits = self.snapshot.manifest.constraints
+        least = f"minimum count {self.min_count:,}" + " occurrences" * limits.occurrences
+        return f"{len(self):,} patterns, {self.customers:,} {limits.owner}s, {least}, {place}"
 
     def _follow(self, snapshot: Snapshot) -> None:
         self._snapshot, self._latest_session = replace(snapshot, path=self.path), None

@@ -15,7 +15,7 @@ from parspade.cli.run_flags import constraint_options, limit_options, together, 
 from parspade.errors import UsageError
 
 if TYPE_CHECKING:
-    from parspade.model.reports import Report
+    from parspade.lattice import Lattice
 
 log = logging.getLogger(__name__)
 
@@ -70,19 +70,23 @@ def mine(inputs: tuple[str, ...], format: str | None, as_json: bool, **options: 
         lattice = parspade.mine(list(inputs), progress=progress, **options)
     if not (as_json or options["store"]):
         print_result(lattice.select(), format)
-    assert lattice.report is not None
-    summarise(lattice.report, as_json)
+    summarise(lattice, as_json)
 
 
 def counted(count: int, noun: str, plural: str = "s") -> str:
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
-def summarise(report: "Report", as_json: bool) -> None:
+def summarise(lattice: "Lattice", as_json: bool) -> None:
+    report, occurrences = lattice.report, lattice.snapshot.manifest.constraints.occurrences
+    assert report is not None
+    least = (
+        f"{counted(report.min_count, 'occurrence')}, in" if occurrences else f"{report.min_count:,}, among"
+    )
     phases = ", ".join(f"{name} {seconds:.2f}" for name, seconds in report.seconds.items() if name != "total")
     log.info(
-        f"{counted(report.patterns, 'pattern')} at a minimum count of {report.min_count:,}, among "
-        f"{counted(report.customers, 'customer')}.\n"
+        f"{counted(report.patterns, 'pattern')} at a minimum count of {least} "
+        f"{counted(report.customers, lattice.snapshot.manifest.constraints.owner)}.\n"
         f"Took {report.seconds['total']:.2f} s on {counted(report.workers, 'worker')} ({phases})."
     )
     if as_json:

@@ -24,6 +24,7 @@ _COLUMNS = ("customer", "time", "item", "item_name")
 def info(store: str, as_json: bool, batches: bool) -> None:
     """Show a store's size and settings."""
     from parspade.model.clock import KIND_NAMES, ZONED
+    from parspade.model.reading import STREAM_COLUMN
     from parspade.reading.input_options import InputOptions
     from parspade.store.snapshot import StaleSnapshot, open_snapshot
 
@@ -44,6 +45,13 @@ def info(store: str, as_json: bool, batches: bool) -> None:
     constraints, remembered = facts.pop("constraints"), facts.pop("input_options")
     if not any(constraints[name] for name in ("min_gap", "max_gap", "max_window")):
         del constraints["gap_unit"]
+    if constraints.pop("occurrences"):
+        facts = {
+            "streams": facts.pop("customers"),
+            "support counts": "occurrences that don't overlap",
+        } | facts
+    if remembered.get("customer") == STREAM_COLUMN:
+        remembered |= {"customer": None, "na_customers": None, "no_customer": True}
     facts |= constraints
     # The rest of what is remembered is the reader's own notes.
     for option in fields(InputOptions):

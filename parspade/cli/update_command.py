@@ -56,17 +56,18 @@ def update(store: str, inputs: tuple[str, ...], as_json: bool, **options: Any) -
             "Nothing to do. Give input files, --min-support, --forget, --expire-before or --retract."
         )
     with ProgressDisplay() as progress:
-        report = parspade.open(store).update(list(inputs) or None, progress=progress, **options)
+        report = (lattice := parspade.open(store)).update(list(inputs) or None, progress=progress, **options)
     if options["dry_run"]:
         _list_inputs(report, as_json)
         return
     how = "Mined afresh" if report.remined else f"{report.promoted:,} promoted"
+    affected = counted(report.affected_customers, lattice.snapshot.manifest.constraints.owner)
     log.info(
-        f"{counted(report.affected_customers, 'customer')} affected. {how}, {report.added:,} added, "
+        f"{affected} affected. {how}, {report.added:,} added, "
         f"{report.dropped:,} dropped; {counted(report.recounts, 'class', 'es')} recounted."
     )
     try:
-        summarise(report, as_json)
+        summarise(lattice, as_json)
     finally:  # the status says so even if the report can't be printed
         if report.set_aside:
             raise IncompleteUpdate(

@@ -167,7 +167,10 @@ def _search(
     start: Snapshot, request: MineRequest, writer: StoreWriter, run: Run, workspace: Workspace, keep: bool
 ) -> Snapshot:
     idlists, manifest, report = start.idlists("Mining"), start.manifest, run.report
-    give_hints(start.tree, request.threshold, manifest.customers, manifest.input_options)
+    rows = sum(block.entry.layout["entries"][1] for block in idlists.blocks)
+    give_hints(
+        start.tree, request.threshold, manifest.customers, rows, manifest.input_options, manifest.constraints
+    )
     ahead = partial(writer.draft.ahead, start.catalog, manifest) if keep and not request.top else None
     context = Context(run, workspace, writer.work_folder, manifest.constraints, manifest.clock, ahead)
     try:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MAX_PATTERNS = 50_000_000
 NO_GAP_LIMIT = 2**63 - 1
-_NEVER_REACHED = 2**31 - 1  # supports are int32
+NEVER_REACHED = 2**31 - 1  # supports are int32
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 
@@ -49,7 +49,7 @@ class Threshold:
         if self.share is not None:
             return max(1, math.ceil(Fraction(self.share) * customers))
         assert self.count is not None
-        return min(self.count, _NEVER_REACHED)
+        return min(self.count, NEVER_REACHED)
 
     def __str__(self) -> str:
         return str(self.count) if self.share is None else f"{self.share.scaleb(2).normalize():f}%"
@@ -108,6 +108,11 @@ class Constraints:
         given = (name for name, value in vars(self).items() if value not in (None, ()))
         others = ("gap_unit", "closed", "occurrences")
         return ["--" + name.replace("_", "-") for name in given if name not in others]
+
+    @property
+    def owner(self) -> str:
+        """What messages call a customer."""
+        return "stream" if self.occurrences else "customer"
 
     @property
     def timed(self) -> bool:

@@ -62,9 +62,7 @@ class BorderResult(Result):
                 return
 
     def _page(self, tree: Tree, nodes: np.ndarray) -> Page:
-        return pattern_page(
-            spell(tree, self.view.vocabulary, nodes), tree.support[nodes], self.view.customers
-        )
+        return pattern_page(spell(tree, self.view.vocabulary, nodes), tree.support[nodes], self.view)
 
     def _in_order(self, counted: Tree) -> Iterator[tuple[Tree, np.ndarray]]:
         occurring = [np.empty(0, np.int32)]

@@ -129,9 +129,7 @@ class PatternResult(Result):
         if len(rows) < BULK_ROWS:
             few = len(rows) * len(tree.levels) <= PAGE_ITEMS
             for some in [slice(None)] if few else chunks(lengths_of(tree, rows), PAGE_ITEMS):
-                yield pattern_page(
-                    view.navigator.spell(rows[some]), tree.support.take(rows[some]), view.customers
-                )
+                yield pattern_page(view.navigator.spell(rows[some]), tree.support.take(rows[some]), view)
             return
         from parspade.queries.formats.bulk import spell_all
 
@@ -147,7 +145,7 @@ class PatternResult(Result):
                     first = np.flatnonzero(np.append(True, differs))
                     patterns = NodePatterns(**vars(patterns), run_start=np.append(first, len(support)))
                     support = support[first]
-                yield pattern_page(patterns, support, view.customers)
+                yield pattern_page(patterns, support, view)
 
     def _ordered(self, count: int | None) -> np.ndarray:
         """At least the first `count` nodes."""
@@ -201,14 +199,14 @@ def _fitting(page: Page, rows: int) -> list[slice]:
     return list(chunks(np.sum([*sizes, *(np.diff(start) for _, start in texts)], 0), PAGE_BYTES))
 
 
-def pattern_page(patterns: Patterns, support: np.ndarray, customers: int) -> Page:
+def pattern_page(patterns: Patterns, support: np.ndarray, view: View) -> Page:
     lengths = (
         patterns.lengths[patterns.run_start[:-1]] if isinstance(patterns, NodePatterns) else patterns.lengths
     )
     return {
         "pattern": patterns,
         "support": to_arrow(support.astype(np.int64)),
-        "frequency": to_arrow(support / max(customers, 1)),
+        **({} if view.counts_occurrences else {"frequency": to_arrow(support / max(view.customers, 1))}),
         "length": to_arrow(lengths),
     } | readable(names=patterns)
 

@@ -90,9 +90,7 @@ class Session:
             above = below[:0] if UNKNOWN in encoded.item else super_patterns(view.navigator, encoded)
         nodes = np.concatenate([standard_order(tree, view.vocabulary, some) for some in (below, above)])
         link = texts_of(["sub"] * len(below) + ["super"] * len(above)).cast(pa.string())
-        page = {"link": link} | pattern_page(
-            spell(tree, view.vocabulary, nodes), tree.support[nodes], view.customers
-        )
+        page = {"link": link} | pattern_page(spell(tree, view.vocabulary, nodes), tree.support[nodes], view)
         return pa.Table.from_batches([to_record_batch(page)])
 
     @cached_property

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from parspade.errors import ParspadeError
+from parspade.errors import ParspadeError, UsageError
 from parspade.model.settings import Threshold
 from parspade.model.tree import Tree
 from parspade.queries.patterns.filters import narrow
@@ -32,6 +32,7 @@ class View:
     ) -> None:
         self.snapshot, self.allowance = snapshot, allowance
         self.customers = snapshot.manifest.customers
+        self.counts_occurrences = snapshot.manifest.constraints.occurrences
         self.tree = snapshot.tree if tree is None else tree
         self.groups = groups or {}
         allowance.expect(snapshot.query_bytes)
@@ -48,6 +49,7 @@ class View:
         )
 
     def min_count(self, min_support: Threshold | None) -> int:
+        self.snapshot.manifest.constraints.require_count(min_support)
         stored = self.snapshot.tree.min_count
         count = stored if min_support is None else min_support.min_count(self.customers)
         if count < stored:
@@ -58,6 +60,10 @@ class View:
                 + (remedy if self.snapshot.path else f"mine again with min_support='{min_support}'.")
             )
         return count
+
+    def require_customers(self, what: str, instead: str) -> None:
+        if self.counts_occurrences:
+            raise UsageError(f"{what}, and a store mined with --occurrences doesn't count them. {instead}")
 
     def patterns(self, min_count: int | None = None) -> np.ndarray:
         """A new mask of the nodes that an unfiltered query returns."""
@@ -75,6 +81,9 @@ class View:
             chosen &= self._maximal(min_count)
         narrow(chosen, self.navigator, filters, older)
         return chosen
+
+    def has(self, label: str) -> bool:
+        return bool(self.occurs[self.stored_items.number(label)])
 
     def explain_items(self, labels: Iterable[str], min_count: int = 0) -> None:
         """Say which of the labels that a user gave can be in no pattern, and why."""

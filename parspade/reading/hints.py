@@ -6,19 +6,36 @@ import shlex
 import numpy as np
 
 from parspade.model.arrays import to_arrow
-from parspade.model.reading import Reading
-from parspade.model.settings import Threshold
+from parspade.model.reading import STREAM_COLUMN, Reading
+from parspade.model.settings import NEVER_REACHED, Constraints, Threshold
 from parspade.model.tree import Tree
 from parspade.reading.faults import shown
 
 log = logging.getLogger(__name__)
 
 _SAMPLE = 1000
+_LONG_HISTORY = 100  # times the number of customers: 300 rows each for 3, and 10,000 for 100
 
 
-def give_hints(items: Tree, threshold: Threshold | None, customers: int, remembered: Reading) -> None:
+def give_hints(
+    items: Tree,
+    threshold: Threshold | None,
+    customers: int,
+    rows: int,
+    remembered: Reading,
+    constraints: Constraints,
+) -> None:
     """`items` needs only its first level, so this can come before the search."""
-    if threshold is None or items.min_count > customers:
+    if items.min_count == NEVER_REACHED:  # the log is only being read
+        return
+    is_stream = remembered.customer == STREAM_COLUMN
+    if not constraints.occurrences and (is_stream or rows > _LONG_HISTORY * customers**2):
+        log.warning(
+            "Support counts customers, and this log has only %s, so no pattern can have more. To count how "
+            "often each pattern occurs, give --occurrences with --max-window or --max-gap.",
+            f"{customers:,}",
+        )
+    if threshold is None or constraints.occurrences or items.min_count > customers:
         return
     if items.min_count == 1 and customers > 1:
         log.log(

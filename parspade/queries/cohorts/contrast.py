@@ -34,6 +34,9 @@ class ContrastResult(TableResult):
 
 
 def contrast(stored: View, question: Comparison) -> ContrastResult:
+    stored.require_customers(
+        "contrast compares shares of customers", "For what precedes an item, give it to `rules --then`."
+    )
     import_extra("scipy", "features")
     stored.snapshot.idlists("contrast")
     views = [stored] if question.against is None else [stored, other_side(stored, question.against)]
@@ -43,7 +46,11 @@ def contrast(stored: View, question: Comparison) -> ContrastResult:
         threshold = question.filters.min_support or stored.snapshot.manifest.threshold
         pooled, sizes = population.mine(threshold), population.sizes
         view = stored if pooled is stored.snapshot else View(pooled, stored.allowance)
-        view.explain_items(question.filters.labels)
+        for label in dict.fromkeys(question.filters.labels):
+            if not view.has(label) and any(each.has(label) for each in views):
+                log.warning("%r is in no pattern, as it isn't in what is compared of the histories.", label)
+            else:
+                (view if view.has(label) else stored).explain_items([label])
         nodes = np.flatnonzero(view.choose(replace(question.filters, min_support=threshold), None))
         nodes = standard_order(view.tree, view.vocabulary, nodes)
         counts = population.count(view.tree, nodes)

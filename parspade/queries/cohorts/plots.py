@@ -48,42 +48,46 @@ def _legend(figure: Figure, handles: list[Any], sizes: dict[str, int]) -> None:
 
 def draw_funnel(result: "FunnelResult", path: Path) -> None:
     rows, cohorts = result.table().to_pylist(), len(result.sizes)
-    steps = len(rows) // cohorts
+    steps, has_shares = len(rows) // cohorts, "frequency" in rows[0]
+    measure = "frequency" if has_shares else result.counted
     with _figure(path, 10, 1.4 + steps * (0.25 + 0.3 * cohorts)) as figure:
         axes, handles = figure.subplots(), []
         for cohort in range(cohorts):
             own = rows[cohort * steps : (cohort + 1) * steps]
             places = np.arange(steps) + 0.8 * ((cohort + 0.5) / cohorts - 0.5)
-            shares = [row["frequency"] or 0 for row in own]
-            handles.append(axes.barh(places, shares, 0.72 / cohorts, color=_COLOURS[cohort % len(_COLOURS)]))
-            axes.bar_label(
-                handles[-1], [_arrival(row, result.timestamps) for row in own], padding=4, fontsize=9
-            )
+            lengths = [row[measure] or 0 for row in own]
+            handles.append(axes.barh(places, lengths, 0.72 / cohorts, color=_COLOURS[cohort % len(_COLOURS)]))
+            axes.bar_label(handles[-1], [_arrival(row, result) for row in own], padding=4, fontsize=9)
         events = rows[-1].get("names", rows[-1]["pattern"])
         axes.set_yticks(
             range(steps), [_label(f"{n}. {', '.join(event)}", 30) for n, event in enumerate(events, 1)]
         )
         axes.invert_yaxis()
-        most = max(row["frequency"] or 0 for row in rows) or 1
-        axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick <= min(1, 1.1 * most)])
+        most = max(row[measure] or 0 for row in rows) or 1
+        end = min(1, 1.1 * most) if has_shares else 1.1 * most
+        axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick <= end])
         axes.set_xlim(0, 1.6 * most)  # room for the bars' labels
-        axes.spines["bottom"].set_bounds(0, min(1, 1.1 * most))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.set_xlabel(
-            "share of the cohort"
-            if "cohort" in rows[0]
-            else f"share of all {sum(result.sizes.values()):,} customers"
+        axes.spines["bottom"].set_bounds(0, end)
+        whole = "the cohort" if "cohort" in rows[0] else f"all {sum(result.sizes.values()):,} customers"
+        axes.set_xlabel(f"share of {whole}" if has_shares else "occurrences that don't overlap")
+        axes.set_title(
+            "Customers who reach each step" if has_shares else "Occurrences of each step", loc="left"
         )
-        axes.set_title("Customers who reach each step", loc="left")
+        if has_shares:
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
         if "cohort" in rows[0]:
             _legend(figure, handles, result.sizes)
 
 
-def _arrival(row: dict[str, Any], timestamps: bool) -> str:
+def _arrival(row: dict[str, Any], result: "FunnelResult") -> str:
     if row["median"] is None:
-        return f"{row['customers']:,}"
-    time = durations(to_arrow(np.array([row["median"]])))[0].as_py() if timestamps else f"{row['median']:g}"
-    return f"{row['customers']:,}: {row['share']:.1%} of the step before, median {time}"
+        return f"{row[result.counted]:,}"
+    time = (
+        durations(to_arrow(np.array([row["median"]])))[0].as_py()
+        if result.timestamps
+        else f"{row['median']:g}"
+    )
+    return f"{row[result.counted]:,}: {row['share']:.1%} of the step before, median {time}"
 
 
 def draw_contrast(result: "ContrastResult", path: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.mining.derived import temporary_context
-from parspade.model.arrays import offsets_of, texts_of, to_arrow
+from parspade.model.arrays import joined, offsets_of, texts_of, to_arrow
 from parspade.queries.customers.durations import quartiles_by_step
 from parspade.queries.customers.listing import Events, as_typed, encode, patterns_to_arrow
 from parspade.queries.customers.matcher import Limits, Matcher
@@ -20,29 +20,31 @@ from parspade.queries.view import View
 
 
 class FunnelResult(TableResult):
-    """A row for each cohort and step. A customer reaches a step by containing the pattern up to it."""
+    """A row for each cohort and step. A customer reaches a step by containing the pattern up to it.
+
+    Where the store counts occurrences, a step has those of the pattern up to it.
+    """
 
     def __init__(self, view: View, pattern: Events, limits: Limits, cohorts: Any = None) -> None:
-        matcher, steps = Matcher(view, "funnel", limits), len(pattern)
+        matcher, steps = Matcher(view, "funnel", limits, view.counts_occurrences), len(pattern)
         idlists = matcher.idlists
         members = everyone(idlists, "all") if cohorts is None else read_membership(idlists, cohorts)
         prefixes = [pattern[: step + 1] for step in range(steps)]
         encoded, sizes = encode(view, prefixes), members.sizes()
 
-        def trace(block: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        def trace(block: int) -> list[tuple[np.ndarray, ...]]:
+            """For each arrival: its row, its ticks, and whether it is its customer's first there."""
             cohort = members.blocks[block].astype(np.int64)
             return [
-                (cohort[places] * steps + step, ticks)
+                (cohort[places] * steps + step, ticks, np.diff(step << 32 | places, prepend=-1) != 0)
                 for places, step, ticks in _arrivals(matcher, encoded, block, cohort != NO_COHORT)
             ]
 
         with temporary_context(view.snapshot, view.allowance) as context:
             tasks = [partial(trace, block) for block in range(len(idlists.blocks))]
             traced = context.run.map("match", tasks, portable=False)
-        nothing = np.empty(0, np.int64)
-        row, ticks = map(
-            np.concatenate, zip((nothing, nothing), *(each for some in traced for each in some), strict=True)
-        )
+        parts = [each for some in traced for each in some]
+        row, ticks, is_first = (joined([each[column] for each in parts], np.int64) for column in range(3))
         reached = np.bincount(row, minlength=len(sizes) * steps).reshape(-1, steps)
         later = row % steps > 0
         _, quartiles = quartiles_by_step(row[later], matcher.clock.spans(ticks[later]), reached.size)
@@ -52,16 +54,19 @@ class FunnelResult(TableResult):
         columns: Page = {}
         if cohorts is not None:
             columns["cohort"] = texts_of([name for name in members.names for _ in pattern]).cast(pa.string())
+        columns |= {"step": to_arrow(step + 1), "pattern": shown, matcher.noun: to_arrow(reached.ravel())}
+        everyone_before = np.full(len(sizes), np.nan) if matcher.every else sizes
         with np.errstate(invalid="ignore"):
-            columns |= {
-                "step": to_arrow(step + 1),
-                "pattern": shown,
-                "customers": to_arrow(reached.ravel()),
-                "share": optional((reached / np.column_stack((sizes, reached[:, :-1]))).ravel()),
-                "frequency": optional((reached / sizes[:, None]).ravel()),
-            }
+            columns["share"] = optional(
+                (reached / np.column_stack((everyone_before, reached[:, :-1]))).ravel()
+            )
+            if matcher.every:
+                columns["customers"] = to_arrow(np.bincount(row[is_first > 0], minlength=reached.size))
+            else:
+                columns["frequency"] = optional((reached / sizes[:, None]).ravel())
         columns |= {name: optional(values) for name, values in quartiles.items()} | readable(names=shown)
         super().__init__(columns, "steps", matcher.clock.is_timestamp)
+        self.counted = matcher.noun  # the column of what reaches each step
         self.sizes = dict(zip(members.names, sizes.tolist(), strict=True))
 
 
@@ -78,7 +83,7 @@ def _arrivals(
         return places[wanted[places]]
 
     # Most customers get no further than the first item, and its idlist answers for them.
-    first = int(prefixes.lengths[0] == 1)
+    first = int(prefixes.lengths[0] == 1 and not matcher.every)
     if first:
         places = holders(0)
         yield places, np.zeros(len(places), np.int64), np.zeros(len(places), np.int64)

@@ -34,9 +34,7 @@ def read_pattern(pattern: object) -> Events:
 def read_steps(view: View, pattern: object) -> Events:
     """Like `read_pattern`, but a rule or a negation is refused, unless the data has an item spelled so."""
     events = read_pattern(pattern)
-    unknown = [
-        label for event in events for label in event if not view.occurs[view.stored_items.number(label)]
-    ]
+    unknown = [label for event in events for label in event if not view.has(label)]
     for label in unknown:
         if "=>" in label:
             meant = pattern.replace("=>", "->") if isinstance(pattern, str) else "A -> B"

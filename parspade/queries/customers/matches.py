@@ -1,5 +1,6 @@
 """The answers of `match`: the occurrences of one pattern or many, their totals, or their timing."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +35,8 @@ from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.results import PAGE_ITEMS, Page, Result, TableResult, readable
 from parspade.queries.view import View
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, eq=False)
 class Sought:
@@ -63,10 +66,14 @@ def match(view: View, sought: Sought, limits: Limits) -> Result:
         )
     if sought.timing and not many and len(given[0]) == 1:
         raise UsageError("--timing needs a pattern of two or more events, such as 'A -> B'.")
+    # Counts and durations are then those of the store's own kind.
+    every = sought.every or (view.counts_occurrences and (sought.totals or sought.timing))
+    if view.counts_occurrences and not every:
+        log.info("This is only the first occurrence in each stream. For all of them, give --every.")
     if sought.data is not None:
         manifest = view.snapshot.whole_manifest("Reading other data")
         view = View(read_like(manifest, sought.data, view.allowance), view.allowance)
-    matcher = Matcher(view, "match", limits, sought.every)
+    matcher = Matcher(view, "match", limits, every)
     explain_absent(view, given)
     view.explain_items(limits.barred)
     shown = as_typed(view, given)

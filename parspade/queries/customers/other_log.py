@@ -6,15 +6,13 @@ from parspade.errors import UndeclaredRepeat
 from parspade.mining.mine import MineRequest, mine_into
 from parspade.mining.remining import store_among
 from parspade.model.reading import MISSING, MISSING_AMONG_NUMBERS
-from parspade.model.settings import Threshold
+from parspade.model.settings import NEVER_REACHED, Threshold
 from parspade.queries.customers.matcher import time_limits
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.allowance import Allowance
 from parspade.store.manifest import Manifest
 from parspade.store.snapshot import Snapshot
 from parspade.store.writer import StoreWriter
-
-_UNREACHED = Threshold(2**31 - 1)
 
 
 def read_like(manifest: Manifest, source: Any, allowance: Allowance) -> Snapshot:
@@ -30,7 +28,7 @@ def read_like(manifest: Manifest, source: Any, allowance: Allowance) -> Snapshot
     options = (
         InputOptions() if store_among(source, InputOptions()) else given.changed(**skips).over(remembered)
     )
-    request = MineRequest(options, time_limits(manifest.constraints), _UNREACHED, None)
+    request = MineRequest(options, time_limits(manifest.constraints), Threshold(NEVER_REACHED), None)
     with allowance.running() as (run, folder), StoreWriter.for_mining(folder, False) as writer:
         try:
             return mine_into(writer, source, request, run, keep=False)

@@ -67,6 +67,14 @@ def _cells(page: Page, timestamps: bool) -> list[Cell]:
             cells.append((name, rendering.join_lists(column, write, notation.EVENT_SEPARATOR), False))
         elif name == "frequency" and not column.null_count:
             cells.append((name, concatenate(rendering.fixed(to_numpy(column) * 100, 2), "%"), True))
+        elif name == "antecedent_support":
+            cells[-1] = (
+                "confidence",
+                concatenate(cells[-1][1], ", ", plain(page["support"]), " of ", plain(column)),
+                False,
+            )
+        elif name == "customers" and {"step", "occurrences"} <= page.keys():
+            continue  # a stream's funnel has them only for programs
         elif name in ("confidence", "lift"):
             cells.append((name, rendering.fixed(to_numpy(column), 3), True))
         elif isinstance(column, pa.IntegerArray | pa.FloatingPointArray):

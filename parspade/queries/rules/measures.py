@@ -32,7 +32,9 @@ class RuleResult(Result):
         self.view = view = parts.view
         self.options = options
         self.top = top
-        self._matcher = Matcher(view, "--timing") if options.timing else None
+        if options.min_lift is not None or options.sort == "lift":
+            view.require_customers("Lift compares shares of the customers", "Go by confidence instead.")
+        self._matcher = Matcher(view, "--timing", every=view.counts_occurrences) if options.timing else None
         self.timestamps = view.snapshot.manifest.clock.is_timestamp
         if options.then:
             chosen = chosen & view.navigator.in_last_event(view.vocabulary.known(options.then))
@@ -109,8 +111,9 @@ class RuleResult(Result):
         return (gain > 0) & (gain >= self.options.min_improvement)
 
     def _measure(self, name: str, nodes: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
-        if name == "brevity":
-            return -lengths_of(self.view.tree, nodes)
+        if name == "length":
+            # The parts of a stream's cascade tie with the whole, which is the one to read first.
+            return lengths_of(self.view.tree, nodes) * (1 if self.view.counts_occurrences else -1)
         support = self.view.tree.support.take(nodes).astype(np.int64)
         if name == "support":
             return support
@@ -134,7 +137,7 @@ class RuleResult(Result):
         sample = measure[:: max(1, len(nodes) // (64 * count))]
         tied = np.flatnonzero(measure >= np.partition(sample, -count)[-count])
         leading = tied[:0]
-        for name in dict.fromkeys((self.options.sort, "confidence", "support", "brevity")):
+        for name in dict.fromkeys((self.options.sort, "confidence", "support", "length")):
             measure, wanted = self._measure(name, nodes[tied], antecedent[tied]), count - len(leading)
             cut = np.partition(measure, -wanted)[-wanted]
             leading, tied = np.append(leading, tied[measure > cut]), tied[measure == cut]
@@ -147,10 +150,8 @@ class RuleResult(Result):
         used[nodes] = True
         ordered = standard_order(tree, self.view.vocabulary, np.flatnonzero(used))
         place[ordered] = np.arange(len(ordered))
-        measures = (
-            self._measure(name, nodes, antecedent)
-            for name in dict.fromkeys((self.options.sort, "confidence"))
-        )
+        names = (self.options.sort, "confidence", *("support", "length") * self.view.counts_occurrences)
+        measures = (self._measure(name, nodes, antecedent) for name in dict.fromkeys(names))
         # Numbers from 0 are in the order of their bits.
         keys = [-measure.view(np.int64) for measure in measures][::-1]
         order = ascending(place[nodes].astype(np.int64) << 32 | antecedent, *keys)[start:stop]
@@ -167,8 +168,11 @@ class RuleResult(Result):
             self.parts.navigator.spell(self._consequent(nodes)),
         )
         page: Page = {"antecedent": left, "consequent": right}
-        for name in ("support", "confidence", "lift")[: 3 if self.options.kind == "next" else 2]:
-            page[name] = to_arrow(self._measure(name, nodes, antecedent))
+        page |= {name: to_arrow(self._measure(name, nodes, antecedent)) for name in ("support", "confidence")}
+        if self.view.counts_occurrences:
+            page["antecedent_support"] = to_arrow(self.parts.support(antecedent))
+        elif self.options.kind == "next":
+            page["lift"] = to_arrow(self._measure("lift", nodes, antecedent))
         if self._matcher is not None:
             timing = time_steps(self._matcher, self.view.navigator.spell(nodes))
             page |= {name: lists(timing.start, to_arrow(values)) for name, values in timing.quartiles.items()}

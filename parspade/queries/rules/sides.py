@@ -29,7 +29,9 @@ class SubPatterns:
         self._count: Callable[[Patterns], np.ndarray] | None = None
         exact = None
         if view.tree.targets or view.groups:
-            self._count = Matcher(view, "A rule of a store mined with --ends-with").supports
+            self._count = Matcher(
+                view, "A rule of a store mined with --ends-with", every=view.counts_occurrences
+            ).supports
             exact = view.patterns()
         if view.tree.closed:
             assert chosen is not None
