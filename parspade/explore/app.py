@@ -11,8 +11,8 @@ from werkzeug.exceptions import HTTPException
 from parspade.errors import ParspadeError, UsageError
 from parspade.explore import download, items, overview, selection
 from parspade.explore.access import protect
-from parspade.explore.asker import Asker
-from parspade.explore.notices import divert_notices
+from parspade.explore.asker import Asker, state_of
+from parspade.explore.notices import divert_notices, request_notices
 from parspade.explore.paging import page_of_rows
 from parspade.explore.question import Question, Unfinished, name_boxes
 from parspade.lattice import Lattice
@@ -29,11 +29,11 @@ def create_app(lattice: Lattice, token: str, cohorts: Path | None = None) -> Fla
 
     def generation() -> str:
         lattice.refresh()
-        return lattice.snapshot.manifest.generation
+        return state_of(lattice, cohorts)
 
     @functools.lru_cache(maxsize=1)
     def overview_at(generation: str) -> Answer:
-        return overview.overview(lattice) | {"cohorts": cohorts and str(cohorts)}
+        return overview.overview(lattice) | {"generation": generation, "cohorts": cohorts and str(cohorts)}
 
     def current_view() -> View:
         lattice.refresh()
@@ -91,9 +91,9 @@ def create_app(lattice: Lattice, token: str, cohorts: Path | None = None) -> Fla
 
     @app.errorhandler(ParspadeError)
     def explain(error: ParspadeError) -> Response:
-        if isinstance(error, UsageError):
-            return _refusal(name_boxes(str(error)), 400)
-        return _refusal(str(error), 409)
+        is_usage = isinstance(error, UsageError)
+        lines = [*map(name_boxes, request_notices()), name_boxes(str(error)) if is_usage else str(error)]
+        return _refusal("\n".join(lines), 400 if is_usage else 409)
 
     @app.errorhandler(Unfinished)
     def prompt(error: Unfinished) -> Response:

@@ -1,7 +1,14 @@
 """Putting the page's questions to a store."""
 
+import socket
 import threading
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
+
+from flask import request
+from werkzeug.exceptions import ClientDisconnected
 
 from parspade.explore.notices import request_notices
 from parspade.explore.question import Question, name_boxes
@@ -33,16 +40,25 @@ class Asker:
 
     def _contrast(self, question: Question) -> Reply:
         """A contrast costs a mine. So one runs at a time, and the last serves for its pages and download."""
-        file = question.options.get("cohorts")
-        stamp = file and (file.stat().st_mtime_ns, file.stat().st_size)
         with self._contrasting:
-            key = (
-                self._lattice.snapshot.manifest.generation,
-                stamp,
-                question.options,
-            )
+            key = state_of(self._lattice, question.options.get("cohorts")), question.options
             if self._last_contrast is None or self._last_contrast[0] != key:
-                result = self._lattice.select_contrast(**question.options)
+                watch = partial(_stop_if_abandoned, request.environ.get("werkzeug.socket"))
+                watch()
+                result = self._lattice.select_contrast(progress=watch, **question.options)
                 notices = [name_boxes(notice) for notice in request_notices() if notice != result.verdict]
                 self._last_contrast = key, Reply(result, notices)
             return self._last_contrast[1]
+
+
+def state_of(lattice: Lattice, cohorts: Path | None) -> str:
+    """It changes whenever an answer may."""
+    file = cohorts.stat() if cohorts and cohorts.exists() else None
+    return f"{lattice.snapshot.manifest.generation} {file and (file.st_mtime_ns, file.st_size)}"
+
+
+def _stop_if_abandoned(connection: socket.socket | None, *progress: object) -> None:
+    """The page closes a request's connection once it wants another answer."""
+    with suppress(BlockingIOError):
+        if connection and not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT):
+            raise ClientDisconnected

@@ -17,12 +17,12 @@ def overview(lattice: Lattice) -> dict[str, Any]:
     manifest = lattice.snapshot.manifest
     return {
         "store": str(lattice.path),
-        "generation": manifest.generation,
         "updated": manifest.updated,
         "customers": lattice.customers,
         "patterns": len(lattice),
         "min_support": str(manifest.threshold),
         "min_count": lattice.min_count,
+        "occurrences": manifest.constraints.occurrences,
         "closed": manifest.constraints.closed,
         "constraints": _constraints(manifest.constraints),
         "plot": _plot(lattice),

@@ -22,6 +22,7 @@ PAGE_SIZE = 50
 
 def page_of_rows(lattice: Lattice, asker: Asker, question: Question) -> dict[str, Any]:
     threshold = Threshold.parse(question.options.get("min_support", lattice.min_count))
+    lattice.snapshot.manifest.constraints.require_count(threshold)
     min_count = threshold.min_count(lattice.customers)
     # A contrast mines for itself, at any support.
     if min_count < lattice.min_count and question.view != "contrast":
@@ -61,11 +62,11 @@ def page_of_rows(lattice: Lattice, asker: Asker, question: Question) -> dict[str
     if isinstance(result, FunnelResult):
         for row, lost in zip(rows, _losses(result)[offset:], strict=False):
             row["lost"] = lost
-        return answer | {"timestamps": result.timestamps}
+        return answer | {"timestamps": result.timestamps, "cohorts": len(result.sizes)}
     return answer | {"advice": None if count else advice.no_rows(lattice, question, min_count)}
 
 
 def _losses(funnel: FunnelResult) -> list[int]:
-    """For each row, the customers who reached the step before it, and not this one."""
-    reached = np.reshape(funnel.table()["customers"].to_pylist(), (len(funnel.sizes), -1))
+    """For each row, how many reached the step before it, and not this one."""
+    reached = np.reshape(funnel.table()[funnel.counted].to_pylist(), (len(funnel.sizes), -1))
     return (-np.diff(reached, prepend=[[size] for size in funnel.sizes.values()])).ravel().tolist()

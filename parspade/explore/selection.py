@@ -43,7 +43,7 @@ def neighbours(view: View, text: str) -> dict[str, Any]:
 def example_customers(lattice: Lattice, text: str) -> dict[str, Any]:
     if not lattice.snapshot.has_idlists:
         return {"count": None, "examples": []}
-    result, lines = lattice.select_matches(text), io.BytesIO()
+    result, lines = lattice.select_matches(text, every=lattice.view.counts_occurrences), io.BytesIO()
     write(result, lines, "jsonl", EXAMPLES)
     # Numeric times stay text, since JavaScript would round long ones.
     examples = [json.loads(line, parse_int=str, parse_float=str) for line in lines.getvalue().splitlines()]

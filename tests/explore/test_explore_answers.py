@@ -2,6 +2,8 @@
 
 import shlex
 import shutil
+import threading
+import time
 
 import pytest
 from browsing import (
@@ -13,6 +15,7 @@ from browsing import (
     printed,
     run,
     settled,
+    shown_rows,
 )
 from playwright.sync_api import expect
 
@@ -124,3 +127,67 @@ def test_a_funnels_command_takes_a_pattern_that_starts_with_a_dash(tmp_path):
     parameters = {"token": "t", "view": "funnel", "pattern": "-x -> it's"}
     answer = create_app(lattice, "t").test_client().get("/api/rows", query_string=parameters).json
     assert [row["customers"] for row in printed(*shlex.split(answer["command"])[1:])] == [1, 1]
+
+
+def test_a_contrast_follows_its_file(page, serve, trial, tmp_path):
+    plans = shutil.copy(trial.with_name("plans.csv"), tmp_path / "plans.csv")
+    page.goto(serve(trial, cohorts=plans).url + "&view=contrast")
+    expect(page.locator("#row-0 .rates bdi")).to_have_text(sorted(PLANS))
+    plans.write_text(plans.read_text().replace(",7", ",team"))
+    expect(page.locator("#row-0 .rates bdi")).to_have_text(["<b>solo</b>", "team"])
+    assert downloaded(page)[1] == run("contrast", trial, "--cohorts", plans, "--format", "csv")
+
+
+def test_text_in_an_item_search_is_taken_or_marked(page, serve, trial):
+    page.goto(serve(trial).url + "&view=contrast")
+    page.fill("#outcome", "cancel")
+    page.press("#outcome", "Tab")
+    expect(page.locator("[data-option=outcome] .chosen .item")).to_have_text("cancel")
+    expect(page.locator(".unused:visible")).to_have_count(0)
+    page.fill("#cut_at", "no such item")
+    page.press("#cut_at", "Tab")
+    expect(page.locator("[data-option=cut_at] .unused")).to_be_visible()
+    assert_shows(page, "contrast", trial, "--outcome=cancel")
+
+
+def test_a_changed_contrast_says_that_it_works_and_stops_the_old_one(page, serve, trial, monkeypatch):
+    select, began = parspade.Lattice.select_contrast, threading.Event()
+
+    def endless_at_one_alpha(lattice, progress, **options):
+        while options.get("alpha") == "0.01":
+            began.set()
+            progress("search", None, 0)
+            time.sleep(0.01)
+        return select(lattice, progress=progress, **options)
+
+    monkeypatch.setattr(parspade.Lattice, "select_contrast", endless_at_one_alpha)
+    page.goto(serve(trial).url + "&view=contrast&outcome=cancel")
+    assert shown_rows(page)
+    enter(page, "[name=alpha]", "0.01")
+    expect(page.locator("#count")).to_have_text("Working…")
+    assert began.wait(30)
+    enter(page, "[name=alpha]", "0.02")
+    assert_shows(page, "contrast", trial, "--outcome=cancel", "--alpha=0.02")
+
+
+def test_a_contrast_explains_itself_as_the_command_does(trial):
+    client = create_app(parspade.open(trial), "t").test_client()
+    refusal = client.get("/api/rows?token=t&view=contrast&outcome=cancl").text
+    assert "The data has no item 'cancl'. Nearest: 'cancel'." in refusal and "has no customers" in refusal
+    (notice,) = client.get("/api/rows?token=t&view=contrast&outcome=cancel&include=cancel").json["notices"]
+    assert "isn't in what is compared" in notice
+
+
+def test_a_funnel_keeps_its_steps_and_says_what_it_counts(page, serve, trial):
+    site = serve(trial, cohorts=trial.with_name("plans.csv"))
+    page.goto(site.url + "&view=funnel&pattern=join -> help -> cancel&by_cohort=yes")
+    expect(page.locator("#count")).to_have_text("3 steps in each of 2 cohorts")
+    expect(page.locator("#table .cohort")).to_have_text(sorted(PLANS))
+    expect(page.locator("#scope")).to_contain_text("limits and cohorts don't apply")
+    for close in (lambda: page.press("[name=max_gap]", "Escape"), lambda: page.click("#deselect")):
+        page.reload()
+        expect(page.locator("#scope")).to_be_visible()
+        close()
+        expect(page.locator("#selection")).to_be_hidden()
+        expect(page.locator("[name=pattern]")).to_have_value("join -> help -> cancel")
+        expect(page.locator("tbody tr")).to_have_count(6)

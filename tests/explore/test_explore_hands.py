@@ -147,3 +147,31 @@ def test_a_stalled_server_is_noticed_and_forgiven(page, site, shop):
     site.awake.set()
     expect(page.locator("#trouble")).to_be_hidden()
     assert_shows(page, "query", shop)
+
+
+def test_input_that_outruns_the_answers_is_kept(page, site):
+    page.goto(site.url)
+    settled(page)
+    site.latency = 0.3
+    page.focus("#include")
+    page.keyboard.type("tea\nmi")
+    expect(page.locator("[data-option=include] .chosen .item")).to_have_text("tea")
+    expect(page.locator("#include")).to_have_value("mi")
+    page.keyboard.type("lk\n")
+    page.focus("[name=max_length]")
+    page.keyboard.type("4")
+    expect(page.locator("[data-option=include] .chosen .item")).to_have_text(["tea", "milk"])
+    expect(page.locator("[name=max_length]")).to_have_value("4")
+    page.fill("#min-support", "3")
+    page.press("#slider", "ArrowRight")
+    settled(page)
+    expect(page.locator("#min-support")).to_have_value("4")
+
+
+def test_the_focus_follows_to_a_panel_below_the_table(page, url):
+    for width, focused in ((1366, "#row-0"), (600, "#selection-title")):
+        page.set_viewport_size({"width": width, "height": 700})
+        page.goto(url)
+        page.press("#row-0", "Enter")
+        expect(page.locator(focused)).to_be_focused()
+        expect(page.locator(focused)).to_be_in_viewport()

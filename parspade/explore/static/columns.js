@@ -1,10 +1,21 @@
 // What each view puts in the table: its rows' noun, their first cell, and their columns of numbers.
 
 import { element, meter } from "./dom.js";
-import { chance, percent, points, spread, twoPlaces, whole } from "./numbers.js";
+import { chance, counted, percent, points, spread, twoPlaces, whole } from "./numbers.js";
 import { drawPattern } from "./patterns.js";
+import { countsOccurrences } from "./support.js";
 
 const support = (row) => whole(row.support);
+
+const confidence = (row) =>
+  countsOccurrences
+    ? lines(percent(row.confidence), `${support(row)} of ${whole(row.antecedent_support)}`)
+    : percent(row.confidence);
+
+export function columnsOf({ columns }) {
+  const lacking = countsOccurrences ? ["frequency", "lift", "customers"] : ["occurrences"];
+  return Object.entries(columns).filter(([name]) => !lacking.includes(name));
+}
 
 export const LAYOUTS = {
   patterns: {
@@ -16,7 +27,7 @@ export const LAYOUTS = {
     noun: "rule",
     sortable: true,
     draw: (row) => [drawPattern([...row.antecedent, ...row.consequent], row.antecedent.length)],
-    columns: { support, confidence: (row) => percent(row.confidence), lift: (row) => twoPlaces(row.lift) },
+    columns: { support, confidence, lift: (row) => twoPlaces(row.lift) },
   },
   contrast: {
     noun: "pattern",
@@ -37,12 +48,17 @@ export const LAYOUTS = {
   funnel: {
     noun: "step",
     inert: true,
-    draw: (row) => [
+    title: ({ count, cohorts }) => counted(count / cohorts, "step") + (cohorts > 1 ? ` in each of ${cohorts} cohorts` : ""),
+    draw: (row, { rows }) => [
+      row.cohort && row === rows.find(({ cohort }) => cohort === row.cohort)
+        ? element("h3", { class: "cohort" }, element("bdi", {}, row.cohort))
+        : "",
       element("span", { class: "stage" }, element("b", {}, row.step), drawPattern(row.pattern.slice(-1))),
-      drawRates([[row.cohort ?? "all", row.frequency, ""]]),
+      countsOccurrences ? "" : drawRates([[row.cohort ?? "all", row.frequency, ""]]),
     ],
     columns: {
       customers: (row) => whole(row.customers),
+      occurrences: (row) => whole(row.occurrences),
       "drop-off": (row) => (row.share === null ? "" : lines(percent(1 - row.share), `${whole(row.lost)} lost`)),
       "median time": (row, { timestamps }) => (row.median === null ? "" : lines(...spread(row, timestamps))),
     },

@@ -7,8 +7,13 @@ import { change, kind, resetFilters, view } from "./view.js";
 const inputs = document.querySelectorAll("#filters input[name], #min-support");
 const pickers = [...document.querySelectorAll(".picker")].map(createPicker);
 
+let typing = null; // a box whose text isn't in the view yet, which a change from elsewhere must not erase
+
 for (const input of inputs) {
+  input.addEventListener("input", () => (typing = input));
+  input.addEventListener("blur", () => (typing = null));
   input.addEventListener("change", () => {
+    typing = null;
     change({ [input.name]: input.type === "checkbox" && !input.checked ? "" : input.value.trim() });
   });
 }
@@ -17,11 +22,11 @@ byId("reset").addEventListener("click", () => {
   resetFilters();
 });
 
-export function showFilters() {
+export function showFilters(changed = {}) {
   for (const input of inputs) {
     const value = view.get(input.name) ?? "";
     if (input.type === "radio" || input.type === "checkbox") input.checked = input.value === value;
-    else input.value = value;
+    else if (input !== typing || input.name in changed) input.value = value;
   }
   for (const part of document.querySelectorAll("[data-views]")) {
     part.hidden = !part.dataset.views.split(" ").includes(kind());

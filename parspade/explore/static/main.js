@@ -8,6 +8,7 @@ import { counted, whole } from "./numbers.js";
 import { learnNames } from "./patterns.js";
 import { markAnswer, markNoAnswer, setStore } from "./plot.js";
 import { loadSelection } from "./selection.js";
+import { setCounting } from "./support.js";
 import { markSelection, showRows, showRowsError, showWaiting } from "./table.js";
 import { kind, onChange, question, view } from "./view.js";
 
@@ -48,8 +49,9 @@ const askCondensed = latest(
 
 function load() {
   const wanted = { kind: kind(), rows: question(), pattern: view.get("pattern") };
-  // Another view must neither show the rows of this one nor wait for them: a contrast can take long.
-  const interrupt = wanted.kind !== asked.kind;
+  wanted.mine = kind() === "contrast" && wanted.rows.split("&").filter((part) => !part.startsWith("page=")).join();
+  // A contrast can take long. Another view or contrast must neither show its rows nor wait for them.
+  const interrupt = wanted.kind !== asked.kind || wanted.mine !== asked.mine;
   if (interrupt) {
     showWaiting();
     showCommand(null);
@@ -62,11 +64,12 @@ function load() {
 
 function showStore(overview) {
   store = overview;
+  setCounting(store);
   const time = new Date(store.updated).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
   document.title = `${store.store} – parspade`;
   byId("store").textContent = store.store;
   const patterns = counted(store.patterns, store.closed ? "closed pattern" : "pattern");
-  byId("totals").textContent = `${counted(store.customers, "customer")} · ${patterns}`;
+  byId("totals").textContent = `${counted(store.customers, store.occurrences ? "stream" : "customer")} · ${patterns}`;
   byId("condensed").textContent = "";
   byId("constraints").hidden = !store.constraints.length;
   byId("constraints").replaceChildren(
@@ -77,7 +80,7 @@ function showStore(overview) {
   byId("workspace").hidden = false;
   showCohortsFile(store.cohorts);
   setStore(store);
-  asked = { kind: asked.kind };
+  asked = { kind: asked.kind, mine: asked.mine };
   load();
   askCondensed("");
 }

@@ -1,6 +1,6 @@
 // A search box for items, with the chosen ones under it. The server searches, as there can be very many.
 
-import { latest } from "./api.js";
+import { get, latest } from "./api.js";
 import { element } from "./dom.js";
 import { whole } from "./numbers.js";
 import { drawItem, learnNames } from "./patterns.js";
@@ -12,6 +12,7 @@ export function createPicker(container) {
   const note = element("p", { class: "quiet", role: "status" });
   const popup = element("div", { class: "popup", hidden: "" }, list, note);
   const chosen = element("ul", { class: "chosen" });
+  const unused = element("small", { class: "unused error" }, "Not in use. Choose an item from the list.");
   const input = element("input", {
     id: option,
     role: "combobox",
@@ -22,16 +23,15 @@ export function createPicker(container) {
     "aria-controls": list.id,
     "aria-expanded": "false",
   });
-  container.append(element("div", { class: "search" }, input, popup), chosen);
+  container.append(element("div", { class: "search" }, input, popup, unused), chosen);
 
   let found = [];
   let active = 0;
-  let searching = null;
   const ask = latest("items", list, showMatches, (error) => showList([], error.message));
 
   function search() {
     setOpen(true);
-    searching = ask({ search: input.value });
+    ask({ search: input.value });
   }
 
   function setOpen(open) {
@@ -55,7 +55,7 @@ export function createPicker(container) {
   function drawMatch({ label, name, support }, place) {
     return element(
       "li",
-      { id: `${option}-${place}`, role: "option", click: () => choose({ label, name }) },
+      { id: `${option}-${place}`, role: "option", click: () => (clearSearch(), choose({ label, name })) },
       element("bdi", { class: "item" }, name),
       element("span", { class: "number quiet" }, whole(support)),
       name === label ? "" : element("small", {}, element("bdi", {}, label)),
@@ -75,8 +75,18 @@ export function createPicker(container) {
     setOpen(false);
   }
 
-  function choose({ label, name }) {
+  // A quick typist gets here while the list still shows the matches for fewer letters, and then types on.
+  async function takeText() {
+    const search = input.value;
+    const isListed = list.ariaBusy === "false";
+    if (isListed && !found.length) return;
     clearSearch();
+    const match = isListed ? found[active] : (await get("items", { search }).catch(() => null))?.items[0];
+    if (match) choose(match);
+    else input.value = search + input.value;
+  }
+
+  function choose({ label, name }) {
     learnNames([[label, name]]);
     change({ [option]: [...new Set([...view.getAll(option), label])] });
   }
@@ -91,7 +101,7 @@ export function createPicker(container) {
   input.addEventListener("blur", () => setOpen(false));
   // A click on the list must not take the focus, which would close it first.
   popup.addEventListener("mousedown", (event) => event.preventDefault());
-  input.addEventListener("keydown", async (event) => {
+  input.addEventListener("keydown", (event) => {
     if (event.isComposing) return;
     if (event.key === "ArrowDown" || event.key === "ArrowUp") {
       event.preventDefault();
@@ -100,10 +110,8 @@ export function createPicker(container) {
     } else if (event.key === "Escape" && !popup.hidden) {
       event.stopPropagation();
       setOpen(false);
-    } else if (event.key === "Enter" && !popup.hidden) {
-      // A quick typist gets here while the list still shows the matches for fewer letters.
-      await searching;
-      if (found.length) choose(found[active]);
+    } else if (!popup.hidden && (event.key === "Enter" || (event.key === "Tab" && input.value.trim()))) {
+      takeText();
     }
   });
 

@@ -2,7 +2,8 @@
 
 import { byId, shape } from "./dom.js";
 import { compact, counted, percent, whole } from "./numbers.js";
-import { change, settle } from "./view.js";
+import { countsOccurrences, supportNoun } from "./support.js";
+import { change, kind, onChange, settle } from "./view.js";
 
 // The slider's margins in style.css put its thumb's travel between these sides.
 const MARGIN = { left: 44, right: 26, top: 8, bottom: 20 };
@@ -45,10 +46,9 @@ export function markNoAnswer() {
 function showSupport(value) {
   support = value;
   slider.value = position(support);
-  slider.ariaValueText = counted(support, "customer");
-  byId("support-share").textContent = store.customers
-    ? `${whole(support)} of ${counted(store.customers, "customer")}, ${percent(support / store.customers)}`
-    : "";
+  slider.ariaValueText = counted(support, supportNoun());
+  const share = `${whole(support)} of ${counted(store.customers, "customer")}, ${percent(support / store.customers)}`;
+  byId("support-share").textContent = countsOccurrences ? slider.ariaValueText : store.customers ? share : "";
   draw();
 }
 
@@ -63,6 +63,12 @@ function release() {
   sliding = false;
 }
 
+// The thumb goes to a typed support at once, so that a key on the slider goes on from there.
+onChange(({ min_support: typed }) => {
+  if (typeof typed !== "string" || !store || kind() === "contrast") return;
+  const number = parseFloat(typed.replace(/[,\s]/g, "")) / (typed.endsWith("%") ? 100 : 1);
+  showSupport(Math.max(lowest(), Math.ceil(/[%.]/.test(typed) ? number * store.customers - 1e-9 : number) || 0));
+});
 slider.addEventListener("input", () => slideTo(Math.round(lowest() * (highest() / lowest()) ** slider.value)));
 // The browser's own steps are even in position, so near the low end many would change nothing.
 slider.addEventListener("keydown", (event) => {

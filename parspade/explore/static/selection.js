@@ -4,6 +4,7 @@ import { latest } from "./api.js";
 import { byId, element, meter } from "./dom.js";
 import { counted, percent, whole } from "./numbers.js";
 import { drawPattern, learnNames, nameOf } from "./patterns.js";
+import { countsOccurrences, supportNoun } from "./support.js";
 import { focusTable } from "./table.js";
 import { change, kind, onChange, view } from "./view.js";
 
@@ -49,7 +50,7 @@ function showNeighbours(answer) {
       { class: "quiet" },
       support === null
         ? (answer.unmined.itself ?? "Not a frequent pattern of this store.")
-        : `${counted(support, "customer")}, ${percent(support / answer.customers)} of all`,
+        : counted(support, supportNoun()) + (countsOccurrences ? "" : `, ${percent(support / answer.customers)} of all`),
     ),
   );
   const worthShowing = (place) => answer[place].count || answer.unmined[place];
@@ -119,7 +120,7 @@ function showCustomers({ count, examples }) {
   });
   const remark = count === null ? "These need the whole store, and this is only its lattice file." : "None";
   customers.replaceChildren(
-    element("h3", {}, "Example customers", element("small", {}, count ? `${entries.length} of ${whole(count)}` : "")),
+    element("h3", {}, `Example ${supportNoun()}s`, element("small", {}, count ? `${entries.length} of ${whole(count)}` : "")),
     count ? element("ul", {}, ...entries) : element("p", { class: "quiet" }, remark),
   );
 }
@@ -132,15 +133,23 @@ function shorten(times) {
 }
 
 function deselect() {
+  // In a funnel, the pattern is also the steps, which stay.
+  if (kind() === "funnel") {
+    if (panel.contains(document.activeElement)) byId("count").focus();
+    panel.hidden = true;
+    return;
+  }
   focusTable();
   change({ pattern: "" });
 }
 
 // In a narrow window, the panel is below the table.
 onChange(({ pattern }) => {
-  if (!pattern || kind() === "funnel") return;
-  panel.hidden = false;
+  if (kind() === "funnel") return;
+  panel.hidden = !view.get("pattern");
+  if (!pattern) return;
   panel.scrollIntoView();
+  if (document.activeElement.getBoundingClientRect().top < 0) byId("selection-title").focus({ preventScroll: true });
 });
 byId("to-funnel").addEventListener("click", () => {
   change({ view: "funnel" });

@@ -1,7 +1,7 @@
 // The paged table of patterns or rules, with its empty and error states.
 
 import { UNFINISHED } from "./api.js";
-import { LAYOUTS } from "./columns.js";
+import { columnsOf, LAYOUTS } from "./columns.js";
 import { byId, element } from "./dom.js";
 import { counted } from "./numbers.js";
 import { showPager } from "./pager.js";
@@ -15,7 +15,7 @@ export function showRows(answer, question) {
   const { count, rows } = answer;
   const layout = LAYOUTS[answer.view];
   const focused = table.contains(document.activeElement) && document.activeElement.id;
-  byId("count").textContent = counted(count, layout.noun);
+  byId("count").textContent = layout.title?.(answer) ?? counted(count, layout.noun);
   showPager(answer);
   showRemarks(answer);
   byId("empty").textContent = answer.advice;
@@ -68,9 +68,10 @@ function makeTabStop(current) {
   for (const button of body.querySelectorAll("button")) button.tabIndex = current.contains(button) ? 0 : -1;
 }
 
-function drawHeadings({ noun, sortable, columns }) {
+function drawHeadings(layout) {
+  const { noun, sortable } = layout;
   const sort = view.get("sort") ?? "confidence";
-  const measures = Object.keys(columns).map((name) => {
+  const measures = columnsOf(layout).map(([name]) => {
     if (!sortable) return element("th", { class: "number" }, name);
     const click = () => change({ sort: name === "confidence" ? "" : name });
     const button = element("button", { id: `sort-${name}`, title: `Sort by ${name}`, click }, name);
@@ -80,10 +81,10 @@ function drawHeadings({ noun, sortable, columns }) {
 }
 
 function drawRow(row, place, answer) {
-  const { draw, columns, inert } = LAYOUTS[answer.view];
-  const drawing = draw(row, answer);
-  const cells = Object.values(columns).map((cell) => element("td", { class: "number" }, ...[cell(row, answer)].flat()));
-  if (inert) return element("tr", {}, element("td", {}, ...drawing), ...cells);
+  const layout = LAYOUTS[answer.view];
+  const drawing = layout.draw(row, answer);
+  const cells = columnsOf(layout).map(([, cell]) => element("td", { class: "number" }, ...[cell(row, answer)].flat()));
+  if (layout.inert) return element("tr", {}, element("td", {}, ...drawing), ...cells);
   return element(
     "tr",
     { "data-pattern": row.text, click: () => change({ pattern: row.text }) },
