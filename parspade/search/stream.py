@@ -13,7 +13,7 @@ import numpy as np
 from parspade.errors import LimitError
 from parspade.kernels.stream import fill_stream
 from parspade.model.arrays import offsets_of
-from parspade.model.layouts import MOST_STREAM_ENTRIES, STREAM_REACH, STREAM_START
+from parspade.model.layouts import MOST_STREAM_ENTRIES, STREAM_REACH, STREAM_START, WORDS
 from parspade.model.settings import NO_GAP_LIMIT
 from parspade.search.scheduler import Context
 from parspade.store.idlists import Idlists
@@ -52,10 +52,9 @@ def stream_of(
         totals[own] += counts
     size, anchor_start = int(bases[-1]), offsets_of(totals)
     has_gaps = gaps.min_gap > 0 or gaps.max_gap < NO_GAP_LIMIT
-    cells, reaches, anchors = (
-        context.workspace.array(bytes_each // 4 * size, np.int32)
-        for bytes_each in (4, STREAM_REACH.itemsize * has_gaps, STREAM_START.itemsize)
-    )
+    cells = context.workspace.array(size + WORDS, np.int32)  # read in whole vectors
+    reaches = context.workspace.array(STREAM_REACH.itemsize // 4 * size * has_gaps, np.int32)
+    anchors = context.workspace.array(STREAM_START.itemsize // 4 * size, np.int32)
 
     def fill(number: int) -> None:
         cursors = anchor_start.copy()

@@ -66,6 +66,7 @@ def test_mines_and_updates_of_every_kind_equal_brute_force(tmp_path, seed):
         remine_ratio=rng.choice([0, 1e9, 1e9, 1e9]),
         trifling_cost=0,
         least_sampled_count=1,
+        few_members=rng.choice([0, 2, 12]),
         long_task=rng.choice([300, 10**9]),
         work_per_approach=0,
     )
