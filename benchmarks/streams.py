@@ -1,4 +1,7 @@
-"""`mine --occurrences` on made-up alarm streams: their length, two cores, SPMF's EMMA, and adding a day."""
+"""`mine --occurrences` on made-up alarms: length, two cores, SPMF's EMMA, adding a day, and memory.
+
+STREAM_DAYS and STREAM_MILLIONS change the sizes.
+"""
 
 import argparse
 import itertools
@@ -13,14 +16,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet as pq
 from alarms import DAY, START, alarms
-from measure import ChildFailed, run_child
+from measure import ChildFailed, megabytes, run_child
 from peer_miners import Peers
+from servers import sampled
 from workbench import median_seconds, ms, remine_seconds, run_sections, seconds, show
 
 import parspade
 
-DAYS = int(os.environ.get("STREAM_DAYS", 180))  # fewer give a quick trial
+DAYS = int(os.environ.get("STREAM_DAYS", 180))
+MILLIONS = int(os.environ.get("STREAM_MILLIONS", 50))
 COLUMNS = {"customer": "unit", "item": "tag"}
 WINDOW = {"max_window": "5m"}
 
@@ -113,6 +119,28 @@ def update(work: Path, options: argparse.Namespace) -> None:
     show(["count and limit", "patterns", "mine again", "add a day", "share", "worst day"], rows)
 
 
+def huge(work: Path, options: argparse.Namespace) -> None:
+    """One stream of STREAM_MILLIONS rows, within 500M. Single runs of the whole command."""
+    folder, days, rows = work / "huge", 1000, []  # a million rows to a file
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for number in range(MILLIONS + 1):
+        table = alarms(days if number < MILLIONS else 1, units=1, seed=number).table
+        table = table.set_column(1, "time", [table["time"].to_numpy() + number * days * DAY])
+        pq.write_table(table, folder / f"{number:04}.parquet" if number < MILLIONS else work / "day.parquet")
+    store, limits = work / "huge-store", ["--max-window", "5m", "--min-support", 5 * MILLIONS]
+    columns = ["--customer", "unit", "--item", "tag"]
+    for command in (
+        ["mine", folder, "--occurrences", *columns, *limits, "-o", store, "--overwrite"],
+        ["update", store, work / "day.parquet"],
+    ):
+        run = sampled(*command, "--memory-limit", "500M")
+        phases = ", ".join(f"{name} {value:.1f}" for name, value in run.report["seconds"].items())
+        counts = (f"{run.report[name]:,}" for name in ("rows", "patterns", "workers"))
+        rows.append([str(command[0]), *counts, megabytes(run.private), phases])
+    show(["command", "rows", "patterns", "workers", "private memory", "seconds"], rows)
+
+
 def described(count: int, limits: dict[str, str]) -> str:
     return ", ".join(
         [str(count), *(f"{name.removeprefix('max_')} {value}" for name, value in limits.items())]
@@ -120,4 +148,4 @@ def described(count: int, limits: dict[str, str]) -> str:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, {"length": length, "cores": cores, "emma": emma, "update": update})
+    run_sections(__doc__, {"length": length, "cores": cores, "emma": emma, "update": update, "huge": huge})
