@@ -12,7 +12,8 @@ import psutil
 from measure import megabytes, run_child
 from workbench import ms, run_sections, show
 
-from parspade.runtime.pool import LocalPool
+from parspade.runtime.processes import LocalPool
+from parspade.runtime.run import warm_up
 
 SHOP = [
     sys.executable,
@@ -29,8 +30,8 @@ IMPORTS = [sys.executable, "-c", "import numpy, pyarrow.csv, pyarrow.compute, cl
 def new_worker() -> tuple[float, int]:
     """Seconds until it has done a task, and its private memory."""
     start = time.perf_counter()
-    pool = LocalPool(1, "parspade.search.worker")
-    process = pool.submit(os.getpid).result()
+    pool = LocalPool(1, warm_up)
+    process = pool.submit(os.getpid).result().value
     seconds, memory = time.perf_counter() - start, psutil.Process(process).memory_info()
     pool.stop()
     return seconds, memory.rss - memory.shared

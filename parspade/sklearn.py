@@ -55,7 +55,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         ignore_item: Any = None,
         max_patterns: int | None = None,
         memory_limit: str | int | None = None,
-        n_jobs: int | None = 1,
+        n_jobs: int | None = None,
     ) -> None:
         self.min_support = min_support
         self.top = top

@@ -2,6 +2,7 @@ import dataclasses
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import oracle
 import pytest
@@ -9,6 +10,8 @@ from checks import DATABASE, EAGER
 
 import parspade
 from parspade.runtime import run as running
+from parspade.scaling.rehearsal import rehearsing
+from parspade.scaling.timing import Costs
 
 
 @pytest.fixture
@@ -24,6 +27,13 @@ def tuning(monkeypatch):
         def use_workers(self):
             for name, value in EAGER.items():
                 setattr(self, name, value)
+
+        @contextmanager
+        def many_workers(self):
+            """Tasks are made for as many workers as n_jobs says, and run one by one."""
+            self.worth_sharing_seconds = 0
+            with rehearsing(Costs()):
+                yield
 
     return Changes()
 

@@ -77,8 +77,8 @@ def main() -> None:
                 sys.stdout.flush()
             raise
         finally:
-            if "parspade.runtime.pool" in sys.modules:
-                sys.modules["parspade.runtime.pool"].stop_idle_pool()
+            if "parspade.runtime.processes" in sys.modules:
+                sys.modules["parspade.runtime.processes"].stop_idle_pool()
     except BaseException as error:
         if isinstance(error, SystemExit) and not error.code:
             raise

@@ -1,6 +1,5 @@
 """The `scaling` command."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +55,6 @@ def scaling(
 ) -> None:
     """Time a mine, and an update, at several core counts."""
     from parspade.scaling import machine
-    from parspade.scaling.costs import measure_costs
     from parspade.scaling.folder import prepare_folder, write_report
     from parspade.scaling.summary import Summary, rows_of
     from parspade.scaling.summary_text import as_text
@@ -66,9 +64,7 @@ def scaling(
     files, points = workload.files(), points_for(jobs, len(machine.usable_cpus()), project)
     if output:
         prepare_folder(output, overwrite, files)
-    timings = sweep(workload, points, repeats, output)
-    store_bytes = next(iter(timings["mine"].values()))[0].written["index"]
-    costs = measure_costs(output or Path(tempfile.gettempdir()), store_bytes)
+    timings, costs = sweep(workload, points, repeats, output)
     summary = Summary(machine.hardware(), machine.versions(), repeats, rows_of(timings, costs), costs)
     # The table last: a closed pipe must not cost the files. And in any case: nor a full disk the table.
     try:

@@ -16,8 +16,9 @@ from parspade.model.arrays import joined, offsets_of, owners, text_array, to_arr
 from parspade.reading.chunks import PREFIX_BITS
 from parspade.reading.columns.dictionary import Dictionary
 from parspade.reading.event_log import EventLog
-from parspade.runtime.bundle import Parcel
+from parspade.runtime.parcels import Parcel
 from parspade.runtime.run import Run
+from parspade.runtime.tasks import Common
 from parspade.runtime.workspace import Workspace
 from parspade.store.block import MAX_ENTRIES
 from parspade.store.idlists import Idlists
@@ -78,6 +79,7 @@ class Buckets:
         self._known: Parcel = workspace.parcel("items", arrays)
 
     def __getstate__(self) -> dict[str, object]:
+        self._workspace.share("chunk", [self._known, *(parcel for parcel, _ in self._chunks)])
         return vars(self) | {"_columns": {}}
 
     @classmethod
@@ -109,7 +111,8 @@ class Buckets:
 
     def tasks(self, work: Callable[[int], Result]) -> list[Callable[[], Result]]:
         """`work` for each bucket. A history can't be cut, so one may be of any size."""
-        return [partial(self._within_limit, work, bucket) for bucket in range(len(self))]
+        common = Common(partial(self._within_limit, work))
+        return [partial(common, bucket) for bucket in range(len(self))]
 
     def _within_limit(self, work: Callable[[int], Result], bucket: int) -> Result:
         first, stop = map(self._column("prefix").searchsorted, self._prefixes[bucket : bucket + 2])

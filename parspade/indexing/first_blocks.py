@@ -49,7 +49,7 @@ def index_log(
 
     tasks = buckets.tasks(partial(_index_bucket, buckets, writer.blocks_folder, len(ids), barrier, overlaps))
     kept_out = 0
-    for indexed in run.map("index", tasks, buckets.bytes_each, each=written):
+    for indexed in run.map("index", tasks, buckets.bytes_each, each=written, apart=workspace):
         blocks += [indexed.block] if indexed.block else []
         rows.update(indexed.rows)
         namings.append(indexed.namings)

@@ -103,7 +103,9 @@ def apply_change(
             writer.sync_soon(block.path)
 
     tasks = buckets.tasks(increment.apply)
-    applied = functools.reduce(Applied.__iadd__, run.map("index", tasks, buckets.bytes_each, each=written))
+    applied = functools.reduce(
+        Applied.__iadd__, run.map("index", tasks, buckets.bytes_each, each=written, apart=workspace)
+    )
     report_kept_out(applied.kept_out)
     return applied
 

@@ -1,5 +1,6 @@
 """The idlists of an unfinished mine, kept so that the same command need not read its input again."""
 
+import os
 from pathlib import Path
 
 import xxhash
@@ -19,7 +20,9 @@ from parspade.version import VERSION
 def fingerprint(files: list[Path], *settings: object) -> str:
     """Changes with any file or context. Unlike a modification time, a change time can't be set back."""
     states = [
-        (file.resolve(), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files for s in [file.stat()]
+        (os.path.abspath(file), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+        for file in files
+        for s in [file.stat()]
     ]
     return xxhash.xxh3_128_hexdigest(
         repr((VERSION, FORMAT_VERSION, states, settings)).encode(errors="surrogateescape")

@@ -33,12 +33,17 @@ class Report:
     tasks: list[TaskRecord] = field(default_factory=list, repr=False)
     disk_seconds: float = field(default=0.0, repr=False)  # of the commit, spent waiting for it
     began: float = field(default_factory=time.time, repr=False)
+    skipped_seconds: float = field(default=0.0, repr=False)  # a rehearsal stops the clock while tasks run
+
+    def now(self) -> float:
+        """Seconds, for telling how long something takes."""
+        return time.perf_counter() - self.skipped_seconds
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
+        start = self.now()
         yield
-        self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+        self.seconds[name] = self.seconds.get(name, 0.0) + self.now() - start
 
     @contextmanager
     def waiting_for_disk(self) -> Iterator[None]:
@@ -47,7 +52,7 @@ class Report:
         self.disk_seconds += time.perf_counter() - start
 
     def finish(self) -> None:
-        self.seconds["total"] = time.time() - self.began
+        self.seconds["total"] = time.time() - self.began - self.skipped_seconds
 
     def as_dict(self) -> dict[str, Any]:
         return {column.name: getattr(self, column.name) for column in fields(self) if column.repr}

@@ -18,7 +18,7 @@ from parspade.kernels.read import digest_rows, group_rows
 from parspade.model.arrays import distinct, narrowest, owners, text_array, text_buffers, to_arrow
 from parspade.reading.columns.cleaning import LabelFacts
 from parspade.reading.times.decimals import Ticks
-from parspade.runtime.bundle import Parcel
+from parspade.runtime.parcels import Parcel
 from parspade.runtime.workspace import Workspace
 
 PREFIX_BITS = 16

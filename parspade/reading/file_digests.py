@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Collection, Iterator
 from functools import partial
-from pathlib import Path
 
 import xxhash
 
 from parspade.errors import InputError
 from parspade.model import fingerprints
 from parspade.reading.files import File
-from parspade.reading.sources import file_state, require_reach
+from parspade.reading.sources import require_reach
 from parspade.runtime.run import Run
 
 WHOLE = 1 << 62  # a size that stands for all of a file
@@ -28,7 +27,7 @@ def digest_beginnings(
         [] if file.unpacked and set(sizes) == {WHOLE} else _stretches(file, sizes) for file, sizes in wanted
     ]
     tasks = [
-        partial(_hash_stretch, file, file_state(file.path), *stretch)
+        partial(_hash_stretch, file, *stretch)
         for (file, _), plan in zip(wanted, plans, strict=True)
         for stretch in plan
     ]
@@ -62,10 +61,8 @@ def _joined(stretches: list[dict[int, bytes] | InputError]) -> dict[int, str] | 
     return digests
 
 
-def _hash_stretch(
-    file: File, found: tuple[Path, int, int], first: int, cuts: list[int]
-) -> dict[int, bytes] | InputError:
-    require_reach(found)
+def _hash_stretch(file: File, first: int, cuts: list[int]) -> dict[int, bytes] | InputError:
+    require_reach([file])
     digester, hashes, ahead = fingerprints.Digester(), {}, deque(cuts)
     try:
         with file.unchanged():

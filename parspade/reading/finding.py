@@ -164,12 +164,13 @@ def regular_files(source: object) -> list[Path] | None:
         if not isinstance(name, str | os.PathLike) or name in ("", "-"):
             return None
         path = Path(os.path.expanduser(name))
-        files += (
-            [Path(str(each)) for each, may_be_log in walk(path) if may_be_log]
-            if os.path.isdir(path)
-            else [path]
-        )
-    return files if all(map(os.path.isfile, files)) else None
+        if os.path.isdir(path):
+            files += [each for each, may_be_log in walk(path) if may_be_log and isinstance(each, Path)]
+        elif os.path.isfile(path):
+            files.append(path)
+        else:
+            return None
+    return files
 
 
 def _file_in(home: str, path: Place, given_name: str | None = None) -> File:

@@ -17,6 +17,7 @@ _NO_LOGS = (
     ".toml .ini .crc .md5 .sha256 .lock .bak .old .orig .swp .tmp .temp .part .partial .filepart .crdownload "
     ".inprogress ._copying_"
 )
+_NO_LOG_SUFFIXES = frozenset(_NO_LOGS.split())
 _LAKE_FOLDERS = {
     "_delta_log": ("a Delta", "deltalake.DeltaTable({!r}).to_pyarrow_table()"),
     ".hoodie": ("a Hudi", "spark.read.format('hudi').load({!r}).toArrow()"),
@@ -30,22 +31,25 @@ _MARKER = re.compile(r"_(committed|started)_(\w+)")
 def walk(folder: Place) -> Iterator[tuple[Place, bool]]:
     """What a user sees in a folder and below it, in order, and whether each may be a log."""
     try:
-        paths: list[Any] = list(folder.iterdir())
+        # Unlike a path, an entry knows what it is without asking the file system again.
+        entries: list[Any] = list(os.scandir(folder) if isinstance(folder, Path) else folder.iterdir())
     except OSError as error:
         raise InputError(f"{folder}: {os.strerror(error.errno or 0)}.") from error
-    if any(path.name in _LAKE_FOLDERS for path in paths):
+    paths = {entry.name: folder / entry.name if isinstance(folder, Path) else entry for entry in entries}
+    if paths.keys() & _LAKE_FOLDERS:
         refuse_lake_table(folder)
-    stale = stale_files(paths)
-    for path in sorted(paths, key=lambda each: each.name):
-        name = path.name
+    stale = stale_files(list(paths.values())) if any(map(_MARKER.fullmatch, paths)) else ()
+    for entry in sorted(entries, key=lambda each: each.name):
+        path = paths[name := entry.name]
         if name in stale or (name.startswith((".", "~$", "_committed_", "_started_")) and "=" not in name):
             continue
         aside = name.startswith("_") and "=" not in name
-        if path.is_dir() and not path.is_symlink() and not aside:
+        if not (aside or entry.is_symlink()) and entry.is_dir():
             yield from walk(path)
         else:
             aside |= name.upper().startswith(("README", "LICENSE")) or name.endswith("~")
-            yield path, path.is_file() and not aside and path.suffix.lower() not in _NO_LOGS.split()
+            is_file = (path if entry.is_symlink() else entry).is_file()
+            yield path, is_file and not aside and path.suffix.lower() not in _NO_LOG_SUFFIXES
 
 
 def stale_files(paths: Sequence[Place]) -> set[str]:

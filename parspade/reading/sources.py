@@ -3,9 +3,9 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from parspade.errors import InputError, UsageError
@@ -18,10 +18,10 @@ from parspade.reading.files import File
 from parspade.reading.finding import FileFinder
 from parspade.reading.first_table import settle_columns
 from parspade.reading.input_options import InputOptions
-from parspade.reading.parsers.dispatch import Dispatcher, Feed
+from parspade.reading.parsers.dispatch import Dispatcher
 from parspade.reading.parsers.text_file import BLOCK_BYTES, LEGACY_ENCODINGS, NotSplittable
-from parspade.reading.receipts import Receipts
-from parspade.runtime.run import Run
+from parspade.reading.receipts import Harvest, Receipts
+from parspade.runtime.run import MOST_THREADS_WITH_LOCK, Run
 from parspade.runtime.runner import Ticket
 from parspade.runtime.tasks import OutOfReach, is_remote
 from parspade.runtime.workspace import Workspace
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 # Each bucket takes a slice of each chunk, so pieces grow with the input, and their number doesn't.
 _PIECES = 256
 _TEXT_BYTES_PER_ROW = 14
+_FILE_BYTES = 128 << 10  # the work for each file equals reading so much text
 # Of Arrow's streams, pyarrow's Dataset and Scanner, and Polars' LazyFrame.
 _FRAME_METHODS = ("__arrow_c_stream__", "scanner", "projected_schema", "collect_batches")
 
@@ -143,69 +144,117 @@ class BatchReader:
     def _read(self, batches: list[Batch], total: int, receipts: Receipts) -> None:
         run, most = self._run, most_chunk_rows(self._workspace) * _TEXT_BYTES_PER_ROW
         piece_bytes = max(1, min(max(total // _PIECES, run.tuning.piece_bytes), most))
-        planned: list[tuple[Batch, str, float]] = []  # with its name among receipts, and its share of all
+        planned: list[
+            tuple[list[Batch], str, float]
+        ] = []  # with its name among receipts, and its share of all
         done = 0.0
         bytes(2 * BLOCK_BYTES)  # glibc then reuses the memory of a block, and doesn't map each anew
 
-        def tickets() -> Iterator[Ticket]:
-            for number, batch in enumerate(batches):
-                file = batch.content if isinstance(batch.content, File) else None
-                # Only one task can unpack a file. If that must be this thread, others parse what it gives.
-                whole = file and (
-                    file.text_size <= piece_bytes
-                    or (file.compression and (run.on_cluster or file.text_size * run.width <= total))
-                )
-                share = piece_bytes / file.text_size if file and not whole else 1.0
-                feeds = partial(self._dispatcher.feeds, batch.content, share)
-                for place, feed in enumerate([Feed(partial(_feed_all, feeds), True)] if whole else feeds()):
-                    name = f"{number}-{place}-{share}-{file and file.in_order}"
-                    planned.append((batch, name, share * file.text_size / max(total, 1) if file else 0))
-                    task = partial(
-                        _extract, self._new_encoder, feed.run, file_state(file.path) if file else None
-                    )
-                    yield receipts.ticket(name) or Ticket(task, portable=feed.portable)
+        def is_whole(batch: Batch) -> bool:
+            """Only one task can unpack a file. If that must be this thread, others parse what it gives."""
+            return isinstance(file := batch.content, File) and (
+                file.text_size <= piece_bytes
+                or bool(file.compression and (run.on_cluster or file.text_size * run.width <= total))
+            )
 
-        def take_in(place: int, extract: Extract) -> float | None:
+        def ticket(
+            some: list[Batch], name: str, size: float, task: Callable[[], Harvest], portable: bool
+        ) -> Ticket:
+            planned.append((some, name, size / max(total, 1)))
+            return receipts.ticket(name) or Ticket(task, portable=portable)
+
+        def tickets() -> Iterator[Ticket]:
+            for number, some in _runs(batches, is_whole, piece_bytes):
+                files = [batch.content for batch in some if isinstance(batch.content, File)]
+                size, in_order = sum(file.text_size for file in files), any(file.in_order for file in files)
+                if is_whole(some[0]):
+                    task = partial(_read_files, self._new_encoder, self._dispatcher, files, self._workspace)
+                    yield ticket(some, f"{number}-to-{number + len(some)}-{in_order}", size, task, True)
+                    continue
+                share = piece_bytes / size if files else 1.0
+                for place, feed in enumerate(self._dispatcher.feeds(some[0].content, share)):
+                    task = partial(_read_piece, self._new_encoder, feed.run, files)
+                    yield ticket(
+                        some, f"{number}-{place}-{share}-{in_order}", share * size, task, feed.portable
+                    )
+
+        def take_in(place: int, harvest: Harvest) -> float | None:
             nonlocal done
             _, name, share = planned[place]
-            receipts.keep(name, extract)
-            done += share * bool(extract.chunks)
+            receipts.keep(name, harvest)
+            self._dispatcher.said |= harvest.said
+            done += share * any(extract.chunks for extract in harvest.extracts)
             return min(done, 1) or None
 
-        extracts = run.map(
-            "read", tickets(), piece_bytes // _TEXT_BYTES_PER_ROW * BYTES_PER_ROW, each=take_in
+        harvests = run.map(
+            "read",
+            tickets(),
+            piece_bytes // _TEXT_BYTES_PER_ROW * BYTES_PER_ROW,
+            each=take_in,
+            apart=self._workspace,
+            most_threads=_most_threads(batches, total),
         )
-        for (batch, _, _), extract in zip(planned, extracts, strict=True):
-            batch.extracts.append(extract)
-            batch.chunks += extract.chunks
-            batch.sequences += sum(chunk.sequences for chunk in extract.chunks)
-            extract.chunks = []
+        for (some, _, _), harvest in zip(planned, harvests, strict=True):
+            for batch, unpacked in zip(some, harvest.unpacked, strict=False):
+                batch.content.unpacked = unpacked  # type: ignore[union-attr]
+            for batch, extract in zip(some, harvest.extracts, strict=True):
+                batch.extracts.append(extract)
+                batch.chunks += extract.chunks
+                batch.sequences += sum(chunk.sequences for chunk in extract.chunks)
+                extract.chunks = []
 
 
-def _feed_all(feeds: Callable[[], Iterable[Feed]], encoder: Encoder) -> None:
-    for feed in feeds():
-        feed.run(encoder)
+def _runs(
+    batches: list[Batch], is_whole: Callable[[Batch], bool], piece_bytes: int
+) -> Iterator[tuple[int, list[Batch]]]:
+    """Small files that can share a task, and the other batches one by one. Each with the first's place."""
+    first, size = 0, 0
+    for number, batch in enumerate(batches):
+        own = batch.content.text_size + _FILE_BYTES if is_whole(batch) else piece_bytes + 1  # type: ignore[union-attr]
+        if size and size + own > piece_bytes:
+            yield first, batches[first:number]
+            first, size = number, 0
+        size += own
+    if size:
+        yield first, batches[first:]
 
 
-def _extract(
-    new_encoder: Callable[[], Encoder], feed: Callable[[Encoder], None], state: tuple[Path, int, int] | None
-) -> Extract:
-    if state:
-        require_reach(state)
+def _most_threads(batches: list[Batch], total: int) -> int:
+    """Opening a file and closing its chunk is nearly all Python."""
+    files = sum(isinstance(batch.content, File) for batch in batches)
+    if files < max(2, len(batches)):
+        return MOST_THREADS_WITH_LOCK
+    return min(MOST_THREADS_WITH_LOCK, 1 + total // (2 * _FILE_BYTES * files))
+
+
+def _read_piece(
+    new_encoder: Callable[..., Encoder], feed: Callable[[Encoder], None], files: list[File]
+) -> Harvest:
+    require_reach(files)
     feed(encoder := new_encoder())
-    return encoder.finish()
+    return Harvest([encoder.finish()], [], set())
 
 
-def require_reach(state: tuple[Path, int, int]) -> None:
-    """A task on another machine needs the same file there."""
-    if is_remote() and not (state[0].exists() and file_state(state[0]) == state):
-        raise OutOfReach
+def _read_files(
+    new_encoder: Callable[..., Encoder], dispatcher: Dispatcher, files: list[File], workspace: Workspace
+) -> Harvest:
+    require_reach(files)
+    extracts = []
+    with workspace.packing("chunk") if files[1:] else nullcontext(workspace) as own:
+        for file in files:
+            encoder = new_encoder(workspace=own)
+            for feed in dispatcher.feeds(file, 1.0):
+                feed.run(encoder)
+            extracts.append(encoder.finish())
+    return Harvest(extracts, [file.unpacked for file in files], set(dispatcher.said))
 
 
-def file_state(path: Path) -> tuple[Path, int, int]:
-    """Tells a file from another machine's file of the same name."""
-    status = path.stat()
-    return path, status.st_size, status.st_mtime_ns
+def require_reach(files: list[File]) -> None:
+    """A task on another machine needs the same files there, and not others of the same names."""
+    for file in files if is_remote() else ():
+        status = file.path.stat() if file.path.exists() else None
+        if not (status and file.stamp and (status.st_size, status.st_mtime_ns) == file.stamp[:2]):
+            raise OutOfReach
 
 
 def _is_path(source: object) -> bool:

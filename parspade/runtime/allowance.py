@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from parspade.model.reports import Report
-from parspade.runtime.resources import resolve_jobs, temporary_parent, usable_memory
+from parspade.runtime.caller import cores_for
+from parspade.runtime.resources import temporary_parent, usable_memory
 from parspade.runtime.run import Run, RunOptions
 from parspade.runtime.workspace import Workspace
 
@@ -39,7 +40,7 @@ class Allowance:
         limit = max(usable_memory(), _LEAST_BYTES) if limit is None else limit
         options = replace(self.options, memory_limit=limit, n_jobs=1)
         workspace = Run(options, Report()).workspace(temporary_parent())
-        workspace.shared, workspace.threads = None, resolve_jobs(self.options.n_jobs)
+        workspace.shared, workspace.threads = None, cores_for(self.options.n_jobs)
         return workspace
 
     def expect(self, size: float) -> None:

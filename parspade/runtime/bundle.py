@@ -118,27 +118,3 @@ def sealed_path(folder: Path, name: str, seal: int) -> Path:
 
 def seal_of(path: Path) -> int:
     return int(path.stem[-16:], 16)
-
-
-class Parcel:
-    """Named arrays that tasks pass on: in memory, or in a file, which then travels in their place."""
-
-    def __init__(self, arrays: dict[str, np.ndarray] | None, path: Path | None = None) -> None:
-        self._arrays, self.path = arrays, path
-
-    @classmethod
-    def saved(cls, folder: Path, name: str, arrays: dict[str, np.ndarray]) -> "Parcel":
-        return cls(None, write_sealed(folder, name, arrays)[0])
-
-    @property
-    def arrays(self) -> dict[str, np.ndarray]:
-        if self._arrays is None:
-            assert self.path is not None
-            self._arrays = read_bundle(map_file(self.path))
-        return self._arrays
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.arrays[name]
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Parcel, (None if self.path else self._arrays, self.path)

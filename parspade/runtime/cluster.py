@@ -9,24 +9,28 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from parspade.errors import UsageError, WorkerError, import_extra
+from parspade.runtime.pool import Pool
+from parspade.runtime.tasks import Outcome, run_apart
 from parspade.version import VERSION
 
 log = logging.getLogger(__name__)
 
 _SCHEDULER_FILE_SECONDS = 60
 _RECOUNT_SECONDS = 0.5
+_STAND_IN = "parspade_work_to_come"
+_STAND_IN_SECONDS = 0.5  # Dask's guess for a kind of task that has never run
+_SECONDS_AHEAD = 30  # for each thread. Dask wants a thread for every five, so it grows by steps.
 _LOST = "The Dask scheduler went away or cancelled a task. Run the same command again once it is back."
 
 
-class DaskPool:
-    remote = True
-
+class DaskPool(Pool):
     def __init__(self, client: Any, address: str | None, scheduler_file: Path | None) -> None:
         self._distributed = import_extra("distributed", "cluster")
         self._owns_client = client is None
@@ -34,6 +38,7 @@ class DaskPool:
         if not isinstance(self._client, self._distributed.Client) or self._client.asynchronous:
             raise UsageError(f"client must be a synchronous distributed.Client, not {type(client).__name__}.")
         self._submitted: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._stand_ins: list[Any] = []
         self._threads: int | None = None
         self._next_count = 0.0
 
@@ -50,10 +55,27 @@ class DaskPool:
             self._threads, self._next_count = threads, time.monotonic() + _RECOUNT_SECONDS
         return self._threads or 1
 
-    def ready(self, seconds: float = 0) -> bool:
-        return True
+    def places(self, cores: int) -> int:
+        """A cluster is slow to hand tasks over, so each worker has its next one waiting."""
+        return 2 * self.size()
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    def threads_beside(self, cores: int, portable: bool) -> int:
+        return 0 if portable else cores
+
+    def expect(self, seconds: float) -> None:
+        """An adaptive cluster grows with the seconds of submitted work, but we submit as workers fall free.
+
+        So tasks that no worker may take stand in for those to come.
+        """
+        wanted = int(min(seconds, _SECONDS_AHEAD * self.size()) / _STAND_IN_SECONDS)
+        if wanted > 2 * len(self._stand_ins) + 4:
+            self._require_scheduler()
+            self._stand_ins += self._client.map(
+                abs, range(wanted - len(self._stand_ins)), key=_STAND_IN, workers=_STAND_IN, pure=False
+            )
+        del self._stand_ins[wanted:]
+
+    def submit(self, task: Callable[[], Any]) -> Future[Outcome]:
         # A nested function travels by value, so a worker without this parspade can still say so.
         def parspade_task(payload: bytes, version: str) -> Any:
             import socket
@@ -65,19 +87,17 @@ class DaskPool:
             if found != version:
                 host = socket.gethostname()
                 raise ImportError(f"The Dask worker on {host} has parspade version {found}, not {version}.")
-            task, values = pickle.loads(payload)
-            return task(*values)
+            return pickle.loads(payload)()
 
         self._require_scheduler()
-        future = self._client.submit(
-            parspade_task, cloudpickle.dumps((function, arguments)), VERSION, pure=False
-        )
+        payload = cloudpickle.dumps(partial(run_apart, task, remote=True))
+        future = self._client.submit(parspade_task, payload, VERSION, pure=False)
         self._submitted.add(future)
         # Not `get_executor()`: its futures never end if fetching a finished result fails.
         fetch = self._client.gather(future, asynchronous=True)
         return asyncio.run_coroutine_threadsafe(fetch, self._client.loop.asyncio_loop)
 
-    def should_retry(self, task: Future[Any]) -> bool:
+    def should_retry(self, task: Future[Outcome]) -> bool:
         """Never: Dask has retried already."""
         error = CancelledError() if task.cancelled() else task.exception()
         if isinstance(error, self._distributed.KilledWorker):
@@ -90,6 +110,7 @@ class DaskPool:
         return False
 
     def release(self, failed: bool) -> None:
+        self._stand_ins.clear()
         if self._owns_client:
             self._client.close()
         elif self._client.status == "running":

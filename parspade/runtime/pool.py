@@ -1,141 +1,82 @@
-"""Worker processes on this machine, through loky."""
+"""What the runner needs of any workers, and the simplest ones: threads of this process."""
 
-import importlib
-import logging
-import os
-import signal
+import contextvars
 import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import Any, Protocol
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
-from parspade.runtime.startup import keep_lean
-
-log = logging.getLogger(__name__)
-
-# Workers take a second to start, so they wait this long for the program's next job.
-_IDLE_SECONDS = 120
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+from parspade.runtime.tasks import Outcome, run_here
 
 
-class Pool(Protocol):
-    remote: bool
-
-    def size(self) -> int: ...
-
-    def ready(self, seconds: float = 0) -> bool:
-        """Whether a task would start soon, after waiting for up to `seconds`."""
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]: ...
-
-    def should_retry(self, task: Future[Any]) -> bool:
-        """Whether a failed task fell victim to a worker's death, and may be submitted again."""
-
-    def release(self, failed: bool) -> None: ...
-
-
-class LocalPool:
-    remote = False
-
-    def __init__(self, workers: int, warm_up: str) -> None:
-        """`warm_up` names a module whose `warm_up()` each worker calls, while this process goes on."""
-        self._workers, self._warm_up = workers, warm_up
-        self._executor: Any = None
-        self._warming: list[Future[Any]] = []
-        self._idle_timer: threading.Timer | None = None
-        self._start()
+class Pool:
+    """Threads, local processes or a Dask cluster."""
 
     def size(self) -> int:
-        return self._workers
+        """The workers that take tasks now."""
+        raise NotImplementedError
+
+    def places(self, cores: int) -> int:
+        """How many tasks it should hold, in a stage that may use so many cores of this machine."""
+        return min(self.size(), cores - 1)
+
+    def threads_beside(self, cores: int, portable: bool) -> int:
+        """How many threads of this process may run tasks meanwhile: portable ones, or the others."""
+        return cores - self.places(cores)
 
     def ready(self, seconds: float = 0) -> bool:
-        return bool(wait(self._warming, seconds).done)
+        """Whether it takes tasks, after waiting for up to `seconds`."""
+        return True
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        from loky import BrokenProcessPool
+    def expect(self, seconds: float) -> None:
+        """So much work of one core is still to be handed out."""
 
-        try:
-            return self._executor.submit(function, *arguments)
-        except BrokenProcessPool:
-            log.warning("A worker was killed. Starting the workers again, to retry their tasks.")
-            self.stop()
-            self._start()
-            return self._executor.submit(function, *arguments)
+    def submit(self, task: Callable[[], Any]) -> Future[Outcome]:
+        raise NotImplementedError
 
-    def should_retry(self, task: Future[Any]) -> bool:
-        from loky.process_executor import TerminatedWorkerError
+    def run_alone(self, task: Callable[[], Any]) -> Future[Outcome]:
+        """For the only task that can run now, which the caller may as well wait for."""
+        return self.submit(task)
 
-        return isinstance(task.exception(), TerminatedWorkerError)
+    def should_retry(self, task: Future[Outcome]) -> bool:
+        """Whether a failed task fell victim to a worker's death, and may be submitted again."""
+        return False
 
     def release(self, failed: bool) -> None:
-        if failed or not self.ready():
-            self.stop()
-            return
-        stop_idle_pool()
-        self._idle_timer = threading.Timer(_IDLE_SECONDS, stop_idle_pool)
-        self._idle_timer.daemon = True
-        self._idle_timer.start()
-        _idle.append(self)
-
-    def stop(self) -> None:
-        feeder = getattr(self._executor._call_queue, "_thread", None)
-        self._executor.shutdown(kill_workers=True)
-        # That thread frees the queue's semaphores. If Python exits first, loky reports them as leaked.
-        if feeder:
-            feeder.join(timeout=1)
-
-    def _start(self) -> None:
-        from multiprocessing import resource_tracker
-
-        from loky import ProcessPoolExecutor
-
-        self._executor = ProcessPoolExecutor(
-            self._workers, initializer=_start_worker, initargs=(os.getpid(), self._warm_up), env=_ONE_THREAD
-        )
-        # Workers inherit the mask. Ctrl-C reaches them too, and is for this process to handle.
-        resource_tracker.ensure_running()  # loky would start it with the first worker, which lifts the mask
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            self._warming = [self._executor.submit(os.getpid)]
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        """Its tasks are no longer wanted."""
 
 
-_idle: list[LocalPool] = []
-os.register_at_fork(after_in_child=_idle.clear)
+class Threads(Pool):
+    """For one stage."""
+
+    def __init__(self, executor: ThreadPoolExecutor, count: int) -> None:
+        self._executor, self._count = executor, count
+        self._cancelled = threading.Event()
+        self._running: set[Future[Outcome]] = set()
+
+    def size(self) -> int:
+        return self._count
+
+    def submit(self, task: Callable[[], Any]) -> Future[Outcome]:
+        # The context has numpy's allocator.
+        future = self._executor.submit(contextvars.copy_context().run, run_here, task, self._cancelled)
+        self._running.add(future)
+        future.add_done_callback(self._running.discard)
+        return future
+
+    def run_alone(self, task: Callable[[], Any]) -> Future[Outcome]:
+        return run_now(task)
+
+    def release(self, failed: bool) -> None:
+        self._cancelled.set()
+        for future in self._running.copy():
+            future.exception()
 
 
-def take_idle_pool(workers: int | None = None) -> LocalPool | None:
-    """The pool that an earlier job left, if it has that many workers."""
+def run_now(task: Callable[[], Any]) -> Future[Outcome]:
+    future: Future[Outcome] = Future()
     try:
-        pool = _idle.pop()
-    except IndexError:
-        return None
-    assert pool._idle_timer is not None
-    pool._idle_timer.cancel()
-    if pool.size() == workers:
-        return pool
-    pool.stop()
-    return None
-
-
-def stop_idle_pool() -> None:
-    take_idle_pool()
-
-
-def _start_worker(parent: int, warm_up: str) -> None:
-    from loky import process_executor
-
-    # loky takes growth of the resident set for a leak, and the mapped idlists count towards it.
-    process_executor._MAX_MEMORY_LEAK_SIZE = 1 << 62
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    keep_lean()
-    importlib.import_module(warm_up).warm_up()
-
-
-def _exit_with(parent: int) -> None:
-    """loky's workers would outlive a parent that is killed."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+        future.set_result(run_here(task))
+    except Exception as error:
+        future.set_exception(error)
+    return future

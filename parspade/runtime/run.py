@@ -1,12 +1,13 @@
 """One mine or update: its limits, its workers and its report."""
 
+import importlib
 import logging
 import os
-import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Iterable, Sized
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,9 +19,12 @@ from parspade.model.keywords import whole_number
 from parspade.model.reports import Report
 from parspade.model.settings import DEFAULT_MAX_PATTERNS
 from parspade.model.tuning import Tuning
-from parspade.runtime.pool import LocalPool, Pool, take_idle_pool
-from parspade.runtime.resources import is_in_memory, parse_size, resolve_jobs, temporary_parent, usable_memory
-from parspade.runtime.runner import Listed, Runner, Ticket
+from parspade.runtime.caller import UNSET_JOBS, cores_for, joblib_client, may_start_processes
+from parspade.runtime.pool import Pool
+from parspade.runtime.resources import is_in_memory, parse_size, temporary_parent, usable_memory
+from parspade.runtime.runner import NEW_RUNNER, Listed, Ticket
+from parspade.runtime.scratch import temporary_folder
+from parspade.runtime.ulimits import within_ulimits
 from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -29,8 +33,9 @@ log = logging.getLogger(__name__)
 _MAIN_BYTES = 120 << 20
 _WORKER_BYTES = 50 << 20
 _LEAST_DATA_BYTES = 100 << 20
-# Named, not imported: workers load it while this process does.
-_TASK_MODULE = "parspade.search.worker"
+_TASK_MODULE = "parspade.search.worker"  # named, not imported, as it is in a higher layer
+# Reading and indexing hold Python's lock for about a tenth of their time, so more threads would only queue.
+MOST_THREADS_WITH_LOCK = 8
 _UNITS = ("read", "index", "walk", "arrange")  # that every run needs
 DEFAULT_TUNING = Tuning()
 
@@ -42,7 +47,7 @@ Progress = Callable[[str, float | None, int], None]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunOptions:
-    n_jobs: int | None = -1
+    n_jobs: int | None = UNSET_JOBS
     max_patterns: int = DEFAULT_MAX_PATTERNS
     memory_limit: str | int | None = None
     scratch: StrPath | None = None
@@ -51,8 +56,6 @@ class RunOptions:
     client: Any = None
     progress: Progress | None = None
     tuning: Tuning | None = None
-    rehearse_for: int | None = None  # make the tasks for this many workers, but run them one by one
-    rounds: list[int] | None = None  # gets the number of each task that must wait for all before it
 
 
 class _ArrowThreads:
@@ -89,22 +92,26 @@ class Run:
             raise UsageError("Give only one of --scheduler and --scheduler-file, or a client.")
         if options.scratch is not None and not Path(options.scratch).is_dir():
             raise UsageError(f"--scratch {options.scratch} is not a folder.")
-        self.on_cluster = any(cluster is not None for cluster in clusters)
-        self.threads = report.jobs = resolve_jobs(options.n_jobs)
-        self.workers, self.data_bytes = self._share_memory(1 if self.on_cluster else self.threads)
+        is_given = any(cluster is not None for cluster in clusters)
+        self._client = options.client if is_given else joblib_client(options.n_jobs)
+        self.on_cluster = is_given or self._client is not None
+        self.threads, most_bytes = within_ulimits(cores_for(options.n_jobs), _LEAST_DATA_BYTES)
+        self.workers, data_bytes = self._share_memory(1 if self.on_cluster else self.threads)
+        report.jobs, self.data_bytes = self.threads, min(data_bytes, most_bytes)
         self.pool: Pool | None = None
         self._shown = ""
-        self.runner = Runner(report, options.rehearse_for, options.rounds)
+        self._cleanup = ExitStack()
+        self.runner = NEW_RUNNER.get()(report)
 
     def __enter__(self) -> Self:
-        cache.prepare(self._units, self.threads, lambda done: self.show("compile", done))
+        cache.prepare(self._units, self.workers, lambda done: self.show("compile", done))
         if self.on_cluster:
             from parspade.runtime.cluster import DaskPool
 
             file = self.options.scheduler_file
-            self.pool = DaskPool(self.options.client, self.options.scheduler, Path(file) if file else None)
+            self.pool = DaskPool(self._client, self.options.scheduler, Path(file) if file else None)
         elif self.workers > 1:
-            self.pool = take_idle_pool(self.workers - 1)
+            self.pool = self.runner.idle_workers(self.workers - 1)
         _arrow_threads.limit(self.threads)
         return self
 
@@ -113,18 +120,17 @@ class Run:
         self.runner.close()
         if self.pool:
             self.pool.release(failed=failure is not None)
+        self._cleanup.close()
 
     def start_workers(self) -> None:
         """This process is one of the workers."""
-        if self.pool is None and self.workers > 1:
-            self.pool = LocalPool(self.workers - 1, _TASK_MODULE)
+        if self.pool is None and self.workers > 1 and may_start_processes(self.options.n_jobs):
+            self.pool = self.runner.start_workers(self.workers - 1, partial(warm_up, self._units))
 
-    @contextmanager
-    def temporary_folder(self) -> Iterator[Path]:
+    def temporary_folder(self) -> AbstractContextManager[Path]:
         # A cluster's workers can't see this machine's temporary folder.
         parent = self.options.scratch or (Path.cwd() if self.on_cluster else temporary_parent())
-        with tempfile.TemporaryDirectory(prefix=".parspade-", dir=parent) as name:
-            yield Path(name)
+        return temporary_folder(parent)
 
     def workspace(self, folder: Path) -> Workspace:
         scratch = Path(self.options.scratch or folder).absolute()
@@ -144,24 +150,39 @@ class Run:
         *,
         portable: bool = True,
         each: Callable[[int, Result], float | None] | None = None,
+        apart: Workspace | None = None,
+        most_threads: int = MOST_THREADS_WITH_LOCK,
     ) -> list[Result]:
         """Run independent tasks on the cluster, or on as many threads as cores and memory allow.
 
         `each` gets a task's place and result as soon as it ends, and may return the share of the stage that
         is done. Of several failures, the earliest task's is raised.
+
+        With `apart`, which is the workspace of the tasks' parcels, Python's lock lets only `most_threads` of
+        them work at once. A stage that is long enough then moves to worker processes.
         """
         count, results = len(tasks) if isinstance(tasks, Sized) else None, {}
         cores = max(1, min(self.threads, count or self.threads, self.data_bytes // 3 // max(bytes_each, 1)))
-        source = Listed(iter(tasks), self.pool if self.on_cluster and portable else None)
-        with closing(self.runner.run(stage, source, cores)) as tickets:
+        source, seconds = Listed(iter(tasks)), 0.0
+        source.workers = self.pool if self.on_cluster and portable else None
+        with closing(self.runner.run(stage, source, cores, most_threads if apart else None)) as tickets:
             for ticket in tickets:
                 if ticket.error:
                     source.errors[ticket.key] = ticket.error
                 else:
                     results[ticket.key] = ticket.value
                     done = each(ticket.key, ticket.value) if each else None
+                    done = len(results) / count if count and done is None else done
                     if stage == self._shown:
-                        self.show(stage, len(results) / count if count and done is None else done)
+                        self.show(stage, done)
+                    seconds += ticket.seconds
+                    left = seconds * (1 - done) / done if done else 0
+                    if source.workers:
+                        source.workers.expect(left)
+                    if apart and not self.on_cluster:
+                        gain = left * (1 / most_threads - 1 / min(cores, self.workers))
+                        moves = source.is_portable and (source.workers or self._moves_apart(apart, gain))
+                        source.workers = self.pool if moves else None
                 if source.errors and all(place in results for place in range(min(source.errors))):
                     break
         if source.errors:
@@ -171,9 +192,7 @@ class Run:
     @property
     def width(self) -> int:
         """How many workers to cut a stage's work for."""
-        return self.options.rehearse_for or (
-            self.pool.size() if self.pool and self.on_cluster else self.threads
-        )
+        return self.pool.size() if self.pool and self.on_cluster else self.threads
 
     def stage(self, name: str) -> AbstractContextManager[None]:
         self.show(name)
@@ -187,6 +206,21 @@ class Run:
     def stop_showing(self) -> None:
         """A caller's progress function may raise, which must not make a commit look failed."""
         self._shown = ""
+
+    def _moves_apart(self, workspace: Workspace, gain: float) -> bool:
+        """Start workers if they save enough seconds. Parcels then go through files, which all can map."""
+        least = self.tuning.worth_moving_seconds / (10 if self.pool else 1)
+        if gain < least or workspace.scratch_in_memory:
+            return False
+        self.start_workers()
+        if self.pool is None:
+            return False
+        if not workspace.shared:
+            folder = self.temporary_folder() if self.options.scratch else nullcontext(workspace.scratch)
+            workspace.shared = self._cleanup.enter_context(folder)
+        workspace.processes = self.workers
+        self.pool.ready(self.tuning.patience_seconds)
+        return True
 
     def _share_memory(self, wanted: int) -> tuple[int, int]:
         """The workers that fit in the limit, and the bytes left for data."""
@@ -204,3 +238,9 @@ class Run:
                 "Using %d of %d workers, to stay within %d MB of memory.", workers, wanted, limit >> 20
             )
         return workers, spare - (workers - 1) * _WORKER_BYTES
+
+
+def warm_up(units: tuple[str, ...] = _UNITS) -> None:
+    """A worker's first task."""
+    importlib.import_module(_TASK_MODULE)
+    cache.prepare(units)

@@ -1,20 +1,23 @@
 """The one place where tasks are handed out: to this thread, more threads, worker processes or Dask.
 
-A task is a call without arguments. Tasks spend their time in kernels, numpy and Arrow, which free the GIL.
+A task is a call without arguments.
 """
 
 import logging
 import queue
-import threading
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from parspade.errors import WorkerError
 from parspade.model.reports import Report, TaskRecord
-from parspade.runtime.pool import Pool
-from parspade.runtime.tasks import Outcome, OutOfReach, run_here, run_remotely
+from parspade.runtime.pool import Pool, Threads
+from parspade.runtime.processes import LocalPool, take_idle_pool
+from parspade.runtime.tasks import Outcome, OutOfReach
 
 log = logging.getLogger(__name__)
 
@@ -45,102 +48,73 @@ class Source(Protocol):
 
 
 class Runner:
-    def __init__(self, report: Report, rehearse_for: int | None, rounds: list[int] | None) -> None:
-        self._rounds = [] if rounds is None else rounds
-        self._report, self._rehearse_for = report, rehearse_for
-        self._threads = ThreadPoolExecutor(report.jobs, "parspade")
+    def __init__(self, report: Report) -> None:
+        self._report, self._executor = report, ThreadPoolExecutor(report.jobs, "parspade")
 
     def close(self) -> None:
-        self._threads.shutdown()
+        self._executor.shutdown()
 
-    def run(self, stage: str, source: Source, cores: int) -> Generator[Ticket, None, None]:
+    def idle_workers(self, count: int) -> Pool | None:
+        return take_idle_pool(count)
+
+    def start_workers(self, count: int, warm_up: Callable[[], object]) -> Pool:
+        return LocalPool(count, warm_up)
+
+    def run(
+        self, stage: str, source: Source, cores: int, most_threads: int | None = None
+    ) -> Generator[Ticket, None, None]:
         """Yield tasks as they end, until none is running and the source has no more."""
-        self._rounds.append(len(self._report.tasks))
-        if self._rehearse_for:
-            return self._rehearse(stage, source, self._rehearse_for)
-        return self._share(stage, source, cores)
-
-    def _share(self, stage: str, source: Source, cores: int) -> Generator[Ticket, None, None]:
         # A queue, as waiting on many futures costs time for each of them, every time.
         ended: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
-        here: dict[Future[Outcome], Ticket] = {}
-        away: dict[Future[Outcome], Ticket] = {}
-        waiting: list[Ticket] = []
-        cancelled = threading.Event()
+        running: dict[Future[Outcome], tuple[Ticket, Pool]] = {}
+        held, waiting = Counter[Pool](), list[Ticket]()
+        threads = self._threads(stage, min(cores, most_threads or cores))
+
+        def beside(pool: Pool | None, portable: bool) -> int:
+            return min(threads.size(), pool.threads_beside(cores, portable) if pool else cores)
+
+        def home(pool: Pool | None, portable: bool) -> Pool | None:
+            if pool and portable and held[pool] < pool.places(cores):
+                return pool
+            return threads if held[threads] < beside(pool, portable) else None
+
         try:
             while True:
                 pool = source.pool()
-                others = pool.size() if pool else 0
-                threads = cores if pool and pool.remote else cores - others
-                workers = others if pool and pool.remote else cores
-                # A cluster is slow to hand tasks over, so each worker has its next one waiting.
-                places = others * (2 if pool and pool.remote else 1)
-                while len(away) < places or (not (pool and pool.remote) and len(here) < threads):
-                    ticket = waiting.pop() if waiting else source.take(workers)
-                    if ticket is None:
-                        break
-                    if pool and ticket.portable and len(away) < places:
-                        future = pool.submit(run_remotely if pool.remote else run_here, ticket.task)
-                        away[future] = ticket
-                    elif cores == 1 and not pool:
-                        yield self._run_now(stage, ticket)
-                        continue
-                    elif len(here) < threads:
-                        future = self._threads.submit(run_here, ticket.task, cancelled)
-                        here[future] = ticket
-                    else:
+                workers = beside(pool, True) + (min(pool.size(), pool.places(cores)) if pool else 0)
+                while home(pool, True) and (ticket := waiting.pop() if waiting else source.take(workers)):
+                    if not (chosen := home(pool, ticket.portable)):
                         waiting.append(ticket)
                         break
+                    submit = chosen.run_alone if workers == 1 and not pool else chosen.submit
+                    running[future := submit(ticket.task)] = ticket, chosen
+                    held[chosen] += 1
                     future.add_done_callback(ended.put)
-                if not (here or away):
+                if not running:
                     return
-                self._report.workers = max(self._report.workers, min(workers, len(here) + len(away)))
-                try:
-                    future = ended.get(timeout=0.2)
-                except queue.Empty:
-                    continue
-                if future in here:
-                    yield self._finish(stage, here.pop(future), future.result)
-                elif self._must_repeat(ticket := away.pop(future), future, pool):
-                    waiting.append(ticket)
-                else:
-                    yield self._finish(stage, ticket, future.result)
+                self._report.workers = max(self._report.workers, min(workers, len(running)))
+                if over := self._wait(ended):
+                    ticket, chosen = running.pop(over)
+                    held[chosen] -= 1
+                    if _must_repeat(ticket, over, chosen):
+                        waiting.append(ticket)
+                    else:
+                        yield self._finish(stage, ticket, over)
         finally:
-            cancelled.set()
-            for future in here:
-                future.exception()
+            threads.release(failed=True)
 
-    def _must_repeat(self, ticket: Ticket, future: Future[Outcome], pool: Pool | None) -> bool:
-        if pool and pool.should_retry(future):
-            ticket.deaths += 1
-            if ticket.deaths == _MOST_DEATHS:
-                raise WorkerError(
-                    f"A worker was killed {ticket.deaths} times on the same task. The system may be "
-                    "out of memory: lower -j, or give --memory-limit."
-                )
-            return True
-        ticket.portable = not isinstance(future.exception(), OutOfReach)
-        return not ticket.portable
+    def _threads(self, stage: str, cores: int) -> Pool:
+        return Threads(self._executor, cores)
 
-    def _rehearse(self, stage: str, source: Source, workers: int) -> Generator[Ticket, None, None]:
-        """Run the tasks one by one, but hand them out and take them back when that many workers would."""
-        running: list[tuple[float, Ticket]] = []
-        clock = 0.0
-        while True:
-            while len(running) < workers and (ticket := source.take(workers)):
-                running.append((clock + self._run_now(stage, ticket).seconds, ticket))
-            if not running:
-                return
-            running.sort(key=lambda pair: -pair[0])
-            clock, ticket = running.pop()
-            yield ticket
+    def _wait(self, ended: "queue.SimpleQueue[Future[Outcome]]") -> Future[Outcome] | None:
+        """Not for long, as workers may join meanwhile."""
+        with suppress(queue.Empty):
+            return ended.get(timeout=0.2)
+        return None
 
-    def _run_now(self, stage: str, ticket: Ticket) -> Ticket:
-        return self._finish(stage, ticket, lambda: run_here(ticket.task))
-
-    def _finish(self, stage: str, ticket: Ticket, result: Callable[[], Outcome]) -> Ticket:
+    def _finish(self, stage: str, ticket: Ticket, future: Future[Outcome]) -> Ticket:
         try:
-            ticket.value, worker, start, end, notices = result()
+            ticket.value, worker, start, end, notices = future.result()
         except Exception as error:
             ticket.error = error
             return ticket
@@ -154,16 +128,34 @@ class Runner:
         return ticket
 
 
+# A scaling report puts its rehearsal here.
+NEW_RUNNER: ContextVar[Callable[[Report], Runner]] = ContextVar("new_runner", default=Runner)
+
+
+def _must_repeat(ticket: Ticket, future: Future[Outcome], pool: Pool) -> bool:
+    if pool.should_retry(future):
+        ticket.deaths += 1
+        if ticket.deaths == _MOST_DEATHS:
+            raise WorkerError(
+                f"A worker was killed {ticket.deaths} times on the same task. The system may be "
+                "out of memory: lower -j, or give --memory-limit."
+            )
+        return True
+    ticket.portable = not isinstance(future.exception(), OutOfReach)
+    return not ticket.portable
+
+
 class Listed:
     """A source of tasks that don't depend on each other."""
 
-    def __init__(self, tasks: Iterator[Any], pool: Pool | None) -> None:
-        self._tasks, self._pool = tasks, pool
-        self.count = 0
+    def __init__(self, tasks: Iterator[Any]) -> None:
+        self._tasks = tasks
+        self.workers: Pool | None = None
+        self.count, self.is_portable = 0, True  # its latest task
         self.errors: dict[int, BaseException] = {}
 
     def pool(self) -> Pool | None:
-        return self._pool
+        return self.workers
 
     def take(self, workers: int) -> Ticket | None:
         try:
@@ -173,5 +165,5 @@ class Listed:
         if task is None:
             return None
         ticket = task if isinstance(task, Ticket) else Ticket(task)
-        ticket.key, self.count = self.count, self.count + 1
+        ticket.key, self.count, self.is_portable = self.count, self.count + 1, ticket.portable
         return ticket

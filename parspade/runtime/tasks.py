@@ -2,12 +2,16 @@
 
 import logging
 import os
+import pickle
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
+_IDLE_SECONDS = 3
 _here = threading.local()
 
 
@@ -16,7 +20,7 @@ class Outcome(NamedTuple):
     worker: str  # host:process:thread
     start: float
     end: float
-    notices: list[tuple[int, str]]  # levels and texts, of a task on another machine
+    notices: list[tuple[int, str]]  # levels and texts, of a task in another process
 
 
 class OutOfReach(Exception):
@@ -44,7 +48,8 @@ def run_here(task: Callable[[], Any], cancelled: threading.Event | None = None) 
     )
 
 
-def run_remotely(task: Callable[[], Any]) -> Outcome:
+def run_apart(task: Callable[[], Any], remote: bool = False) -> Outcome:
+    """In another process, which is `remote` if it may be on another machine."""
     notices, thread, logger = [], threading.get_ident(), logging.getLogger("parspade")
 
     class Collector(logging.Handler):
@@ -53,9 +58,65 @@ def run_remotely(task: Callable[[], Any]) -> Outcome:
                 notices.append((record.levelno, record.getMessage()))
 
     logger.addHandler(collector := Collector())
-    _here.remote = True
+    _here.remote = remote
     try:
         return run_here(task)._replace(notices=notices)
     finally:
         _here.remote = False
         logger.removeHandler(collector)
+
+
+class _Shelf:
+    """What the tasks of one stage share in a worker. It lets go of that memory and those files once idle."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._name, self._value = "", None
+        self._timer: threading.Timer | None = None
+
+    @contextmanager
+    def keeping(self, name: str, make: Callable[[], Any]) -> Iterator[Any]:
+        with self._lock:
+            if name != self._name:
+                self._name, self._value = "", None
+                self._value, self._name = make(), name
+            value = self._value
+        try:
+            yield value
+        finally:
+            with self._lock:
+                if self._timer:
+                    self._timer.cancel()
+                self._timer = threading.Timer(_IDLE_SECONDS, self._clear)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _clear(self) -> None:
+        with self._lock:
+            self._name, self._value = "", None
+
+
+keeping = _Shelf().keeping
+
+
+class Common:
+    """A function that all tasks of a stage call. It is pickled once, and each worker unpickles it once."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._lock = function, threading.Lock()
+        self._pickled: tuple[str, bytes] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        import cloudpickle
+
+        with self._lock:
+            self._pickled = self._pickled or (os.urandom(8).hex(), cloudpickle.dumps(self._function))
+        return partial, (_call_common, *self._pickled)
+
+
+def _call_common(name: str, pickled: bytes, *arguments: Any) -> Any:
+    with keeping(name, partial(pickle.loads, pickled)) as function:
+        return function(*arguments)

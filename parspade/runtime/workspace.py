@@ -1,21 +1,25 @@
 """The cores, memory and scratch folder that one run may use."""
 
+import copy
 import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from parspade.errors import LimitError
+from parspade.model.arrays import chunks
 from parspade.runtime.allocator import Allocator, uncounted
-from parspade.runtime.bundle import Parcel, map_file, read_bundle, write_bundle
+from parspade.runtime.bundle import map_file, read_bundle, write_bundle
+from parspade.runtime.parcels import Parcel
 from parspade.runtime.scratch import lasting, scratch_bytes
 
 _ALWAYS_PRIVATE_BYTES = 1 << 20
+_PACKED_BYTES = 4 << 20
 
 
 class Workspace:
@@ -33,7 +37,9 @@ class Workspace:
         self.memory = memory  # bytes for data, after the interpreters' own needs
         self.threads = threads
         self.scratch_in_memory = scratch_in_memory
-        self.shared = shared  # where parcels go if other machines, or a later run, must find them
+        self.shared = shared  # where parcels go if other processes, or a later run, must find them
+        self.processes = 1  # of this machine, that have a copy of it
+        self._packed: list[Parcel] | None = None
         self._held = 0
         self._lock = threading.RLock()
         self._allocator: Allocator | None = None
@@ -65,7 +71,9 @@ class Workspace:
             return
         with self._lock:
             scratch = None if self.scratch_in_memory else lasting(self.scratch)
-            self._allocator = self._allocator or Allocator.lent(self, scratch, self.memory // 3)
+            self._allocator = self._allocator or Allocator.lent(
+                self, scratch, self.memory // 3 // self.processes
+            )
         state = self._allocator.state
         try:
             with self._allocator.active():
@@ -82,13 +90,17 @@ class Workspace:
 
     def parcel(self, name: str, arrays: dict[str, np.ndarray]) -> Parcel:
         """Keep arrays for later tasks."""
+        parcel = Parcel(arrays)
+        if self._packed is not None:
+            self._packed.append(parcel)
+            return parcel
         if self.shared:
-            return Parcel.saved(self.shared, name, arrays)
-        size = sum(array.nbytes for array in arrays.values())
+            Parcel.save([parcel], self.shared, name)
+            return parcel
         with self._lock:
-            if self._held + size <= self.memory // 2:
+            if self._held + (size := parcel.size) <= self.memory // 2:
                 self._hold(size)
-                weakref.finalize(parcel := Parcel(arrays), self._hold, -size)
+                weakref.finalize(parcel, self._hold, -size)
                 return parcel
         if self.scratch_in_memory:
             raise self._nowhere_to_spill(self._held + size)
@@ -97,8 +109,26 @@ class Workspace:
             write_bundle(Path(file.name), arrays)
             return Parcel(read_bundle(map_file(Path(file.name))))
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Workspace, (self.shared or self.scratch, self.memory, 1, False, self.shared)
+    @contextmanager
+    def packing(self, name: str) -> Iterator["Workspace"]:
+        """A workspace for a few small parcels, which share a file if they need one."""
+        if not (folder := self.shared):
+            yield self
+            return
+        own = copy.copy(self)
+        own._packed = []
+        yield own
+        Parcel.save(own._packed, folder, name)
+
+    def share(self, name: str, parcels: Iterable[Parcel]) -> None:
+        """Save those that were made before any other process needed them."""
+        unsaved = [parcel for parcel in parcels if not parcel.path and self.shared]
+        for some in chunks(np.array([parcel.size for parcel in unsaved], np.int64), _PACKED_BYTES):
+            Parcel.save(unsaved[some], self.shared or self.scratch, name)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        arguments = self.shared or self.scratch, self.memory, self.processes, False, self.shared
+        return Workspace, arguments, {"processes": self.processes}
 
     def require(self, size: int, purpose: str) -> None:
         """Refuse a job whose `size` bytes for `purpose` can't be moved to disk and don't fit."""

@@ -4,12 +4,14 @@ import logging.handlers
 import os
 import pickle
 import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from parspade.errors import ParspadeError
 from parspade.model.reports import Report, TaskRecord
-from parspade.runtime.pool import stop_idle_pool
+from parspade.runtime.processes import stop_idle_pool
 from parspade.runtime.startup import keep_lean
 from parspade.scaling.timing import Timing, Trial
 
@@ -32,17 +34,22 @@ def _run(trial: Trial) -> Timing:
 
     notices = logging.handlers.BufferingHandler(sys.maxsize)
     logging.getLogger("parspade").addHandler(notices)
-    options: dict[str, Any] = trial.options | {
-        "n_jobs": len(trial.cpus),
-        "rehearse_for": trial.plan_for,
-        "rounds": [],
-    }
-    if trial.operation == "mine":
-        lattice = api.mine(trial.inputs, store=trial.store, **options)
-        report = lattice.report
-    else:
-        lattice = api.open(trial.store)
-        report = lattice.update(trial.inputs, **options)
+    options: dict[str, Any] = trial.options | {"n_jobs": trial.plan_for or len(trial.cpus)}
+    with ExitStack() as stack:
+        start, tally = time.time(), None
+        if trial.plan_for:
+            from parspade.scaling.lock_sampler import LockSampler
+            from parspade.scaling.rehearsal import rehearsing
+
+            stack.callback((sampler := LockSampler()).stop)
+            tally = stack.enter_context(rehearsing(trial.costs, sampler.held_seconds))
+        preparing = time.time() - start
+        if trial.operation == "mine":
+            lattice = api.mine(trial.inputs, store=trial.store, **options)
+            report = lattice.report
+        else:
+            lattice = api.open(trial.store)
+            report = lattice.update(trial.inputs, **options)
     assert report is not None
     return Timing(
         seconds=report.seconds,
@@ -50,9 +57,11 @@ def _run(trial: Trial) -> Timing:
         tasks=_with_short_names(report),
         patterns=len(lattice),
         notices=tuple(record.getMessage() for record in notices.buffer),
-        rounds=tuple(options["rounds"]),
-        began=report.began,
+        began=report.began - preparing,
         disk_seconds=report.disk_seconds,
+        skipped_seconds=report.skipped_seconds + preparing,
+        waited=dict(tally.waited) if tally else {},
+        held=dict(tally.held) if tally else {},
     )
 
 

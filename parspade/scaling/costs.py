@@ -3,47 +3,43 @@
 import os
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
 
-from parspade.model.reports import Report
 from parspade.runtime.bundle import start_flushing
-from parspade.runtime.pool import LocalPool, Pool
-from parspade.runtime.runner import Listed, Runner
+from parspade.runtime.pool import Pool, Threads
+from parspade.runtime.processes import LocalPool
+from parspade.runtime.run import warm_up
+from parspade.scaling.timing import Costs
 
 _TASKS = 300
+_PATIENCE_SECONDS = 60
 _LEAST_DISK_BYTES, _MOST_DISK_BYTES, _WRITTEN_BYTES = 128 << 20, 1 << 30, 4 << 20
-
-
-class Costs(NamedTuple):
-    """In seconds, but for the disk."""
-
-    worker_start: float
-    to_thread: float  # handing out one task and taking it back
-    to_process: float
-    disk_bytes_per_second: float
 
 
 def measure_costs(folder: Path, store_bytes: int) -> Costs:
     """`folder` is on the disk that the stores go to."""
-    start = time.perf_counter()
-    pool = LocalPool(1, "parspade.search.worker")
-    try:
-        pool.submit(os.getpid).result()
-        worker_start = time.perf_counter() - start
-        return Costs(
-            worker_start, _handing_out(None, 2), _handing_out(pool, 1), _disk_speed(folder, store_bytes)
-        )
-    finally:
-        pool.stop()
+    with ExitStack() as stack:
+        start = time.perf_counter()
+        stack.callback((pool := LocalPool(1, warm_up)).stop)
+        pool.ready(_PATIENCE_SECONDS)
+        ready = time.perf_counter()
+        to_thread = _handing_out(Threads(stack.enter_context(ThreadPoolExecutor(1)), 1))
+        to_process = _handing_out(pool) if pool.ready() else to_thread
+        again = time.perf_counter()
+        stack.callback((further := LocalPool(1, warm_up)).stop)
+        while not further.workers[0].process and time.perf_counter() < again + ready - start:
+            time.sleep(0.0002)
+        next_worker = time.perf_counter() - again
+    return Costs(ready - start, next_worker, to_thread, to_process, _disk_speed(folder, store_bytes))
 
 
-def _handing_out(pool: Pool | None, cores: int) -> float:
+def _handing_out(pool: Pool) -> float:
     """This process's own time for each task."""
-    runner, start = Runner(Report(jobs=cores), None, None), time.process_time()
-    for _ in runner.run("", Listed(iter([os.getpid] * _TASKS), pool), cores):
-        pass
-    runner.close()
+    start = time.process_time()
+    for _ in range(_TASKS):
+        pool.submit(os.getpid).result()
     return (time.process_time() - start) / _TASKS
 
 

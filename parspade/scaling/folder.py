@@ -57,7 +57,7 @@ def _as_csv(rows: list[Row]) -> str:
         {
             name: value
             for name, value in vars(row).items()
-            if name not in ("phases", "serial_phases", "timeline")
+            if name not in ("phases", "serial_phases", "lock_shares", "timeline")
         }
         | {f"{name}_seconds": row.phases.get(name) for name in phase_names(rows)}
         for row in rows
@@ -71,7 +71,10 @@ def _as_csv(rows: list[Row]) -> str:
 
 def _as_json(summary: Summary, workload: Workload) -> str:
     rows = [vars(row) | {"timeline": [task._asdict() for task in row.timeline]} for row in summary.rows]
-    best = {operation: recommended(some).cores for operation, some in summary.by_operation().items()}
+    best = {
+        operation: (row := recommended(some)) and row.cores
+        for operation, some in summary.by_operation().items()
+    }
     facts = {"workload": asdict(workload), "projections_assume": ASSUMPTIONS}
     return (
         json.dumps(

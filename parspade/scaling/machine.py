@@ -33,12 +33,13 @@ def hardware() -> dict[str, Any]:
         "cores": len(cpus),
         "physical_cores": len(set(map(_physical_core, cpus))),
         "memory_bytes": usable_memory(),
+        "load_average": os.getloadavg()[0],
         "system": platform.platform(),
     }
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numba", "numpy", "pyarrow", "loky")}
+    libraries = {name: version(name) for name in ("numba", "numpy", "pyarrow", "joblib")}
     return {"parspade": VERSION, "python": platform.python_version(), **libraries}
 
 

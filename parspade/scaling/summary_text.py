@@ -22,13 +22,21 @@ def as_text(summary: Summary) -> str:
             + ", ".join(f"{name} {seconds:.2f}" for name, seconds in serial)
             + "."
         )
-        best = recommended(rows)
-        lines.append(
-            f"Recommended: -j {best.cores} ({best.kind}), the fastest of these that is at least "
-            f"{LEAST_EFFICIENCY:.0%} efficient."
-        )
+        if best := recommended(rows):
+            lines.append(
+                f"Recommended: -j {best.cores} ({best.kind}), the fastest of these that is at least "
+                f"{LEAST_EFFICIENCY:.0%} efficient."
+            )
+        else:
+            load = max(row.load for row in rows)
+            lines.append(
+                f"No core count is recommended: other programs took up to {load:.0%} of these runs' cores. "
+                "Run it again on an idle machine, or in a job with cores of its own."
+            )
         if projected := [row for row in rows if row.projected]:
             lines += ["", f"{operation}: the tasks behind the projections", *_tasks(projected)]
+            shares = ", ".join(f"{stage} {share:.1%}" for stage, share in projected[-1].lock_shares.items())
+            lines.append(f"Python's lock is held for this share of the tasks' time: {shares}.")
     if any(row.projected for row in summary.rows):
         lines += ["", "Projected rows are not measurements.", *(f"- {line}" for line in ASSUMPTIONS)]
         costs = summary.costs
@@ -53,6 +61,7 @@ def _times(rows: list[Row]) -> list[str]:
                 "speed-up": f"{row.speed_up:.2f}",
                 "efficiency": f"{row.efficiency:.0%}",
                 "peak MB": "-" if row.peak_bytes is None else f"{row.peak_bytes >> 20:,}",
+                "load": f"{row.load:.0%}",
                 **{name: f"{row.phases.get(name, 0):.2f}" for name in phase_names(rows)},
             }
             for row in rows

@@ -15,8 +15,9 @@ from parspade.reading.finding import regular_files
 from parspade.reading.input_options import InputOptions
 from parspade.reading.urls import without_secrets
 from parspade.runtime.run import RunOptions
+from parspade.scaling.costs import measure_costs
 from parspade.scaling.machine import usable_cpus
-from parspade.scaling.timing import Timing, Trial
+from parspade.scaling.timing import Costs, Timing, Trial
 from parspade.scaling.trial import run_trial
 
 log = logging.getLogger(__name__)
@@ -61,21 +62,26 @@ def points_for(counts: list[int] | None, available: int, project: bool) -> list[
     return sorted(measured + projected)
 
 
-def sweep(workload: Workload, points: list[Point], repeats: int, folder: Path | None) -> Timings:
+def sweep(
+    workload: Workload, points: list[Point], repeats: int, folder: Path | None
+) -> tuple[Timings, Costs]:
     """Time the workload at each point. Its stores come and go in a hidden folder inside `folder`."""
     timings: Timings = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory(prefix=".parspade-", dir=folder) as temporary:
         store = Path(temporary, "store")
         log.info("Warming up: compiling kernels if need be, and bringing the input into memory.")
-        expected = dict(_run_at(max(point for point in points if not point.projected), workload, store))
+        expected = dict(
+            _run_at(max(point for point in points if not point.projected), workload, store, Costs())
+        )
         for notice in dict.fromkeys(notice for timing in expected.values() for notice in timing.notices):
             log.warning("%s", notice)
+        costs = measure_costs(Path(temporary), expected["mine"].written["index"])
         # In rounds, so that a passing load on the machine doesn't fall on one count alone.
         for repeat in range(1, repeats + 1):
             for point in points:
                 doing = "timing the tasks for" if point.projected else "measuring"
                 log.info("Round %d of %d: %s -j %d.", repeat, repeats, doing, point.cores)
-                for operation, timing in _run_at(point, workload, store):
+                for operation, timing in _run_at(point, workload, store, costs):
                     if timing.checksum != expected[operation].checksum:
                         raise ParspadeError(
                             f"The {operation} for -j {point.cores} gave another result than the warm-up "
@@ -83,14 +89,14 @@ def sweep(workload: Workload, points: list[Point], repeats: int, folder: Path | 
                             "Unless the input changed meanwhile, this is a bug in parspade."
                         )
                     timings[operation][point].append(timing)
-    return timings
+    return timings, costs
 
 
-def _run_at(point: Point, workload: Workload, store: Path) -> Iterator[tuple[str, Timing]]:
+def _run_at(point: Point, workload: Workload, store: Path, costs: Costs) -> Iterator[tuple[str, Timing]]:
     cpus = usable_cpus()[: 1 if point.projected else point.cores]
     plan_for = point.cores if point.projected else None
-    yield "mine", run_trial(Trial("mine", workload.inputs, store, workload.options, cpus, plan_for))
+    yield "mine", run_trial(Trial("mine", workload.inputs, store, workload.options, cpus, plan_for, costs))
     if workload.increments:
         options = {name: value for name, value in workload.options.items() if name in _UPDATE_OPTIONS}
-        yield "update", run_trial(Trial("update", workload.increments, store, options, cpus, plan_for))
+        yield "update", run_trial(Trial("update", workload.increments, store, options, cpus, plan_for, costs))
     shutil.rmtree(store)

@@ -2,9 +2,19 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from parspade.model.reports import TaskRecord
+
+
+class Costs(NamedTuple):
+    """What a run on one core can't see, in seconds."""
+
+    worker_start: float = 0.0
+    next_worker: float = 0.0  # after one is launched, until the next can be
+    to_thread: float = 0.0  # handing out one task and taking it back
+    to_process: float = 0.0
+    disk_bytes_per_second: float = float("inf")
 
 
 @dataclass(frozen=True)
@@ -14,7 +24,8 @@ class Trial:
     store: Path
     options: dict[str, Any]
     cpus: list[int]
-    plan_for: int | None = None  # make the tasks for this many workers, and run them one after another
+    plan_for: int | None = None  # rehearse for this many cores
+    costs: Costs = field(default_factory=Costs)
 
 
 @dataclass(frozen=True)
@@ -25,11 +36,15 @@ class Timing:
     patterns: int = 0
     checksum: str = ""  # of the patterns and their supports
     notices: tuple[str, ...] = ()
-    rounds: tuple[int, ...] = ()  # the tasks that had to wait for all before them
+    # Of a rehearsal: how far its clock is behind. By stage, its waits for tasks and their hold on the lock.
+    skipped_seconds: float = 0.0
+    waited: dict[str, float] = field(default_factory=dict)
+    held: dict[str, float] = field(default_factory=dict)
     began: float = 0.0  # when the job itself did, in seconds since 1970
     disk_seconds: float = 0.0
     written: dict[str, int] = field(default_factory=dict)  # the store's bytes from each stage's start on
     peak_bytes: int | None = None
+    load: float = 0.0  # the share of its cores' time that other programs took
 
     @property
     def total(self) -> float:

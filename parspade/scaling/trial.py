@@ -1,5 +1,6 @@
 """One mine or update in a fresh process, pinned to its cores and watched for its memory."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -30,7 +31,7 @@ def run_trial(trial: Trial) -> Timing:
         request.write_bytes(pickle.dumps(trial))
         # -P: a file in the user's folder must not stand in for a module.
         command = [sys.executable, "-P", "-m", "parspade.scaling.child", str(request), str(answer)]
-        before, launched = _files(trial.store), time.time()
+        before, others, launched = _files(trial.store), _others_seconds(trial.cpus), time.time()
         with (
             output.open("wb") as sink,
             subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink) as child,
@@ -39,7 +40,7 @@ def run_trial(trial: Trial) -> Timing:
                 peak_bytes = _peak_private_bytes(child)
             finally:
                 child.kill()
-        total = time.time() - launched
+        total, others = time.time() - launched, _others_seconds(trial.cpus) - others
         if child.returncode:
             last_words = output.read_text(errors="replace").splitlines()[-1:]
             failure = f"The {trial.operation} with -j {len(trial.cpus)} ended with status {child.returncode}."
@@ -55,12 +56,24 @@ def run_trial(trial: Trial) -> Timing:
     start, tree = outcome.began - launched, open_snapshot(trial.store).tree
     return replace(
         outcome,
-        seconds={START: start} | outcome.seconds | {"total": total},
+        seconds={START: start} | outcome.seconds | {"total": total - outcome.skipped_seconds},
         tasks=[task._replace(start=task.start + start, end=task.end + start) for task in outcome.tasks],
         checksum=_checksum(tree),
         written={"index": sum(new.values()), "merge": new[trial.store / LATTICE_NAME]},
         peak_bytes=peak_bytes,
+        load=max(0.0, others / total / len(trial.cpus)),
     )
+
+
+def _others_seconds(cpus: list[int]) -> float:
+    """How long these CPUs have been busy, or taken by a hypervisor, with anything but our finished trials."""
+    busy = 0
+    for name, *ticks in map(str.split, Path("/proc/stat").read_text().splitlines()):
+        if name in {f"cpu{cpu}" for cpu in cpus}:
+            user, nice, system, _, _, _, _, stolen = map(int, ticks[:8])
+            busy += user + nice + system + stolen
+    own = os.times()
+    return busy / os.sysconf("SC_CLK_TCK") - own.children_user - own.children_system
 
 
 def _files(store: Path) -> dict[Path, int]:

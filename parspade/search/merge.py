@@ -18,7 +18,7 @@ from parspade.model.layouts import (
     OPEN,
 )
 from parspade.model.tree import ROOT, Tree
-from parspade.runtime.bundle import Parcel
+from parspade.runtime.bundle import map_file, read_bundle
 from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.worker import Part
@@ -129,4 +129,4 @@ def _mapped(findings: list[Finding]) -> list[np.ndarray]:
 
 
 def nodes_of(nodes: np.ndarray | Path) -> np.ndarray:
-    return Parcel(None, nodes)["nodes"] if isinstance(nodes, Path) else nodes
+    return read_bundle(map_file(nodes))["nodes"] if isinstance(nodes, Path) else nodes

@@ -49,6 +49,11 @@ class Plan:
     def __bool__(self) -> bool:
         return bool(self._queue) or len(self._roots) > 0
 
+    @property
+    def seconds_left(self) -> float:
+        """A guess, for one core."""
+        return self._seconds * (1 - self.done) / max(self.done, 0.01)
+
     def take(self, workers: int, short: bool = False, apart: bool = False) -> Planned:
         """`apart` says that another process may get it."""
         if self._queue:
@@ -66,8 +71,8 @@ class Plan:
             budget = self._short
         elif workers > 1:
             # Long tasks cost less to hand out, but none should outlast a worker's share of what is left.
-            left = self._seconds * (1 - self.done) / max(self.done, 0.01)
-            budget = min(budget, max(self._short, int(min(left, self._seconds) * 1e9 / (4 * workers))))
+            left = min(self.seconds_left, self._seconds)
+            budget = min(budget, max(self._short, int(left * 1e9 / (4 * workers))))
         # A short search on a few threads is better off with its nodes in memory.
         spills = apart or workers > _FEW_THREADS or self._seconds >= self._tuning.checkpoint_seconds
         spill_nodes = self._spill_nodes(workers) if spills else NO_LIMIT

@@ -1,7 +1,6 @@
 """One search of the idlists, from planning to the last task, wherever the tasks run."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,11 +14,12 @@ from parspade.model.settings import Constraints
 from parspade.runtime.pool import Pool
 from parspade.runtime.run import Run
 from parspade.runtime.runner import Ticket
+from parspade.runtime.scratch import discard
 from parspade.runtime.workspace import Workspace
 from parspade.search.merge import WriteAhead
 from parspade.search.plan import Plan
 from parspade.search.progress import Progress
-from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, share, walk_rules
+from parspade.search.worker import Job, Part, Task, Walker, run_on_worker, share, walk_rules, walk_with
 from parspade.store.idlists import Idlists
 
 # A search is shared at once if it is to read this many.
@@ -86,7 +86,7 @@ class Search:
         factor = run.tuning.cluster_task_factor if run.on_cluster else 1
         self._plan = plan = Plan(roots, histories, len(self._shared["item_flags"]), run.tuning, factor)
         progress = Progress(plan, self._job, self._idlists, run.tuning.long_search_seconds)
-        self._began, self._histories, self._running = time.monotonic(), int(histories.sum()), 0
+        self._began, self._histories, self._running = run.report.now(), int(histories.sum()), 0
         with closing(run.runner.run(phase, self, run.workers)) as tickets:
             for ticket in tickets:
                 if ticket.error:
@@ -99,11 +99,12 @@ class Search:
                 plan.finish(ticket.key, part, ticket.number, ticket.seconds, self._workers)
                 progress.note(part)
                 run.show(phase, progress.done, patterns)
-        self._job.shared_file.unlink(missing_ok=True)
+        discard(self._job.shared_file)
 
     def pool(self) -> Pool | None:
         """Threads search until worker processes are worth having, and ready."""
-        run, elapsed, done = self._context.run, time.monotonic() - self._began, self._plan.done
+        run, done = self._context.run, self._plan.done
+        elapsed = run.report.now() - self._began
         if self._pool is None:
             left = elapsed * (1 - done) / max(done, 0.01) if elapsed > 0.2 else 0
             if max(elapsed, left) >= run.tuning.worth_starting_seconds:
@@ -114,6 +115,8 @@ class Search:
                 share(self._job, self._idlists, self._shared)
                 self._pool = run.pool
                 self._walkers.clear()
+        if self._pool:
+            self._pool.expect(self._plan.seconds_left)
         return self._pool
 
     def take(self, workers: int) -> Ticket | None:
@@ -127,8 +130,8 @@ class Search:
         return Ticket(_Walking(self, planned.task), planned, planned.after)
 
     def _is_large(self) -> bool:
-        run, elapsed = self._context.run, time.monotonic() - self._began
-        long = elapsed >= run.tuning.worth_sharing_seconds or run.options.rehearse_for is not None
+        run = self._context.run
+        long = run.report.now() - self._began >= run.tuning.worth_sharing_seconds
         return long or self._histories > _WORTH_SHARING_HISTORIES
 
 
@@ -140,13 +143,7 @@ class _Walking:
     task: Task
 
     def __call__(self) -> Part:
-        try:
-            walker = self.search._walkers.pop()
-        except IndexError:
-            walker = self.search.new_walker()
-        part = walker.run(self.task)
-        self.search._walkers.append(walker)
-        return part
+        return walk_with(self.search._walkers, self.search.new_walker, self.task)
 
     def __reduce__(self) -> tuple[object, ...]:
         return partial, (run_on_worker, self.search._job, self.task)

@@ -2,8 +2,9 @@
 
 import json
 import os
-import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from parspade.model.layouts import PADDING
 from parspade.model.settings import NO_GAP_LIMIT, Constraints
 from parspade.model.tuning import Tuning
 from parspade.runtime.bundle import map_file, read_bundle, write_bundle, write_sealed
+from parspade.runtime.tasks import keeping
 from parspade.runtime.workspace import Workspace
 from parspade.search.guide import narrowed
 from parspade.store.block import Block
@@ -30,7 +32,6 @@ NODES_NAME = "nodes"
 _FIRST_ARENA_BYTES = 512 << 20  # only what is touched takes memory
 _FIRST_CAPACITY = 1 << 20
 _LONG_HISTORY = 1024
-_IDLE_SECONDS = 3
 _STREAM_ARRAYS = ("cells", "reaches", "anchors", "anchor_start")
 
 
@@ -236,12 +237,6 @@ def _address(array: np.ndarray | None) -> int:
     return 0 if array is None or len(array) == 0 else int(array.ctypes.data)
 
 
-# A worker keeps its walkers between tasks, and lets go of their memory and files once it is idle.
-_walkers: list[Walker] = []
-_walkers_lock = threading.Lock()
-_idle_timer: threading.Timer | None = None
-
-
 def share(job: Job, idlists: Idlists, shared: dict[str, np.ndarray]) -> None:
     """Write what other processes need for the job, so that its tasks needn't carry it."""
     blocks = json.dumps([(str(block.path), vars(block.entry), block.trusted) for block in idlists.blocks])
@@ -249,30 +244,20 @@ def share(job: Job, idlists: Idlists, shared: dict[str, np.ndarray]) -> None:
     write_bundle(job.shared_file, shared | {"item_ids": idlists.item_ids, "blocks": listed})
 
 
-def warm_up() -> None:
-    walk_classes.load()
-
-
 def run_on_worker(job: Job, task: Task) -> Part:
-    global _idle_timer
-    with _walkers_lock:
-        _walkers[:] = [walker for walker in _walkers if walker.job.name == job.name]
-        walker = _walkers.pop() if _walkers else None
-    walker = walker or _open_walker(job)
+    with keeping(job.name, list) as idle:
+        return walk_with(idle, partial(_open_walker, job), task)
+
+
+def walk_with(idle: list[Walker], new_walker: Callable[[], Walker], task: Task) -> Part:
+    """The threads of a process share their idle walkers."""
+    try:
+        walker = idle.pop()
+    except IndexError:
+        walker = new_walker()
     part = walker.run(task)
-    with _walkers_lock:
-        _walkers.append(walker)
-        if _idle_timer:
-            _idle_timer.cancel()
-        _idle_timer = threading.Timer(_IDLE_SECONDS, _drop_walkers)
-        _idle_timer.daemon = True
-        _idle_timer.start()
+    idle.append(walker)
     return part
-
-
-def _drop_walkers() -> None:
-    with _walkers_lock:
-        _walkers.clear()
 
 
 def _open_walker(job: Job) -> Walker:

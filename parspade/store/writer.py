@@ -196,7 +196,7 @@ class StoreWriter:
             self.blocks_folder, self.work_folder = self.home / IDLISTS_NAME, self.home / WORK_NAME
             sync(self.home.parent)
         # Freeing the search's files takes a second for every few gigabytes.
-        files, cores = list(self.work_folder.glob("*.arrow")), run.options.rehearse_for or run.threads
+        files, cores = list(self.work_folder.glob("*.arrow")), run.threads
         run.map(
             "write",
             [partial(clear_away, files[first::cores]) for first in range(min(cores, len(files)))],

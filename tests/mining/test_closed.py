@@ -66,7 +66,8 @@ def test_split_classes_and_small_buffers_give_the_same_tree(tuning, monkeypatch,
     monkeypatch.setattr(worker, "_FIRST_ARENA_BYTES", 64)
     monkeypatch.setattr(worker, "_FIRST_CAPACITY", 2)
     for database, whole in zip(databases, wholes, strict=True):
-        split = mine(database, 3, rehearse_for=8)
+        with tuning.many_workers():
+            split = mine(database, 3, n_jobs=8)
         assert any(task.after is not None for task in split.report.tasks)
         assert columns(split) == whole
 

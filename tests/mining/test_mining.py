@@ -66,7 +66,8 @@ def test_split_classes_give_the_same_lattice(tuning, layout):
         gap, tuning.short_task, tuning.long_task = kernel(tuning, layout), 10**9, 10**9
         whole = mine(database, 3, **gap)
         tuning.short_task, tuning.long_task, tuning.work_per_approach = 1, 1, seed % 2
-        split = mine(database, 3, rehearse_for=8, **gap)
+        with tuning.many_workers():
+            split = mine(database, 3, n_jobs=8, **gap)
         assert any(task.after is not None for task in split.report.tasks)
         assert columns(split) == columns(whole)
         assert oracle.as_dict(split.query()) == oracle.mine(database, 3)

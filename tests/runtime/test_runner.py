@@ -13,6 +13,7 @@ from checks import assert_exact, columns
 import parspade
 from parspade.errors import InputError
 from parspade.model.reports import Report
+from parspade.runtime import processes
 from parspade.runtime.run import Run, RunOptions
 
 DATABASE = oracle.random_database(random.Random(5), customers=60, events=6)
@@ -98,3 +99,62 @@ def test_a_mine_killed_while_reading_resumes(tmp_path, small_tasks, tuning, monk
     # Of the 11 pieces that were read, the first wasn't saved and one is torn.
     assert second == len(calls) - 12 - second - 9
     assert sorted(each.name for each in store.iterdir()) == ["idlists", "lattice.arrow", "parspade.lock"]
+
+
+def processes_of(report, stage):
+    return {task.worker.split(":")[-2] for task in report.tasks if task.phase == stage}
+
+
+@pytest.fixture
+def moving(small_tasks, tuning, monkeypatch):
+    """Reading and indexing move to worker processes after their first task. Three files share a task."""
+    tuning.use_workers()
+    tuning.worth_moving_seconds, tuning.piece_bytes = -1e9, 3000
+    monkeypatch.setattr("parspade.reading.sources._FILE_BYTES", 1)
+
+
+@pytest.mark.parametrize("form", ["csv", "gzip", "many", "parquet"])
+@pytest.mark.parametrize("own_scratch", [False, True])
+def test_worker_processes_read_and_index(tmp_path, moving, tuning, form, own_scratch):
+    tuning.piece_bytes = 3000 if form == "many" else 400
+    (scratch := tmp_path / "scratch").mkdir()
+    path, options = saved(tmp_path, form), {"n_jobs": 2, "scratch": scratch if own_scratch else None}
+    lattice = parspade.mine(path, 12, store=tmp_path / "store", **options)
+    assert_exact(lattice, DATABASE, 12)
+    assert len(processes_of(lattice.report, "index")) == 2
+    assert len(processes_of(lattice.report, "read")) == (1 if form == "gzip" else 2)
+    assert lattice.update(path, **options).new_batches == []
+
+    later = {name: {99: {"a", "b"}} for name in DATABASE}
+    assert len(processes_of(lattice.update(oracle.as_table(later), **options), "index")) == 2
+    assert_exact(lattice, {name: DATABASE[name] | later[name] for name in DATABASE}, 12)
+    lattice.verify(recount=True)
+    assert list(scratch.iterdir()) == []
+
+
+def test_small_files_share_a_task_and_stay_batches_of_their_own(tmp_path):
+    files = sorted(saved(tmp_path, "many").iterdir())
+    lattice = parspade.mine(files, 12, store=tmp_path / "store")
+    assert sum(task.phase == "read" for task in lattice.report.tasks) < len(files) / 10
+    lattice.update(retract=[files[1]])
+    assert lattice.query() == parspade.mine([files[0], *files[2:]], 12).query()
+
+
+def test_what_a_worker_learns_of_a_file_reaches_the_store(tmp_path, moving, tuning, caplog, monkeypatch):
+    tuning.piece_bytes = 200
+    for number in range(12):
+        item = "Käse für die Größe" if number == 11 else "tea"
+        (tmp_path / f"{number:02}.csv").write_bytes(
+            f"customer,time,item\nc{number},1,{item}\n".encode("cp1252") + b"c,1,a\n" * 20
+        )
+    monkeypatch.setattr(processes.LocalPool, "threads_beside", lambda *_: 0)
+    lattice = parspade.mine(sorted(tmp_path.glob("*.csv")), 1, store=tmp_path / "store", n_jobs=2)
+    assert caplog.text.count("is read as Windows-1252") == 1
+    assert lattice.snapshot.manifest.input_options.encoding == "cp1252"
+
+
+def test_a_bad_row_that_a_worker_meets_is_named(tmp_path, moving):
+    folder = saved(tmp_path, "many")
+    (folder / "95.csv").write_text("customer,time,item\nc1,3,a\nc1,soon,b\n")
+    with pytest.raises(InputError, match=r"95\.csv, line 3"):
+        parspade.mine(folder, 12, n_jobs=2)

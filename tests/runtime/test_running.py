@@ -18,7 +18,7 @@ from checks import EAGER, columns
 import parspade
 from parspade.errors import LimitError, UsageError, WorkerError
 from parspade.model.reports import Report
-from parspade.runtime import pool, resources, run, workspace
+from parspade.runtime import processes, resources, run, workspace
 
 DATABASE = oracle.random_database(random.Random(2), customers=40, events=8)
 
@@ -154,8 +154,8 @@ def test_a_killed_worker_is_replaced(events, tuning, caplog):
 
 def test_a_task_that_keeps_killing_workers_ends_the_run(events, tuning, monkeypatch):
     tuning.use_workers()
-    submit = pool.LocalPool.submit
-    monkeypatch.setattr(pool.LocalPool, "submit", lambda self, *_: submit(self, os._exit, 9))
+    submit = processes.LocalPool.submit
+    monkeypatch.setattr(processes.LocalPool, "submit", lambda self, _: submit(self, lambda: os._exit(9)))
     with pytest.raises(WorkerError, match="killed 3 times"):
         parspade.mine(events, 5, n_jobs=2)
     assert workers_of(psutil.Process()) == []

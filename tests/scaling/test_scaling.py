@@ -3,21 +3,27 @@
 import csv
 import json
 import os
+import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from parspade.errors import ParspadeError
-from parspade.model.reports import TaskRecord
-from parspade.scaling import machine, sweep
-from parspade.scaling.costs import Costs
+from parspade.model import reports
+from parspade.model.reports import Report, TaskRecord
+from parspade.runtime import tasks
+from parspade.runtime.run import Run, RunOptions
+from parspade.runtime.workspace import Workspace
+from parspade.scaling import machine, rehearsal, sweep
 from parspade.scaling.folder import prepare_folder, write_report
-from parspade.scaling.projection import project, replay
-from parspade.scaling.summary import Summary, rows_of
+from parspade.scaling.projection import project
+from parspade.scaling.summary import MOST_LOAD, Summary, rows_of
 from parspade.scaling.summary_text import as_text
 from parspade.scaling.sweep import Point, Workload, points_for
-from parspade.scaling.timing import Timing
+from parspade.scaling.timing import Costs, Timing, Trial
+from parspade.scaling.trial import run_trial
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="pinning needs Linux")
 
@@ -26,77 +32,156 @@ SHOP = [EXAMPLES / "shop.csv", "--min-support", "3"]
 WORKLOAD = Workload(["log.csv"], [], {"min_support": "3"})
 
 
-def in_turn(*tasks):
-    """Records of (phase, seconds, after), run one after another from second 10."""
-    records, clock = [], 10
-    for number, (phase, seconds, after) in enumerate(tasks):
-        records.append(TaskRecord(number, phase, after, "main", clock, clock + seconds))
-        clock += seconds
-    return records
-
-
 def timing(*tasks, **facts):
-    """Ten seconds of reading, the tasks, and two seconds outside any phase."""
-    seconds = {"read": 10}
-    for phase, duration, _ in tasks:
-        seconds[phase] = seconds.get(phase, 0) + duration
-    return Timing(
-        seconds | {"total": sum(seconds.values()) + 2}, 1, in_turn(*tasks), **{"rounds": (0,)} | facts
-    )
+    """Ten seconds of reading, tasks of (phase, start, end), and two seconds outside any phase."""
+    seconds, records = {"read": 10}, []
+    for number, (phase, start, end) in enumerate(tasks):
+        seconds[phase] = max(seconds.get(phase, 0), end)
+        records.append(TaskRecord(number, phase, None, "1", 10 + start, 10 + end))
+    return Timing(seconds | {"total": sum(seconds.values()) + 2}, facts.pop("workers", 1), records, **facts)
+
+
+def summary_of(timings):
+    rows = rows_of({"mine": timings}, Costs())
+    return Summary(machine.hardware(), machine.versions(), 3, rows, Costs(8, 1, 1, 1, 100))
 
 
 @pytest.fixture
 def summary():
-    costs = Costs(8, 1e-12, 1e-12, 100)
-    timings = {
-        Point(1, False): [
-            timing(("search", seconds, None), peak_bytes=seconds << 20) for seconds in (90, 36, 30)
-        ],
-        Point(4, True): [timing(*[("search", 5, None)] * 9, peak_bytes=1)],
-    }
-    return Summary(machine.hardware(), machine.versions(), 3, rows_of({"mine": timings}, costs), costs)
-
-
-def test_a_replayed_task_waits_for_a_worker_and_for_the_task_it_follows():
-    tasks = in_turn(
-        ("search", 4, None), ("search", 1, 0), ("search", 1, 0), ("search", 2, None), ("search", 3, None)
+    nine = [("search", 6 + number // 4 * 5, 11 + number // 4 * 5) for number in range(9)]
+    return summary_of(
+        {
+            Point(1, False): [
+                timing(("search", 0, seconds), peak_bytes=seconds << 20) for seconds in (90, 36, 30)
+            ],
+            Point(4, True): [timing(*nine, workers=4, waited={"search": 20}, held={"search": 9})],
+        }
     )
 
-    def starts(workers):
-        return [task.start for task in sorted(replay(tasks, workers))]
 
-    assert starts(1) == [0, 4, 5, 6, 8]
-    assert starts(2) == [0, 4, 4, 5, 5]
-    assert starts(1000) == [0, 4, 4, 4, 4]
+class Clock:
+    """Stands in for the clocks, so that tasks can take exact times and hold the lock for exact times."""
+
+    def __init__(self, monkeypatch):
+        self.now = self.held = 0.0
+        for module in (reports, rehearsal, tasks):
+            monkeypatch.setattr(module, "time", self)
+
+    def time(self):
+        return self.now
+
+    perf_counter = time
+
+    def __reduce__(self):
+        return _clock, ()
+
+    def task(self, seconds, held=0):
+        self.now += seconds
+        self.held += held
 
 
-def test_a_projection_pays_once_for_starting_workers_and_for_each_task():
-    planned = timing(*[("phase1", 4, None)] * 2, *[("phase2", 3, None)] * 4, rounds=(0, 2))
-    projected = project(planned, 4, Costs(4, 0, 0.25, 1))
-    assert [task.start for task in projected.tasks] == [13.25, 13.5, 17.75, 18, 18.25, 18.5]
-    assert projected.seconds == {"read": 10, "phase1": 7.5, "phase2": 4, "total": 23.5}
+@pytest.fixture
+def clock(monkeypatch):
+    _CLOCKS[:] = [Clock(monkeypatch)]
+    return _CLOCKS[0]
 
 
-def test_a_round_waits_for_the_one_before_and_the_disk_is_a_limit():
-    tasks = [("merge", 1, None)] * 4 + [("write", 1, None)] * 2
-    planned = timing(*tasks, rounds=(0, 2, 4), written={"write": 500})
-    assert project(planned, 8, Costs(9, 0, 0, 10**6)).seconds == {
+_CLOCKS = []
+
+
+def _clock():
+    return _CLOCKS[0]
+
+
+def rehearse(clock, cores, work, costs=None, **keywords):
+    """The starts of tasks of (seconds, held), and the stage's seconds."""
+    report = Report(began=clock.now)
+    with (
+        rehearsal.rehearsing(costs or Costs(), lambda: clock.held),
+        Run(RunOptions(cores, memory_limit="100G"), report) as run,
+        run.stage("read"),
+    ):
+        run.map("read", [partial(clock.task, *each) for each in work], **keywords)
+    return sorted(task.start for task in report.tasks), report.seconds["read"]
+
+
+def test_a_rehearsed_task_waits_for_a_worker(clock):
+    work = [(4,), (1,), (1,), (2,), (3,)]
+    assert rehearse(clock, 1, work) == ([0, 4, 5, 6, 8], 11)
+    assert rehearse(clock, 2, work) == ([0, 0, 1, 2, 4], 7)
+    assert rehearse(clock, 100, work) == ([0] * 5, 4)
+
+
+def test_the_main_process_is_a_limit(clock):
+    assert rehearse(clock, 64, [(1,)] * 4, Costs(to_thread=2)) == ([2, 4, 6, 8], 9)
+    assert rehearse(clock, 2, [(1,)] * 4, each=lambda *_: clock.task(3)) == ([0, 0, 4, 7], 13)
+
+
+def test_threads_take_the_lock_in_turn(clock):
+    assert rehearse(clock, 64, [(4, 2)] * 4) == ([0, 2, 4, 6], 10)
+    assert rehearse(clock, 2, [(4, 1)] * 4) == ([0, 1, 4, 5], 9)
+
+
+def test_a_long_stage_moves_to_processes_which_have_locks_of_their_own(clock, tmp_path):
+    def starts(seconds):
+        costs = Costs(worker_start=seconds / 2)
+        apart = {"apart": Workspace(tmp_path, 1 << 30), "most_threads": 1}
+        return rehearse(clock, 3, [(seconds, seconds)] * 8, costs, **apart)[0]
+
+    assert starts(1) == [0, 1, 2, 2, 2, 3, 3, 3]
+    assert starts(1 / 64) == [number / 64 for number in range(8)]
+
+
+def test_the_disk_is_a_limit():
+    rehearsed = timing(("write", 0, 1), written={"write": 500}, disk_seconds=0.5)
+    assert project(rehearsed, Costs(disk_bytes_per_second=10**6)).seconds["write"] == 0.5
+    assert project(rehearsed, Costs(disk_bytes_per_second=100)).seconds == {
         "read": 10,
-        "merge": 2,
-        "write": 1,
-        "total": 15,
-    }
-    assert project(planned, 8, Costs(9, 0, 0, 100)).seconds == {
-        "read": 10,
-        "merge": 2,
         "write": 5,
-        "total": 19,
+        "total": 17,
     }
 
 
-def test_the_main_process_is_a_limit():
-    tasks = [TaskRecord(number, "search", None, "1", 3 * number, 3 * number + 1) for number in range(4)]
-    assert [task.start for task in replay(tasks, 64)] == [0, 2, 4, 6]
+def test_the_sampler_tells_python_from_work_that_frees_the_lock():
+    script = """
+import time
+from parspade.scaling.lock_sampler import LockSampler
+sampler = LockSampler()
+time.sleep(0.3)
+asleep = sampler.held_seconds()
+while sampler.held_seconds() < asleep + 0.1:
+    pass
+sampler.stop()
+print(asleep)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script], timeout=60)) < 0.1
+
+
+def test_a_measurement_outranks_a_projection():
+    def advice(two_cores, load=0.0):
+        seconds = {(1, False): 88, (2, False): two_cores, (2, True): 39, (4, True): 18}
+        timings = {
+            Point(*point): [timing(("search", 0, each), load=load * (point == (2, False)))]
+            for point, each in seconds.items()
+        }
+        return as_text(summary_of(timings))
+
+    assert "Recommended: -j 1 (measured)" in advice(93)
+    assert "Recommended: -j 4 (projected)" in advice(45)
+    assert "Recommended" not in advice(93, load=0.4) and "other programs took up to 40%" in advice(
+        93, load=0.4
+    )
+
+
+def test_a_trial_notices_another_program_on_its_core(tmp_path):
+    cpu = machine.usable_cpus()[:1]
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+        try:
+            os.sched_setaffinity(rival.pid, cpu)
+            timed = run_trial(Trial("mine", [str(SHOP[0])], tmp_path / "store", {"min_support": 3}, cpu))
+        finally:
+            rival.kill()
+    assert timed.load > MOST_LOAD
 
 
 def test_more_cores_than_there_are_is_never_a_measurement():
@@ -121,7 +206,8 @@ def test_the_figures(summary):
     one, four = summary.rows
     assert (one.seconds, one.fastest_seconds, one.slowest_seconds, one.peak_bytes) == (48, 42, 102, 90 << 20)
     assert four.phases == pytest.approx({"read": 10, "search": 21, "other": 2})
-    assert four.serial_phases == {"read": 10, "search": 0, "other": 2}
+    assert four.serial_phases == {"read": 10, "search": 1, "other": 2}
+    assert four.lock_shares == {"search": 0.2}
     assert "Recommended: -j 1 (measured)" in as_text(summary)
     assert (four.kind, four.workers, four.tasks, four.peak_bytes) == ("projected", 4, 9, None)
     assert (four.speed_up, four.efficiency) == pytest.approx((48 / 33, 12 / 33))
@@ -133,9 +219,10 @@ def test_the_figures(summary):
 def test_differing_results_end_the_report(monkeypatch, tmp_path):
     def run_trial(trial):
         trial.store.mkdir()
-        return timing(checksum=str(trial.plan_for))
+        return timing(checksum=str(trial.plan_for), written={"index": 0})
 
     monkeypatch.setattr(sweep, "run_trial", run_trial)
+    monkeypatch.setattr(sweep, "measure_costs", lambda *_: Costs())
     with pytest.raises(ParspadeError, match="-j 8 gave another result"):
         sweep.sweep(WORKLOAD, [Point(1, False), Point(8, True)], 1, tmp_path)
     assert os.listdir(tmp_path) == []
@@ -190,9 +277,11 @@ def test_a_report_from_end_to_end(cli, tmp_path):
         mine["patterns"] == json.loads(cli("mine", *SHOP, "--max-length", "2", "--json").stdout)["patterns"]
     )
     assert mine["peak_bytes"] > 20 << 20
-    assert planned["tasks"] > mine["tasks"] == len(mine["timeline"])
+    assert planned["tasks"] >= mine["tasks"] == len(mine["timeline"])
     assert {task["phase"] for task in planned["timeline"]} == {"read", "index", "search", "merge", "write"}
-    assert mine["phases"]["start"] > 0 and report["recommended_cores"] == {"mine": 1, "update": 1}
+    is_idle = max(mine["load"], planned["load"]) <= MOST_LOAD
+    assert mine["phases"]["start"] > 0 and report["recommended_cores"]["mine"] == (1 if is_idle else None)
+    assert set(planned["lock_shares"]) == {task["phase"] for task in planned["timeline"]}
     assert report["hardware"]["cores"] == len(machine.usable_cpus())
 
 

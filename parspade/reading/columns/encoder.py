@@ -27,7 +27,7 @@ from parspade.reading.times.calendar_text import ONLY_STYLE
 from parspade.reading.times.decimals import Ticks
 from parspade.reading.times.parts import joined_times
 from parspade.reading.times.periods import bucketed, zone_offsets
-from parspade.runtime.bundle import Parcel
+from parspade.runtime.parcels import Parcel
 from parspade.runtime.tasks import give_up_if_cancelled
 from parspade.runtime.workspace import Workspace
 
