@@ -22,22 +22,29 @@ from parspade.store.snapshot import Snapshot, StaleSnapshot
 
 
 @contextmanager
-def temporary_context(snapshot: Snapshot, allowance: Allowance) -> Iterator[Context]:
+def temporary_context(
+    snapshot: Snapshot, allowance: Allowance, longest: int | None = None
+) -> Iterator[Context]:
     manifest, most = snapshot.manifest, allowance.options.max_patterns
     if most == DEFAULT_MAX_PATTERNS:  # a store that was allowed more may be asked about them
         most = max(most, 2 * manifest.patterns)
+    limits = manifest.constraints
+    if longest and not limits.closed:  # a search for closed patterns takes no limits
+        limits = replace(limits, max_length=min(longest, limits.max_length or longest))
     allowance.expect(math.inf)  # what a search finds may be of any size
     with (
-        allowance.running(manifest.constraints.units, max_patterns=most) as (run, folder),
+        allowance.running(limits.units, max_patterns=most) as (run, folder),
         allowance.spilling(),
     ):
-        yield Context(run, run.workspace(folder), folder, manifest.constraints, manifest.clock)
+        yield Context(run, run.workspace(folder), folder, limits, manifest.clock)
 
 
-def mine_again(snapshot: Snapshot, allowance: Allowance, min_count: int, floor: int | None) -> Tree:
+def mine_again(
+    snapshot: Snapshot, allowance: Allowance, min_count: int, floor: int | None, longest: int | None = None
+) -> Tree:
     """The frequent nodes of the store's idlists, with every candidate whose support reaches `floor`."""
     idlists = snapshot.opened_idlists or snapshot.idlists("Mining")
-    with temporary_context(snapshot, allowance) as context:
+    with temporary_context(snapshot, allowance, longest) as context:
         if context.run.workers > 1 or context.run.on_cluster:
             blocks = [_with_file(context, block) for block in idlists.blocks]
             idlists = Idlists(blocks, idlists.item_ids, idlists.decimals)
@@ -59,7 +66,11 @@ def _with_file(context: Context, block: Block) -> Block:
 
 
 def mine_groups(
-    snapshot: Snapshot, allowance: Allowance, groups: dict[str, list[int]], min_count: int
+    snapshot: Snapshot,
+    allowance: Allowance,
+    groups: dict[str, list[int]],
+    min_count: int,
+    longest: int | None,
 ) -> Tree:
     """Mine the customers that have a group, with each group in the place of its members.
 
@@ -75,7 +86,7 @@ def mine_groups(
     labels, numbers = number_items([tree.labels.take(to_arrow(others)), names], tuple(targets))
 
     sources, ids = np.concatenate([others, members]), np.arange(len(labels), dtype=np.int32)
-    with temporary_context(snapshot, allowance) as context:
+    with temporary_context(snapshot, allowance, longest) as context:
         blocks = []
         for histories in idlists.histories(members, need_all=False):
             regrouped = relabelled(histories, sources, np.concatenate(numbers))

@@ -50,7 +50,9 @@ class BorderResult(Result):
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         from parspade.mining.derived import mine_again
 
-        counted = mine_again(self.view.snapshot, self.view.allowance, self.min_count, floor=1)
+        counted = mine_again(
+            self.view.snapshot, self.view.allowance, self.min_count, 1, self.filters.max_length
+        )
         yield self._page(counted, np.empty(0, np.intp))
         passed = 0
         for tree, nodes in self._in_order(counted):

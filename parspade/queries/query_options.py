@@ -59,6 +59,11 @@ class Filters:
         return filters
 
     @property
+    def longest_needed(self) -> int | None:
+        """Of the patterns that a search for this query must find. Longer ones decide which are closed."""
+        return None if self.closed or self.maximal else self.max_length
+
+    @property
     def labels(self) -> list[str]:
         return [label for name in _ITEM_FILTERS for label in getattr(self, name)]
 

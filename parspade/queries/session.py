@@ -34,7 +34,7 @@ class Session:
     def __init__(self, snapshot: Snapshot, allowance: Allowance) -> None:
         self.snapshot, self.allowance = snapshot, allowance
         self.view = View(snapshot, allowance)
-        self._last_grouped: View | None = None
+        self._last_grouped: tuple[View, int | None] | None = None  # and the limit on its length
         self._closed_unsaid = snapshot.manifest.constraints.closed
 
     def patterns(self, filters: Filters, top: int | None, then: tuple[str, ...] = ()) -> PatternResult:
@@ -105,9 +105,14 @@ class Session:
         groups = resolve_groups(
             self.view, group_labels(self.view.vocabulary, filters.group, filters.taxonomy)
         )
-        view = self._last_grouped
-        if view is None or view.groups != groups or view.tree.min_count > min_count:
-            view = self._last_grouped = self._grouped(self.snapshot, groups, min_count)
+        view, longest = self._last_grouped or (self.view, None)
+        if (
+            view.groups != groups
+            or view.tree.min_count > min_count
+            or longest not in (None, filters.longest_needed)
+        ):
+            view = self._grouped(self.snapshot, groups, min_count, filters.longest_needed)
+            self._last_grouped = view, filters.longest_needed
         return view
 
     def _with_all_patterns(self, view: View, filters: Filters, option: str) -> View:
@@ -121,7 +126,7 @@ class Session:
         whole = replace(snapshot, manifest=replace(snapshot.manifest, constraints=unclosed))
         try:
             if view.groups:
-                tree = mine_groups(whole, self.allowance, view.groups, min_count)
+                tree = mine_groups(whole, self.allowance, view.groups, min_count, None)
             else:
                 tree = mine_again(whole, self.allowance, min_count, floor=min_count)
         except TooManyPatterns as error:
@@ -152,10 +157,10 @@ class Session:
         groups = {name: items for name in members if (items := older.vocabulary.known(members[name]))}
         if not groups:
             return older.navigator
-        return self._grouped(older.snapshot, groups, older.tree.min_count).navigator
+        return self._grouped(older.snapshot, groups, older.tree.min_count, filters.max_length).navigator
 
-    def _grouped(self, snapshot: Snapshot, groups: Groups, min_count: int) -> View:
+    def _grouped(self, snapshot: Snapshot, groups: Groups, min_count: int, longest: int | None) -> View:
         from parspade.mining.derived import mine_groups
 
-        tree = mine_groups(snapshot, self.allowance, groups, min_count)
+        tree = mine_groups(snapshot, self.allowance, groups, min_count, longest)
         return View(snapshot, self.allowance, tree, groups)

@@ -9,12 +9,11 @@ from parspade.model.reports import UpdateReport
 from parspade.model.settings import Gaps
 from parspade.model.tree import Tree
 from parspade.search.completion import grow
-from parspade.search.guide import guide_to, uncounted
-from parspade.search.merge import Growth
+from parspade.search.gains import with_gains
+from parspade.search.guide import uncounted
 from parspade.search.prune import pruned
 from parspade.search.sampling import bounded_by_sample
-from parspade.search.scheduler import Context, Search
-from parspade.search.stream import stream_of
+from parspade.search.scheduler import Context
 from parspade.store.idlists import Idlists, add_supports
 from parspade.store.manifest import Manifest
 
@@ -35,15 +34,8 @@ def phase_one(context: Context, tree: Tree, applied: Applied, like: Idlists, pha
     """The same nodes with their gains added (Equation 1), and each ceiling raised by its largest gain."""
     with context.run.report.phase(phase):
         sides = Idlists(applied.new_sides + applied.old_sides, like.item_ids, like.decimals)
-        items, histories, growth = len(tree.labels), sides.supports(), Growth(tree)
-        roots = np.flatnonzero(tree.frequent()[:items] & (histories > 0))
-        if len(roots):
-            shared = guide_to(tree) | stream_of(context, sides, roots, len(applied.old_sides))
-            search = Search(context, sides, shared, tree.min_count, 1, minus_blocks=len(applied.old_sides))
-            for part in search.parts(phase, roots, histories[roots]):
-                growth.add(part)
-        tree = growth.patched()
-        tree.support[:items] += applied.gains
+        tree = with_gains(context, tree, sides, len(applied.old_sides), phase)
+        tree.support[: len(tree.labels)] += applied.gains
         return tree
 
 

@@ -41,7 +41,7 @@ def contrast(stored: View, question: Comparison) -> ContrastResult:
     stored.snapshot.idlists("contrast")
     views = [stored] if question.against is None else [stored, other_side(stored, question.against)]
     shared = shared_customers(views)
-    with temporary_context(stored.snapshot, stored.allowance) as context:
+    with temporary_context(stored.snapshot, stored.allowance, question.filters.longest_needed) as context:
         population = split(context, views, question)
         threshold = question.filters.min_support or stored.snapshot.manifest.threshold
         pooled, sizes = population.mine(threshold), population.sizes

@@ -14,9 +14,8 @@ from parspade.queries.customers.matcher import read_places, time_limits
 from parspade.queries.customers.membership import NO_COHORT, Membership
 from parspade.queries.view import View
 from parspade.search.completion import grow
-from parspade.search.guide import guide_to
-from parspade.search.merge import Growth
-from parspade.search.scheduler import Context, Search
+from parspade.search.gains import with_gains
+from parspade.search.scheduler import Context
 from parspade.store.block import Block, write_block
 from parspade.store.idlists import Idlists
 from parspade.store.lattice_file import Catalog
@@ -122,6 +121,8 @@ class Population:
     def count(self, tree: Tree, nodes: np.ndarray) -> np.ndarray:
         """`counts[c, n]` of cohort `c` contain `nodes[n]`. The largest cohort has what the others leave."""
         counts, largest = np.zeros((len(self.names), len(nodes)), np.int64), int(self.sizes.argmax())
+        end = next(level.stop for level in tree.levels if level.stop > nodes.max(initial=0))
+        tree = tree.with_columns({name: column[:end] for name, column in tree.columns.items()})
         for cohort in range(len(self.names)):
             if cohort != largest and len(nodes):
                 counts[cohort] = _supports(self.context, self.idlists(cohort), tree)[nodes]
@@ -161,13 +162,8 @@ class Population:
 
 def _supports(context: Context, idlists: Idlists, tree: Tree) -> np.ndarray:
     """Each node's support in these idlists: its gain if they were added, as in Phase 1 of an update."""
-    items, holders, growth = len(tree.labels), idlists.supports(), Growth(tree)
     limits = replace(time_limits(context.constraints), closed=context.constraints.closed)
-    context = replace(context, constraints=limits)
-    roots = np.flatnonzero(tree.frequent()[:items] & (holders > 0))
-    search = Search(context, idlists, guide_to(tree), tree.min_count, 1, minus_blocks=0)
-    for part in search.parts("count", roots, holders[roots]):
-        growth.add(part)
-    supports = growth.patched().support - tree.support
-    supports[:items] = holders
+    supports = with_gains(replace(context, constraints=limits), tree, idlists, 0, "count").support
+    supports -= tree.support
+    supports[: len(tree.labels)] = idlists.supports()
     return supports

@@ -175,7 +175,7 @@ def _customers(population: Population, view: View, patterns: Patterns) -> Iterat
         found = matcher.search(matcher.read(block, places), patterns)
         return [(each.pattern.astype(np.int32), places[each.customer] + np.int32(first)) for each in found]
 
-    searched = population.context.run.map("match", [partial(search, task) for task in tasks])
+    searched = population.context.run.map("match", [partial(search, task) for task in tasks], portable=False)
     pairs = [pair for some in searched for pair in some]
     pattern, customer = map(np.concatenate, zip(*pairs, strict=True))
     ends = np.bincount(pattern, minlength=len(patterns)).cumsum()

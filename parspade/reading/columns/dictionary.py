@@ -53,7 +53,8 @@ class Dictionary:
         if not self._count:
             return _NO_LABELS
         if self._spelled:
-            return text_array(text[: offsets[-1]], offsets)
+            # Room is reserved by the size of the input, and a view would keep all of it.
+            return text_array(text[: offsets[-1]].copy(), offsets)
         return to_arrow(keys).cast(pa.large_string())
 
     def _encode(
