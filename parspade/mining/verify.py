@@ -13,13 +13,14 @@ from parspade.runtime.allowance import Allowance
 from parspade.search.prune import without_dead_ends
 from parspade.store.idlists import add_supports
 from parspade.store.provenance import ledger_invariants
-from parspade.store.snapshot import Snapshot, StaleSnapshot, open_within
+from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
 
 
 def verify_store(path: Path, recount: bool, allowance: Allowance) -> Snapshot:
     """Raise DamagedStoreError for the first fault. A lone lattice file is checked as far as it can be."""
     while True:
-        snapshot = open_within(path, allowance)
+        snapshot = open_snapshot(path)
+        allowance.expect(snapshot.query_bytes)
         try:
             with allowance.spilling():
                 _require(snapshot, _tree_invariants(snapshot))

@@ -99,10 +99,11 @@ class Tree:
         return mask
 
     def count_patterns(self) -> int:
+        return int(np.count_nonzero(self.patterns())) if self.closed else self.count_frequent(self.first_root)
+
+    def count_frequent(self, first: int = 0) -> int:
         """Piece by piece, as a mask of a large tree would cost more than the count."""
-        if self.closed:
-            return int(np.count_nonzero(self.patterns()))
-        pieces = (self.support[at : at + _PIECE] for at in range(self.first_root, len(self), _PIECE))
+        pieces = (self.support[at : at + _PIECE] for at in range(first, len(self), _PIECE))
         return sum(int(np.count_nonzero(piece >= self.min_count)) for piece in pieces)
 
     @cached_property

@@ -23,7 +23,7 @@ from parspade.queries.rules.measures import RuleResult
 from parspade.queries.rules.sides import SubPatterns
 from parspade.queries.view import Groups, View
 from parspade.runtime.allowance import Allowance
-from parspade.store.snapshot import Snapshot, open_within
+from parspade.store.snapshot import Snapshot, open_snapshot
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ class Session:
         """The lattice of --since, for the same groups as `view`."""
         if filters.since is None:
             return None
-        older = View(open_within(filters.since, self.allowance), self.allowance)
+        older = View(open_snapshot(filters.since), self.allowance)
         theirs, ours = older.snapshot.manifest.constraints, self.snapshot.manifest.constraints
         if theirs.ends_with and not (ours.ends_with and set(ours.ends_with) <= set(theirs.ends_with)):
             raise ParspadeError(

@@ -16,6 +16,8 @@ from parspade.model.arrays import optional_texts_of, to_arrow, to_numpy
 from parspade.model.layouts import COLUMNS
 from parspade.model.tree import Tree
 from parspade.runtime.bundle import file_parts, map_file
+from parspade.runtime.resources import temporary_parent
+from parspade.runtime.scratch import scratch_bytes
 from parspade.store.manifest import FORMAT_VERSION, Manifest
 from parspade.store.sharing import is_shared
 
@@ -98,8 +100,16 @@ def _cut(parts: list[memoryview]) -> list[Stretch]:
 
 def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
     content = map_file(path)
-    if content.size <= _COPIED_BYTES or is_shared(path.parent):
-        content = pa.py_buffer(np.frombuffer(content, np.uint8).copy())  # which a workspace can spill
+    if content.size <= _COPIED_BYTES:
+        content = pa.py_buffer(content.to_pybytes())
+    elif is_shared(path.parent):  # another machine may replace it, and then its mapping is deadly
+        try:
+            copy = scratch_bytes(temporary_parent(), content.size)
+        except OSError:  # no room there
+            copy = np.empty(content.size, np.uint8)
+        copy[:] = np.frombuffer(content, np.uint8)
+        copy.flags.writeable = False
+        content = pa.py_buffer(copy)
     try:
         reader = pa.ipc.open_file(content)
         metadata = reader.schema.metadata or {}

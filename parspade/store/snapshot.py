@@ -132,7 +132,8 @@ class Snapshot:
 
     def describe(self) -> dict[str, Any]:
         tree, manifest = self.tree, self.manifest
-        frequent, where = tree.frequent(), manifest.input_options.where
+        by_level = (tree.support[max(level.start, tree.first_root) : level.stop] for level in tree.levels)
+        where = manifest.input_options.where
         with suppress(StaleSnapshot):
             where = self.whole_manifest("info").input_options.where if self.folder else where
         return {
@@ -141,8 +142,8 @@ class Snapshot:
             "min_support": str(manifest.threshold),
             "min_count": tree.min_count,
             "patterns": manifest.patterns,
-            "longest_pattern": sum(bool(frequent[level].any()) for level in tree.levels),
-            "border_stored": int((tree.support < tree.min_count).sum()),
+            "longest_pattern": sum(int(each.max(initial=0)) >= tree.min_count for each in by_level),
+            "border_stored": len(tree) - tree.count_frequent(),
             "constraints": asdict(manifest.constraints),
             "times": manifest.clock.kind,
             "expired_before": manifest.expired_before,
@@ -173,9 +174,6 @@ def open_snapshot(store: str | os.PathLike[str]) -> Snapshot:
 
 
 def open_within(store: str | os.PathLike[str], allowance: Allowance) -> Snapshot:
-    """For queries. A lattice file on a network file system is copied, and the copy may not fit."""
-    allowance.expect(2 * lattice_path(store).stat().st_size)
-    with allowance.spilling():
-        snapshot = open_snapshot(store)
+    snapshot = open_snapshot(store)
     allowance.expect(snapshot.query_bytes)
     return snapshot

@@ -25,7 +25,7 @@ from parspade.queries.query_options import Filters
 from parspade.queries.view import View
 from parspade.search.scheduler import Context
 from parspade.store.lattice_file import LATTICE_NAME
-from parspade.store.snapshot import Snapshot, open_within
+from parspade.store.snapshot import Snapshot, open_snapshot
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +60,10 @@ def other_side(view: View, against: Any) -> View:
     ours = view.snapshot.whole_manifest("--against")
     path = Path(against).expanduser() if isinstance(against, str | PathLike) else None
     if path and (path.name == LATTICE_NAME or (path / LATTICE_NAME).exists()):
-        against = open_within(path, view.allowance)
+        against = open_snapshot(path)
     elif path and path.suffix == ".arrow":
         with suppress(StoreError):  # a log, unless it is a copy of a lattice file
-            against = open_within(path, view.allowance)
+            against = open_snapshot(path)
     other = against if isinstance(against, Snapshot) else read_like(ours, against, view.allowance)
     other.idlists("--against")
     clock, limits = other.manifest.clock, ours.constraints
