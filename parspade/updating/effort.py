@@ -26,6 +26,7 @@ class Effort(NamedTuple):
     """The few numbers about a store that the choice needs. They go along with each bucket's task."""
 
     lacks_border: bool  # as both phases need it
+    has_streams: bool  # a bucket of these is no sample: it may hold all of the change
     threshold: Threshold
     customers: int
     min_count: int
@@ -45,6 +46,7 @@ class Effort(NamedTuple):
         has_other_border = manifest.format_version < 3 and limits.timed and limits.by_siblings
         return cls(
             lacks_border=limits.closed or has_other_border,
+            has_streams=limits.occurrences,
             threshold=manifest.threshold,
             customers=manifest.customers,
             min_count=tree.min_count,
@@ -59,6 +61,7 @@ class Effort(NamedTuple):
         """Judged by one of the change's buckets."""
         if self.lacks_border:
             return True
+        buckets = 1 if self.has_streams else buckets
         min_count = self.threshold.min_count(self.customers + buckets * sample.customer_gain)
         share, mine = buckets * sample.side_entries / self.entries, self.reads + _NODE * self.nodes
         nodes_reached = self.nodes * -np.expm1(-share * self.supports).sum() / max(len(self.supports), 1)

@@ -118,8 +118,9 @@ def _update(
         applied = apply_change(
             stored, change, writer, run, workspace, judge, request.record_moves is not None
         )
-        # A change of the threshold alone has no bucket to judge by.
-        remine = report.remined = bool(applied.too_large) or (not applied.affected and judge(applied, 1))
+        # A change of the threshold alone has no bucket to judge by, and streams' buckets must be added up.
+        as_a_whole = not applied.affected or manifest.constraints.occurrences
+        remine = report.remined = bool(applied.too_large) or (as_a_whole and judge(applied, 1))
         del events, change, arrivals
     forgotten_before = bookkeeping.report_erasures(request.forget, known, applied)
     is_retry = not applied.affected and _is_retry(request, old.manifest, manifest, forgotten_before, report)

@@ -155,6 +155,13 @@ def test_an_update_counts_only_the_end_again_unless_occurrences_span_all_of_it(t
             assert most / 10 < sum(block.entry.entries for block in read.pop().blocks) < most
 
 
+def test_only_a_large_change_is_mined_afresh_however_many_buckets_there_are(tmp_path, tuning):
+    tuning.block_entries, tuning.trifling_cost, rng = 200, 0, random.Random(0)
+    lattice = mine({name: some_stream(rng, 0, 3000, 1) for name in "uvw"}, 100, store=tmp_path, max_window=3)
+    assert not lattice.update(oracle.as_table({"u": some_stream(rng, 10**5, 10, 1)})).remined
+    assert lattice.update(oracle.as_table({name: some_stream(rng, 10**6, 900, 1) for name in "uvw"})).remined
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_closed_and_maximal_patterns_the_border_groups_and_top_equal_brute_force(tmp_path, seed):
     rng = random.Random(seed)
