@@ -8,16 +8,16 @@ from parspade.runtime.ulimits import reserve_less
 from parspade.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from parspade.api import mine, open
+    from parspade.api import mine, open, summary
     from parspade.lattice import Lattice
     from parspade.quest import generate
 
-__all__ = ["Lattice", "ParspadeError", "__version__", "generate", "mine", "open"]
+__all__ = ["Lattice", "ParspadeError", "__version__", "generate", "mine", "open", "summary"]
 
 reserve_less()
 
 # Imported on first use, so that `parspade --help` loads neither Arrow nor numba.
-_HOMES = {"Lattice": "lattice", "generate": "quest", "mine": "api", "open": "api"}
+_HOMES = {"Lattice": "lattice", "generate": "quest", "mine": "api", "open": "api", "summary": "api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,9 @@
-"""`parspade.mine` and `parspade.open`."""
+"""`parspade.mine`, `parspade.open` and `parspade.summary`."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parspade.errors import UsageError
 from parspade.lattice import Lattice
@@ -17,6 +17,11 @@ from parspade.runtime.allowance import Allowance
 from parspade.runtime.run import Run, RunOptions, StrPath
 from parspade.store.snapshot import open_within
 from parspade.store.writer import StoreWriter
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from parspade.queries.summary.result import SummaryResult
 
 
 def open(store: StrPath, **options: Any) -> Lattice:
@@ -100,3 +105,37 @@ def mine(
     # A cluster or a progress bar may be gone by the time that the handle is asked something.
     kept = RunOptions(run_options.n_jobs, memory_limit=run_options.memory_limit, scratch=run_options.scratch)
     return Lattice(snapshot, report, Allowance(kept))
+
+
+def summary(
+    source: Any,
+    *,
+    top: int = 20,
+    max_gap: object = None,
+    max_window: object = None,
+    gap_unit: str | None = None,
+    every: bool = False,
+    all: bool = False,
+    as_text: bool = False,
+    **options: Any,
+) -> "pa.Table":
+    """The few patterns of a log whose order is least likely to be chance. It needs no mine.
+
+    source: whatever `mine` takes, such as a path, a frame or the path of a store.
+
+    The named keywords are those of `Lattice.summary`. Further ones say how to run and read, as for `mine`.
+    """
+    options |= {"top": top, "max_gap": max_gap, "max_window": max_window, "gap_unit": gap_unit}
+    return select_summary(source, every=every, all=all, **options).table(as_text=as_text)
+
+
+def select_summary(source: Any, **options: Any) -> "SummaryResult":
+    from parspade.mining.remining import store_among
+
+    names = ("top", "max_gap", "max_window", "gap_unit", "every", "all")
+    asked = {name: options.pop(name) for name in names if name in options}
+    run_options, input_options = split_keywords(options, RunOptions, InputOptions)
+    store = store_among(source, input_options)
+    # No pattern reaches this count, so the mine only makes the idlists.
+    lattice = open(store) if store else mine(source, 2**31 - 1, **options)
+    return lattice.select_summary(**asked, **vars(run_options))

@@ -1,69 +1,36 @@
 """The handle on a mined lattice that `parspade.mine` and `parspade.open` return."""
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from parspade.errors import StoreError
 from parspade.model.intent import Intent
-from parspade.model.keywords import ratio, split_keywords, whole_number
+from parspade.model.keywords import split_keywords
 from parspade.model.notation import format_pattern
-from parspade.model.reports import Report, UpdateReport
-from parspade.queries.query_options import Filters, RuleOptions, item_labels
-from parspade.runtime.allowance import Allowance
+from parspade.model.reports import UpdateReport
+from parspade.queries.query_options import Filters
+from parspade.queries.selections import Selections
 from parspade.runtime.run import RunOptions
-from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
+from parspade.store.snapshot import Snapshot, open_snapshot
 
-# Each method imports the queries that it needs, so that a mine loads none that it doesn't print.
 if TYPE_CHECKING:
-    from parspade.queries.cohorts.contrast import ContrastResult
     from parspade.queries.customers.features import Features
-    from parspade.queries.customers.funnel import FunnelResult
     from parspade.queries.customers.listing import PatternLike
     from parspade.queries.results import Result
-    from parspade.queries.session import Session
-    from parspade.queries.view import View
-
-Answer = TypeVar("Answer")
 
 
-class Lattice:
+class Lattice(Selections):
     """The frequent patterns of an event log. Keywords are named like the command line's options.
 
-    `query`, `rules`, `match`, `funnel` and `contrast` return whole Arrow tables. Their `select` twins
-    return a Result, which counts its rows, reads one page of them, or streams them in batches.
+    `query`, `rules`, `match`, `funnel`, `contrast` and `summary` return whole Arrow tables. Their `select`
+    twins return a Result, which counts its rows, reads one page of them, or streams them in batches.
     With `as_text=True`, a table has each pattern as text instead of a list of events.
     Every method that takes keywords also takes those of `parspade.mine` that say how to run.
     """
-
-    def __init__(
-        self, snapshot: Snapshot, report: Report | None = None, allowance: Allowance | None = None
-    ) -> None:
-        self._snapshot, self._allowance = snapshot, allowance or Allowance()
-        self._latest_session: Session | None = None
-        self.report = report
-
-    @property
-    def snapshot(self) -> Snapshot:
-        return self._snapshot
-
-    @property
-    def _session(self) -> "Session":
-        from parspade.queries.session import Session
-
-        session, snapshot = self._latest_session, self._snapshot
-        if session is None or session.snapshot is not snapshot:
-            session = self._latest_session = Session(snapshot, self._allowance)
-        return session
-
-    @property
-    def view(self) -> "View":
-        return self._session.view
 
     @property
     def path(self) -> Path | None:
@@ -156,6 +123,28 @@ class Lattice:
         """
         return _deliver(self.select_contrast(**options), count, as_text)
 
+    def summary(
+        self,
+        *,
+        top: int = 20,
+        max_gap: object = None,
+        max_window: object = None,
+        gap_unit: str | None = None,
+        every: bool = False,
+        all: bool = False,
+        as_text: bool = False,
+        **options: Any,
+    ) -> pa.Table:
+        """The few patterns whose order is least likely to be chance, however rare, strongest first.
+
+        The columns are pattern, occurrences, expected (by chance), customers, gap, median and score.
+        max_gap, max_window, gap_unit: limits in place of the store's.
+        every: a row for each occurrence instead, with its customer and times.
+        all: the patterns in the order found, with the fragments that a summary leaves out.
+        """
+        options |= {"max_gap": max_gap, "max_window": max_window, "gap_unit": gap_unit}
+        return self.select_summary(top=top, every=every, all=all, **options).table(as_text=as_text)
+
     def links(self, pattern: "PatternLike", *, as_text: bool = False) -> pa.Table:
         """The frequent patterns one item away. The column `link` says "sub" or "super"."""
         from parspade.queries.customers.listing import read_pattern
@@ -189,97 +178,6 @@ class Lattice:
     def support_counts(self, **filters: Any) -> pa.Table:
         """For each support that occurs, how many of a query's patterns have at least that much."""
         return self._ask(lambda session: session.patterns(Filters.parse(filters), None)).support_counts()
-
-    def select(self, *, top: int | None = None, border: bool = False, **filters: Any) -> "Result":
-        allowance = self._allowance.changed(filters)
-        parsed, top = Filters.parse(filters), whole_number("top", top)
-        if not filters and not border:
-            from parspade.queries.results import PatternResult
-            from parspade.queries.view import View
-
-            view = View(self.snapshot, allowance)
-            return PatternResult(view, view.patterns(), top)
-        return self._ask(
-            lambda session: (session.border if border else session.patterns)(parsed, top), allowance
-        )
-
-    def select_rules(
-        self,
-        *,
-        kind: str = "next",
-        min_confidence: float | str | None = None,
-        min_lift: float | str | None = None,
-        min_improvement: float | str | None = None,
-        then: Any = None,
-        sort: str = "confidence",
-        timing: bool = False,
-        top: int | None = None,
-        **filters: Any,
-    ) -> "Result":
-        options = RuleOptions(
-            kind=kind,
-            min_confidence=ratio("min_confidence", min_confidence) or 0,
-            min_lift=ratio("min_lift", min_lift, math.inf),
-            min_improvement=ratio("min_improvement", min_improvement),
-            then=item_labels(then),
-            sort=sort,
-            timing=timing,
-        )
-        allowance = self._allowance.changed(filters)
-        parsed, top = Filters.parse(filters), whole_number("top", top)
-        return self._ask(lambda session: session.rules(parsed, options, top), allowance)
-
-    def select_matches(
-        self, pattern: "PatternLike | None" = None, *, count: bool = False, **options: Any
-    ) -> "Result":
-        from parspade.queries.customers.matcher import Limits
-        from parspade.queries.customers.matches import Sought, match
-
-        allowance = self._allowance.changed(options)
-        options |= {"pattern": pattern} | ({"timing": False, "totals": False} if count else {})
-        sought, limits = split_keywords(options, Sought, Limits)
-        return self._ask(lambda session: match(session.view, sought, limits), allowance)
-
-    def select_funnel(self, pattern: "PatternLike", *, cohorts: Any = None, **options: Any) -> "FunnelResult":
-        from parspade.queries.customers.funnel import FunnelResult
-        from parspade.queries.customers.listing import read_steps
-        from parspade.queries.customers.matcher import Limits
-
-        allowance = self._allowance.changed(options)
-        events, (limits,) = read_steps(self.view, pattern), split_keywords(options, Limits)
-        result = self._ask(lambda session: FunnelResult(session.view, events, limits, cohorts), allowance)
-        self.view.explain_items([*(label for event in events for label in event), *limits.barred])
-        return result
-
-    def select_contrast(
-        self,
-        *,
-        cohorts: Any = None,
-        outcome: Any = None,
-        against: Any = None,
-        cut_at: Any = None,
-        alpha: float | str | None = None,
-        any_length: bool = False,
-        all: bool = False,
-        top: int | None = None,
-        **filters: Any,
-    ) -> "ContrastResult":
-        from parspade.queries.cohorts.contrast import contrast
-        from parspade.queries.cohorts.splitting import Comparison
-
-        allowance = self._allowance.changed(filters)
-        question = Comparison(
-            cohorts=cohorts,
-            outcome=item_labels(outcome),
-            against=against.snapshot if isinstance(against, Lattice) else against,
-            cut_at=item_labels(cut_at),
-            alpha=ratio("alpha", 0.05 if alpha is None else alpha) or 0,
-            any_length=any_length,
-            all=all,
-            top=whole_number("top", top),
-            filters=Filters.parse(filters),
-        )
-        return self._ask(lambda session: contrast(session.view, question), allowance)
 
     def update(
         self,
@@ -354,14 +252,14 @@ class Lattice:
         return True
 
     def __repr__(self) -> str:
-        return f"<Lattice: {self._summary()}>"
+        return f"<Lattice: {self._description()}>"
 
     def _repr_html_(self) -> str:
         from parspade.queries.formats.notebook import lattice_html
 
-        return lattice_html(self._summary(), self.select())
+        return lattice_html(self._description(), self.select())
 
-    def _summary(self) -> str:
+    def _description(self) -> str:
         place = "kept nowhere" if self.path is None else f"in {str(self.path)!r}"
         limits = self.snapshot.manifest.constraints
         least = f"minimum count {self.min_count:,}" + " occurrences" * limits.occurrences
@@ -377,18 +275,6 @@ class Lattice:
                 f"This lattice is kept nowhere, so it can't be {action}. Mine with store='FOLDER'."
             )
         return self.snapshot.folder or self.snapshot.file
-
-    def _ask(self, question: Callable[["Session"], Answer], allowance: Allowance | None = None) -> Answer:
-        """A question with run options of its own gets a session of its own."""
-        from parspade.queries.session import Session
-
-        while True:
-            session, own = self._session, allowance not in (None, self._allowance)
-            try:
-                return question(Session(session.snapshot, allowance) if allowance and own else session)
-            except StaleSnapshot:
-                if not self.refresh() and session is self._session:
-                    raise
 
 
 def _deliver(result: "Result", count: bool, as_text: bool) -> pa.Table | int:

@@ -23,7 +23,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 _cohorts = click.option(
     "--cohorts", metavar="FILE", type=PATH, help="A CSV or Parquet file of customer and cohort."
 )
-_plot = click.option("--plot", metavar="FILE", type=PATH, help="Also draw it, as .png, .svg or .pdf.")
+plot_option = click.option("--plot", metavar="FILE", type=PATH, help="Also draw it, as .png, .svg or .pdf.")
 
 
 @click.command()
@@ -31,7 +31,7 @@ _plot = click.option("--plot", metavar="FILE", type=PATH, help="Also draw it, as
 @click.argument("pattern")
 @occurrence_options
 @_cohorts
-@_plot
+@plot_option
 @output_options
 @run_options
 def funnel(
@@ -42,7 +42,7 @@ def funnel(
     PATTERN looks like 'home -> cart -> pay', and needn't be frequent. `share` is of the step before,
     and q1, median and q3 are of the time since it.
     """
-    _check(plot, format, output, (store, options["cohorts"]))
+    check_outputs(plot, format, output, (store, options["cohorts"]))
     result = parspade.open(store).select_funnel(pattern, **options)
     if plot:
         from parspade.queries.cohorts.plots import draw_funnel
@@ -66,7 +66,7 @@ def funnel(
 @click.option("--min-support", metavar="S", help="Among the compared customers. Default: the store's.")
 @pattern_filters
 @count_option
-@_plot
+@plot_option
 @output_options
 @run_options
 def contrast(
@@ -77,7 +77,7 @@ def contrast(
     Give one of --cohorts, --outcome and --against. The filters narrow the patterns that are tested.
     """
     against = None if options["against"] is None else Path(options["against"])  # it may also be a URL
-    _check(plot, format, output, (store, options["cohorts"], against))
+    check_outputs(plot, format, output, (store, options["cohorts"], against))
     result = parspade.open(store).select_contrast(**options)
     if plot:
         from parspade.queries.cohorts.plots import draw_contrast
@@ -89,7 +89,7 @@ def contrast(
         print_result(result, format, output)
 
 
-def _check(
+def check_outputs(
     plot: Path | None, format: str | None, output: Path | None, inputs: tuple[Path | None, ...]
 ) -> None:
     check_output(format, output, inputs)

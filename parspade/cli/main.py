@@ -16,6 +16,7 @@ from parspade.store.commits import has_committed
 from parspade.version import VERSION
 
 _MODULES = {
+    "summary": "summary_command",
     "mine": "mine_command",
     "update": "update_command",
     **dict.fromkeys(("query", "rules", "match"), "query_commands"),

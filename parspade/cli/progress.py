@@ -17,6 +17,7 @@ _DOING = {
     "write": "Writing",
     "cut": "Cutting histories",
     "count": "Counting",
+    "summary": "Choosing patterns",
 }
 
 

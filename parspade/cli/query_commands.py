@@ -26,11 +26,13 @@ def _size(name: str, help: str) -> Callable[..., Any]:
     return click.option(name, metavar="K", type=int, help=help)
 
 
-occurrence_options = together(
+time_limit_options = together(
     click.option("--max-gap", metavar="T", help="At most T between successive steps. Default: the store's."),
     click.option("--max-window", metavar="T", help="At most T from the first step to the last. Likewise."),
     click.option("--gap-unit", type=click.Choice(["time", "events"]), help="Measure T in time or positions."),
-    items_option("--without", "None of these between two successive steps."),
+)
+occurrence_options = together(
+    time_limit_options, items_option("--without", "None of these between two successive steps.")
 )
 pattern_filters = together(
     click.option("--closed", is_flag=True, help="No super-pattern has the same support."),

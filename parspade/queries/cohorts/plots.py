@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from parspade.queries.customers.funnel import FunnelResult
 
 _MOST_PATTERNS = 20
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6D31", "#666666")
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6D31", "#666666")
 _MARKERS = "osD^vPX<>*hpd"
 
 
 @contextmanager
-def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+def figure_for(path: Path, width: float, height: float) -> Iterator[Figure]:
     # Users' labels are text, even between dollar signs.
     with rc_context(
         {"text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False}
@@ -41,6 +41,10 @@ def _label(text: str, width: int = 44) -> str:
     return textwrap.fill(notation.escape(text, notation.CONTROL), width, max_lines=3, break_on_hyphens=False)
 
 
+def duration_text(value: float, timestamps: bool) -> str:
+    return durations(to_arrow(np.array([value])))[0].as_py() if timestamps else f"{value:g}"
+
+
 def _legend(figure: Figure, handles: list[Any], sizes: dict[str, int]) -> None:
     labels = [f"{_label(name)} ({size:,})" for name, size in sizes.items()]
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(sizes), 4), frameon=False)
@@ -50,13 +54,13 @@ def draw_funnel(result: "FunnelResult", path: Path) -> None:
     rows, cohorts = result.table().to_pylist(), len(result.sizes)
     steps, has_shares = len(rows) // cohorts, "frequency" in rows[0]
     measure = "frequency" if has_shares else result.counted
-    with _figure(path, 10, 1.4 + steps * (0.25 + 0.3 * cohorts)) as figure:
+    with figure_for(path, 10, 1.4 + steps * (0.25 + 0.3 * cohorts)) as figure:
         axes, handles = figure.subplots(), []
         for cohort in range(cohorts):
             own = rows[cohort * steps : (cohort + 1) * steps]
             places = np.arange(steps) + 0.8 * ((cohort + 0.5) / cohorts - 0.5)
             lengths = [row[measure] or 0 for row in own]
-            handles.append(axes.barh(places, lengths, 0.72 / cohorts, color=_COLOURS[cohort % len(_COLOURS)]))
+            handles.append(axes.barh(places, lengths, 0.72 / cohorts, color=COLOURS[cohort % len(COLOURS)]))
             axes.bar_label(handles[-1], [_arrival(row, result) for row in own], padding=4, fontsize=9)
         events = rows[-1].get("names", rows[-1]["pattern"])
         axes.set_yticks(
@@ -82,11 +86,7 @@ def draw_funnel(result: "FunnelResult", path: Path) -> None:
 def _arrival(row: dict[str, Any], result: "FunnelResult") -> str:
     if row["median"] is None:
         return f"{row[result.counted]:,}"
-    time = (
-        durations(to_arrow(np.array([row["median"]])))[0].as_py()
-        if result.timestamps
-        else f"{row['median']:g}"
-    )
+    time = duration_text(row["median"], result.timestamps)
     return f"{row[result.counted]:,}: {row['share']:.1%} of the step before, median {time}"
 
 
@@ -94,7 +94,7 @@ def draw_contrast(result: "ContrastResult", path: Path) -> None:
     rows, names = result.table(limit=_MOST_PATTERNS, as_text=True).to_pylist(), list(result.sizes)
     labels = [_label(row.get("names", row["pattern"])) for row in rows]
     lines = max((label.count("\n") + 1 for label in labels), default=1)
-    with _figure(path, 11, 2 + len(rows) * (0.2 + 0.16 * lines)) as figure:
+    with figure_for(path, 11, 2 + len(rows) * (0.2 + 0.16 * lines)) as figure:
         if not rows:
             figure.text(0.5, 0.5, textwrap.fill(result.verdict, 100), ha="center", va="center", fontsize=12)
             return
@@ -103,7 +103,7 @@ def draw_contrast(result: "ContrastResult", path: Path) -> None:
         values = np.array([[row["rates"][name] for row in rows] for name in names])
         rates.hlines(places, values.min(0), values.max(0), color="#BBBBBB")
         for cohort, own in enumerate(values):
-            marker, colour = _MARKERS[cohort % len(_MARKERS)], _COLOURS[cohort % len(_COLOURS)]
+            marker, colour = _MARKERS[cohort % len(_MARKERS)], COLOURS[cohort % len(COLOURS)]
             handles += rates.plot(own, places, marker, color=colour, clip_on=False)
         rates.set_yticks(places, labels)
         rates.set(

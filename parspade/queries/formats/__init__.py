@@ -34,6 +34,7 @@ _FOREIGN_ENDINGS = ("arrow", "bz2", "feather", "gz", "html", "json", "tsv", "xls
 _SPMF_TAGS = {
     **{"support": "SUP", "customers": "SUP", "confidence": "CONF", "lift": "LIFT"},
     **{"cohort": "COHORT", "difference": "DIFF", "p": "P", "p_adjusted": "PADJ"},
+    **{"expected": "EXP", "score": "SCORE"},
 }
 _SPMF_NEEDS_QUOTES = rf'^-[12]$|^==>$|^[#@=+]|^-\D|[ "]|{notation.CONTROL}'
 

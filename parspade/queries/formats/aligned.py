@@ -23,6 +23,7 @@ from parspade.queries.results import Page, PatternResult, Result
 
 _WIDEST_PADDING = 60
 _FORMATS = {"frequency": ".2%", "share": ".2%", "difference": "+.1%", "p": ".2g", "p_adjusted": ".2g"}
+_FORMATS |= {"expected": ".1f", "score": ".1f"}
 
 Cell = tuple[str, Text | Spelling, bool]  # its heading, its texts, and whether they go on the right
 

@@ -1,0 +1,1 @@
+"""The summary: the few patterns whose order is least likely to be chance."""
