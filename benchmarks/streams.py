@@ -44,7 +44,7 @@ def mine(path: Path, count: int | None, **keywords: object) -> parspade.Lattice:
 def length(work: Path, options: argparse.Namespace) -> None:
     """Ten times the stream, at ten times the count."""
     rows, paths = [], [saved(alarms(days).table, work / f"{days}.csv") for days in (DAYS, 10 * DAYS)]
-    for count, limits in ((20, WINDOW), (100, {"max_window": "30m"}), (50, {"max_gap": "2m"})):
+    for count, limits in ((20, WINDOW), (200, {"max_window": "20m"}), (50, {"max_gap": "2m"})):
         cells, times = [], []
         for path, factor in zip(paths, (1, 10), strict=True):
             cells.append(f"{len(mine(path, factor * count, **limits)):,}")
@@ -58,7 +58,7 @@ def cores(work: Path, options: argparse.Namespace) -> None:
     """One stream, so that no customer can be given to a core of its own. Single runs."""
     path = saved(alarms(30 * DAYS, units=1).table, work / "one.csv")
     mine(path, 10**9, **WINDOW)
-    reports = [mine(path, DAYS, max_window="1h", n_jobs=n_jobs).report for n_jobs in (1, 2)]
+    reports = [mine(path, 5 * DAYS, max_window="30m", n_jobs=n_jobs).report for n_jobs in (1, 2)]
     one, two = (report.seconds["total"] for report in reports)
     cells = [f"{reports[0].rows:,}", f"{reports[0].patterns:,}", ms(one), ms(two), f"{one / two:.2f}"]
     show(["rows", "patterns", "1 core", "2 cores", "speed-up"], [cells])
@@ -91,7 +91,8 @@ def emma(work: Path, options: argparse.Namespace) -> None:
 
 def update(work: Path, options: argparse.Namespace) -> None:
     """Each of several days is added in turn. The worst of them is the one that recounts most."""
-    table, added, rows = alarms(DAYS + 8).table, 8, []
+    added, rows = 8, []
+    table = alarms(DAYS + added).table
     day = (table["time"].cast("int64").to_numpy() - START) // DAY
     old = saved(table.filter(day < DAYS), work / "old.csv")
     days = [saved(table.filter(day == DAYS + n), work / f"day{n}.csv") for n in range(added)]
@@ -100,7 +101,6 @@ def update(work: Path, options: argparse.Namespace) -> None:
         (5, WINDOW),
         (20, {"max_gap": "2m"}),
         (100, {"max_window": "30m"}),
-        (200, {"max_window": "1h"}),
     )
     for count, limits in cases:
         runs = []

@@ -14,18 +14,11 @@ from parspade.kernels.common.vectors import equal_words, lowest_bit
 from parspade.kernels.declarations import inline, kernel, step
 from parspade.kernels.walk.candidates import collect_cells
 from parspade.kernels.walk.layouts.projection import cell_of
-from parspade.model.layouts import (
-    FRESH,
-    MINUS_SHIFT,
-    SLOT_SHIFT,
-    STARTS_GROUP,
-    STREAM_REACH,
-    STREAM_START,
-    WORDS,
-)
+from parspade.model import layouts
+from parspade.model.layouts import FRESH, MINUS_SHIFT, SLOT_SHIFT, STARTS_GROUP, WORDS
 
-START_BYTES, _REACH_BYTES = STREAM_START.itemsize, STREAM_REACH.itemsize
-start_at, reach_at = record_reader(STREAM_START), record_reader(STREAM_REACH)
+START_BYTES, _REACH_BYTES = layouts.STREAM_START.itemsize, layouts.STREAM_REACH.itemsize
+start_at, reach_at = record_reader(layouts.STREAM_START), record_reader(layouts.STREAM_REACH)
 _AHEAD = 16
 
 
