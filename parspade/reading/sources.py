@@ -105,7 +105,11 @@ class BatchReader:
         run: Run,
         workspace: Workspace,
     ) -> None:
-        self._run, self._workspace, self._dispatcher = run, workspace, Dispatcher(options, is_increment)
+        self._run, self._workspace, self._dispatcher = (
+            run,
+            workspace,
+            Dispatcher(options, is_increment, workspace),
+        )
         self._encoder_for = partial(Encoder, date_order=date_order, workspace=workspace)
         self._new_encoder = partial(self._encoder_for, options)
         self._new_encoder()  # refuses bad options, even if there are no rows

@@ -36,7 +36,7 @@ _LEAST_DATA_BYTES = 100 << 20
 _TASK_MODULE = "parspade.search.worker"  # named, not imported, as it is in a higher layer
 # Reading and indexing hold Python's lock for about a tenth of their time, so more threads would only queue.
 MOST_THREADS_WITH_LOCK = 8
-_UNITS = ("read", "index", "walk", "arrange")  # that every run needs
+_UNITS = ("read", "index", "walk", "arrange", "allocate")  # that every run needs
 DEFAULT_TUNING = Tuning()
 
 Result = TypeVar("Result")

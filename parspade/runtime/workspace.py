@@ -98,7 +98,8 @@ class Workspace:
             Parcel.save([parcel], self.shared, name)
             return parcel
         with self._lock:
-            if self._held + (size := parcel.size) <= self.memory // 2:
+            # They stay while tasks take another third, and the allocator keeps some of what those free.
+            if self._held + (size := parcel.size) <= self.memory // (2 if self.scratch_in_memory else 3):
                 self._hold(size)
                 weakref.finalize(parcel, self._hold, -size)
                 return parcel

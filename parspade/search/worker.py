@@ -19,6 +19,7 @@ from parspade.model.clock import Clock
 from parspade.model.layouts import PADDING
 from parspade.model.settings import NO_GAP_LIMIT, Constraints
 from parspade.model.tuning import Tuning
+from parspade.runtime.allocator import uncounted
 from parspade.runtime.bundle import map_file, read_bundle, write_bundle, write_sealed
 from parspade.runtime.tasks import keeping
 from parspade.runtime.workspace import Workspace
@@ -163,7 +164,7 @@ class Walker:
     def _allocate(self) -> None:
         self._arrays: dict[str, np.ndarray] = {}  # frees the old arena first
         width = 2 * len(self._idlists.item_of_id) + 8  # a class has up to two members per item
-        self._arrays = arrays = self._buffers(width)
+        self._arrays = arrays = uncounted(self._buffers, width)
         self._walk = np.zeros(1, layouts.WALK)
         arena = arrays["top"].ctypes.data
         values = self.job.rules | {name: array.ctypes.data for name, array in arrays.items()}

@@ -188,7 +188,7 @@ class Encoder:
             style,
             object() if others or not isinstance(ticks.decimals, int) else ticks.decimals,
         )
-        if shape != self._shape or self._size >= most_chunk_rows(self._workspace):
+        if shape != self._shape or self._size + len(ticks.values) > most_chunk_rows(self._workspace):
             self._flush()
             self._shape, self._kind, self._witness = shape, kind, witness
         self._times.append(by_style)

@@ -216,12 +216,13 @@ def _stream_table(
     return Table(_heading(routes, first_rows), pieces)
 
 
-def read_arrow(file: File, named: list[str]) -> Table:
+def read_arrow(file: File, named: list[str], require: Callable[[int], None]) -> Table:
     options = pa.ipc.IpcReadOptions(use_threads=False)
     with file.reporting_damage("Arrow file"):
         source = pa.OSFile(os.fsencode(file.path))  # a mapped file that shrinks kills the process
         if source.read_at(6, 0) == b"ARROW1":
             reader = pa.ipc.open_file(source, options=options)
+            require(file.size // max(reader.num_record_batches, 1))
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             source.seek(0)

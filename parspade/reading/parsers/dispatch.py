@@ -25,10 +25,12 @@ from parspade.reading.parsers.lines import read_lines
 from parspade.reading.parsers.sequences import read_lists, spmf_readers
 from parspade.reading.parsers.sniffing import refuse_foreign, text_format
 from parspade.reading.parsers.text_file import NotTextError, TextFile
+from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 _COLUMN_OPTIONS = ("customer", "time", "item", "item_name", "sequence")
+_WORKBOOK_FACTOR, _JSON_FACTOR = 10, 5  # for each byte of a file that is read whole, the memory to ask for
 
 
 class Feed(NamedTuple):
@@ -42,7 +44,8 @@ Feeds = Callable[[float], Iterable[Feed]]  # given the share of the rows that ea
 
 
 class Dispatcher:
-    def __init__(self, options: InputOptions, is_increment: bool) -> None:
+    def __init__(self, options: InputOptions, is_increment: bool, workspace: Workspace | None = None) -> None:
+        self._workspace = workspace
         self._options, self._is_increment, self.chooser = options, is_increment, ColumnChooser(options)
         self.said: set[str] = set()  # the topics of notices
         self._layouts: dict[bytes, Layout] = {}  # by header line, which the files of a folder often share
@@ -93,12 +96,19 @@ class Dispatcher:
         if file.binary_format == "xlsx":
             from parspade.reading.parsers.workbooks import read_workbook
 
+            self._require(file, _WORKBOOK_FACTOR * file.size)
             return [*read_workbook(file, self.chooser)]
         from parspade.reading.parsers.columnar import read_arrow, read_parquet
 
-        return [
-            (read_parquet if file.binary_format == "parquet" else read_arrow)(file, self.chooser.mentioned)
-        ]
+        if file.binary_format == "parquet":
+            return [read_parquet(file, self.chooser.mentioned)]
+        return [read_arrow(file, self.chooser.mentioned, partial(self._require, file))]
+
+    def _require(self, file: File, size: int) -> None:
+        if self._workspace:
+            self._workspace.require(
+                size, f"{file.name}, which unlike CSV or Parquet can't be read in small parts"
+            )
 
     def _open_text(self, file: File) -> list[Table | Feeds]:
         options, reading, name = self._options, self.chooser.reading, file.name
@@ -131,7 +141,7 @@ class Dispatcher:
         if kind == "jsonl":
             from parspade.reading.parsers.json_lines import read_json
 
-            return [read_json(text)]
+            return [read_json(text, lambda: self._require(file, _JSON_FACTOR * file.text_size))]
         if kind not in ("csv", "tsv"):
             raise InputError(f"{name} is not a whole, readable {kind} file: it begins as text.")
         layout = find_layout(text, self.chooser)

@@ -1,7 +1,7 @@
 """JSON. Arrow parses blocks of lines in which each key has one type; Python's json module takes the rest."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, partial
@@ -41,10 +41,11 @@ _TYPES = {str: pa.large_string(), Decimal: pa.decimal128(38, 19), int: pa.int64(
 _loads = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None, strict=False).decode
 
 
-def read_json(text: TextFile) -> Table:
+def read_json(text: TextFile, before_reading_whole: Callable[[], None]) -> Table:
     lines = text.first_lines(_SAMPLE_LINES)
     first = next(line for line in lines if line.strip()).strip()
     if first.startswith(b"[") or first == b"{" or (first.startswith(b"{") and first.endswith(b"[")):
+        before_reading_whole()
         return _read_document(text)
     if len(lines) > 1 and not lines[-1].endswith((b"\n", b"\r")):
         lines.pop()
