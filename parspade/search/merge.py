@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parspade.errors import LimitError
-from parspade.kernels.arrange import apply_patches, place_classes
+from parspade.kernels.arrange import apply_patches, place_classes, take_classes
 from parspade.model.arrays import chunks, offsets_of, owners
 from parspade.model.layouts import (
     COLUMNS,
@@ -23,7 +23,8 @@ from parspade.runtime.run import Run
 from parspade.runtime.workspace import Workspace
 from parspade.search.worker import Part
 
-_LEAST_TASK_NODES, _MOST_TASK_NODES = 1 << 15, 1 << 18
+# Smaller tasks would hold Python's lock for more of their time.
+_LEAST_TASK_NODES, _MOST_TASK_NODES = 1 << 17, 1 << 20
 
 # Given a tree and how many of its nodes are in place, tasks that write some of those to the store.
 WriteAhead = Callable[[Tree, int], list[Callable[[], object]]]
@@ -95,9 +96,12 @@ class Growth:
         def place(some: list[_Classes], target: int) -> list[_Classes]:
             below = np.empty((sum(each.members for each in some), 6), np.int32)
             classes = np.concatenate([each.classes for each in some])
-            below = below[: place_classes(classes, target, *arrays, below)].copy()
-            sizes = below[:, 2] + below[:, 5]
-            return [_Classes(below[cut], int(sizes[cut].sum())) for cut in chunks(sizes, _LEAST_TASK_NODES)]
+            below, pieces, first = below[: place_classes(classes, target, *arrays, below)].copy(), [], 0
+            while first < len(below):
+                stop, members = take_classes(below, first, _LEAST_TASK_NODES)
+                pieces.append(_Classes(below[first:stop], members))
+                first = stop
+            return pieces
 
         level = [_Classes(np.array([[ROOT, 0, len(tree.labels), 0, 0, 0]], np.int32), len(tree.labels))]
         whole, target = tree.with_columns(columns), 0

@@ -158,3 +158,10 @@ def test_a_bad_row_that_a_worker_meets_is_named(tmp_path, moving):
     (folder / "95.csv").write_text("customer,time,item\nc1,3,a\nc1,soon,b\n")
     with pytest.raises(InputError, match=r"95\.csv, line 3"):
         parspade.mine(folder, 12, n_jobs=2)
+
+
+def test_a_level_is_merged_by_many_tasks(small_tasks, monkeypatch):
+    monkeypatch.setattr("parspade.search.merge._LEAST_TASK_NODES", 5)
+    lattice = parspade.mine(TABLE, 12, n_jobs=3)
+    assert sum(task.phase == "merge" for task in lattice.report.tasks) > 20
+    assert_exact(lattice, DATABASE, 12)

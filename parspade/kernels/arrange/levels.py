@@ -131,6 +131,16 @@ def place_classes(
     return listed
 
 
+@kernel(reads(int32, 2), int64, int64)
+def take_classes(classes: np.ndarray, first: int, wanted: int) -> tuple[int, int]:
+    """Where the classes from `first` on have the wanted number of members, or end, and how many they have."""
+    count = 0
+    while first < len(classes) and count < wanted:
+        known = int32s(address_of(classes) + 24 * first)
+        first, count = first + 1, count + known[2] + known[5]
+    return first, count
+
+
 @kernel(reads(int32, 2), writes(int32), writes(int32))
 def apply_patches(patches: np.ndarray, support: np.ndarray, ceiling: np.ndarray) -> None:
     for i in range(len(patches)):
