@@ -165,26 +165,18 @@ class _Increment(NamedTuple):
         had = idlists.supplies(old, current)
         new, has = self._changed(bucket, old, had, forget, applied)
 
-        old_keys, new_keys = _event_keys(old), _event_keys(new)
-        changed, old_marks, new_marks = self._compare(old, old_keys, new, new_keys)
-        sides = [(old, old_marks), (new, new_marks)]
-        if gaps := self.change.occurrences:
-            sides = tails(
-                Side(old, old_keys, old_marks), Side(new, new_keys, new_marks), gaps, len(applied.gains)
-            )
-        del old_keys, new_keys
+        changed, common, sides = self._compare(old, _event_keys(old), new, _event_keys(new))
         applied.affected = int(changed.sum())
         if not changed.all():
             keys = (supplies.set_hashes().take(supplies.codes) for supplies in (had, has))
             changed |= self._compare(old, next(keys), new, next(keys))[0]
         if not changed.any():
             return applied
+        if gaps := self.change.occurrences:
+            sides = tails(sides, common, gaps, len(applied.gains))
         for (side, marks), sign in zip(sides, (-1, 1), strict=True):
-            # To count an item's occurrences, each row stands for a customer.
-            start, stamps = (
-                np.arange(len(marks) + 1) if gaps else side.start,
-                np.full(len(applied.gains), -1, np.int32),
-            )
+            start = np.arange(len(marks) + 1) if gaps else side.start  # each row counts as a customer would
+            stamps = np.full(len(idlists.item_ids), -1, np.int32)
             applied.side_entries += count_supports(start, side.item, marks, sign, stamps, applied.gains)
         for side, supplies, sign in ((new, has, 1), (old, had, -1)):
             applied.customer_gain += sign * int(np.count_nonzero(np.diff(side.start)))
@@ -221,16 +213,14 @@ class _Increment(NamedTuple):
 
     def _compare(
         self, old: Histories, old_keys: np.ndarray, new: Histories, new_keys: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The customers whose items or keys differ, and both sides' rows of the items whose classes can."""
+    ) -> tuple[np.ndarray, np.ndarray, list[Side]]:
+        """The customers whose items or keys differ, each one's rows before that, and both sides."""
         old_marks, new_marks = np.empty(len(old.item), np.uint8), np.empty(len(new.item), np.uint8)
-        changed, stamps = (
-            np.empty(len(old.customers), np.bool_),
-            np.full(len(self.idlists.item_ids), -1, np.int32),
-        )
+        common = np.empty(len(old.customers), np.int64)
         sides = old.start, old_keys, old.item, old_marks, new.start, new_keys, new.item, new_marks
-        mark_changes(*sides, stamps, changed.view(np.uint8))
-        return changed, old_marks, new_marks
+        mark_changes(*sides, np.full(len(self.idlists.item_ids), -1, np.int32), common)
+        changed = common < np.maximum(np.diff(old.start), np.diff(new.start))
+        return changed, common, [(old, old_marks), (new, new_marks)]
 
     def _write_block(
         self, bucket: int, new: Histories, has: Supplies, changed: np.ndarray, current: list[Copies]

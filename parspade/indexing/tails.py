@@ -6,8 +6,6 @@ cut where every class that can change has such a point before the first differen
 and that point is the same on both sides, and cancels.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from parspade.kernels.stream import find_tails
@@ -15,26 +13,19 @@ from parspade.model.arrays import offsets_of, ranges
 from parspade.model.histories import Histories
 from parspade.model.settings import Gaps
 
-
-class Side(NamedTuple):
-    rows: Histories
-    keys: np.ndarray  # two histories that begin with the same of these, and the same items, begin alike
-    marks: np.ndarray  # the rows of the items whose classes can change
+Side = tuple[Histories, np.ndarray]  # with marks on the rows of the items whose classes can change
 
 
-def tails(old: Side, new: Side, gaps: Gaps, items: int) -> list[tuple[Histories, np.ndarray]]:
-    """The rows and marks of each. `gaps.max_window` must bound every pattern that Phase 1 will count."""
-    time = old.rows.opens_event().cumsum() if gaps.by_position else old.rows.time
-    skipped, met = np.empty(len(old.rows.customers), np.int64), np.full(items, -1)
-    compared = (array for side in (old, new) for array in (side.rows.start, side.keys, side.rows.item))
-    find_tails(*compared, time, old.marks, gaps.max_window, gaps.max_gap, met, skipped)
-    return [_without_first(side, skipped) for side in (old, new)]
+def tails(sides: list[Side], common: np.ndarray, gaps: Gaps, items: int) -> list[Side]:
+    """Of sides that begin with `common` rows. `gaps.max_window` must bound every pattern of Phase 1."""
+    (old, marks), skipped = sides[0], common.copy()
+    time = old.opens_event().cumsum() if gaps.by_position else old.time
+    find_tails(old.start, time, old.item, marks, gaps.max_window, gaps.max_gap, np.full(items, -1), skipped)
+    return [_without_first(*side, skipped) for side in sides]
 
 
-def _without_first(side: Side, skipped: np.ndarray) -> tuple[Histories, np.ndarray]:
-    rows, sizes = side.rows, np.diff(side.rows.start) - skipped
+def _without_first(rows: Histories, marks: np.ndarray, skipped: np.ndarray) -> Side:
+    sizes = np.diff(rows.start) - skipped
     kept = ranges(rows.start[:-1] + skipped, sizes)
     step = None if rows.step is None else rows.step[kept]
-    return Histories(rows.customers, offsets_of(sizes), rows.time[kept], rows.item[kept], step), side.marks[
-        kept
-    ]
+    return Histories(rows.customers, offsets_of(sizes), rows.time[kept], rows.item[kept], step), marks[kept]

@@ -16,8 +16,7 @@ import parspade
 from parspade.errors import LimitError, UsageError
 from parspade.model.tuning import Tuning
 from parspade.runtime import run, workspace
-from parspade.search import stream, worker
-from parspade.updating import ism
+from parspade.search import gains, stream, worker
 
 SEEDS = int(os.environ.get("PARSPADE_TEST_SEEDS", 20))
 STREAM = {"unit": {time: {item} for time, item in enumerate("abababxaabb")}}
@@ -142,8 +141,8 @@ def test_ordered_ties_and_a_finer_clock_equal_brute_force(tmp_path, tuning, seed
     "limits", [{"max_window": 3}, {"max_gap": 1}, {"max_window": 2, "gap_unit": "events"}]
 )
 def test_an_update_counts_only_the_end_again_unless_occurrences_span_all_of_it(tmp_path, monkeypatch, limits):
-    read, stream_of = [], ism.stream_of
-    monkeypatch.setattr(ism, "stream_of", lambda *given: read.append(given[1]) or stream_of(*given))
+    read, stream_of = [], gains.stream_of
+    monkeypatch.setattr(gains, "stream_of", lambda *given: read.append(given[1]) or stream_of(*given))
     for items, most in (("abcdefghijklmnopqrst", 60), ("a", 700)):
         history = {time: {items[time % len(items)]} for time in range(301)}
         lattice = mine({"u": history}, 10, store=tmp_path / items, max_length=3, **limits)

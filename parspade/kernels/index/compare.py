@@ -8,7 +8,7 @@ from parspade.kernels.declarations import kernel, reads, writes
 _SIDE = (reads(int64), reads(int64), reads(int32), writes(uint8))
 
 
-@kernel(*_SIDE, *_SIDE, writes(int32), writes(uint8))
+@kernel(*_SIDE, *_SIDE, writes(int32), writes(int64))
 def mark_changes(
     old_start: np.ndarray,
     old_time: np.ndarray,
@@ -19,14 +19,15 @@ def mark_changes(
     new_item: np.ndarray,
     new_marks: np.ndarray,
     stamps: np.ndarray,
-    changed: np.ndarray,
+    common: np.ndarray,
 ) -> None:
     """Mark the rows of each item that a customer has at or after the first difference, in either version.
 
     Class [x] sees a history only up to its last x, so no other class can change. For appended
     events this is the paper's Proposition 1, customer by customer. `stamps` is -1 for each item.
+    `common` gets the number of rows before the first difference.
     """
-    for customer in range(len(changed)):
+    for customer in range(len(common)):
         old, old_stop = old_start[customer], old_start[customer + 1]
         new, new_stop = new_start[customer], new_start[customer + 1]
         while (
@@ -36,7 +37,7 @@ def mark_changes(
             and old_item[old] == new_item[new]
         ):
             old, new = old + 1, new + 1
-        changed[customer] = old < old_stop or new < new_stop
+        common[customer] = old - old_start[customer]
         for row in range(old, old_stop):
             stamps[old_item[row]] = customer
         for row in range(new, new_stop):

@@ -6,41 +6,31 @@ from numba import int32, int64, uint8
 from parspade.kernels.common.block_access import exceeds
 from parspade.kernels.declarations import kernel, reads, writes
 
-_SIDE = (reads(int64), reads(int64), reads(int32))
 
-
-@kernel(*_SIDE, *_SIDE, reads(int64), reads(uint8), int64, int64, *[writes(int64)] * 2)
+@kernel(reads(int64), reads(int64), reads(int32), reads(uint8), int64, int64, writes(int64), writes(int64))
 def find_tails(
-    old_start: np.ndarray,
-    old_key: np.ndarray,
-    old_item: np.ndarray,
-    new_start: np.ndarray,
-    new_key: np.ndarray,
-    new_item: np.ndarray,
+    start: np.ndarray,
     time: np.ndarray,
+    item: np.ndarray,
     marks: np.ndarray,
     span: int,
     max_gap: int,
     met: np.ndarray,
     skipped: np.ndarray,
 ) -> None:
-    """Count each customer's first rows that make no difference, if no occurrence lasts longer than `span`.
+    """Lower each customer's unchanged rows to those that can be `skipped`, if no occurrence outlasts `span`.
 
-    `time` and `marks` are of the old rows. `met` is -1 for each item, and gets the earliest row that matters.
+    `met` is -1 for each item, and gets the earliest of its rows that must be counted again.
     """
     for customer in range(len(skipped)):
-        first, row = old_start[customer], old_start[customer]
-        shift = new_start[customer] - first
-        stop = min(old_start[customer + 1], new_start[customer + 1] - shift)
-        while row < stop and old_key[row] == new_key[row + shift] and old_item[row] == new_item[row + shift]:
-            row += 1
+        first, row = start[customer], start[customer] + skipped[customer]
         last = earliest = row - 1  # any item may come at the time of the last common row
         while row > first and not (
             exceeds(time[earliest], time[row - 1], span)
             or exceeds(time[min(row, last)], time[row - 1], max_gap)
         ):
             row -= 1
-            later = met[old_item[row]] if met[old_item[row]] >= first else last
+            later = met[item[row]] if met[item[row]] >= first else last
             if marks[row] and not exceeds(time[later], time[row], span):
-                met[old_item[row]] = earliest = row
+                met[item[row]] = earliest = row
         skipped[customer] = row - first
