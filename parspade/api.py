@@ -15,7 +15,7 @@ from parspade.model.settings import Constraints, Threshold
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.allowance import Allowance
 from parspade.runtime.run import Run, RunOptions, StrPath
-from parspade.store.snapshot import open_within
+from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
 
 if TYPE_CHECKING:
@@ -30,8 +30,7 @@ def open(store: StrPath, **options: Any) -> Lattice:
     Keywords say how to run, as for `mine`. They hold for every query and update through this handle.
     """
     split_keywords(options, RunOptions)
-    allowance = Allowance().changed(options)
-    return Lattice(open_within(store, allowance), allowance=allowance)
+    return Lattice(open_snapshot(store), allowance=Allowance().changed(options))
 
 
 def mine(

@@ -172,7 +172,9 @@ class Lattice(Selections):
         split_keywords(options, RunOptions)
         if data is not None:
             manifest = self._ask(lambda session: session.snapshot.whole_manifest("Reading other data"))
-            return features(View(read_like(manifest, data, allowance), allowance), patterns, as_text)
+            view = View(read_like(manifest, data, allowance), allowance)
+            with allowance.spilling():
+                return features(view, patterns, as_text)
         return self._ask(lambda session: features(session.view, patterns, as_text), allowance)
 
     def support_counts(self, **filters: Any) -> pa.Table:

@@ -22,9 +22,10 @@ Link = dict[str, Any]  # a row of Lattice.links
 
 def neighbours(view: View, text: str) -> dict[str, Any]:
     pattern = read_pattern(text)
-    (support,) = view.navigator.supports(encode(view, [pattern])).tolist()
+    with view.allowance.spilling():
+        (support,), near = view.navigator.supports(encode(view, [pattern])).tolist(), _links(view, pattern)
     groups: dict[str, list[Link]] = {"before": [], "after": [], "within": [], "shorter": []}
-    for link in _links(view, pattern):
+    for link in near:
         for place in ["shorter"] if link["link"] == "sub" else _places(pattern, link["pattern"]):
             groups[place].append(link)
     shown = {

@@ -101,6 +101,7 @@ class Selections(ABC):
         allowance = self._allowance.changed(options)
         options |= {"pattern": pattern} | ({"timing": False, "totals": False} if count else {})
         sought, limits = split_keywords(options, Sought, Limits)
+        allowance.expect(0 if sought.data is None else math.inf)
         return self._ask(lambda session: match(session.view, sought, limits), allowance)
 
     def select_funnel(self, pattern: "PatternLike", *, cohorts: Any = None, **options: Any) -> "FunnelResult":
@@ -160,9 +161,12 @@ class Selections(ABC):
         from parspade.queries.session import Session
 
         while True:
-            session, own = self._session, allowance not in (None, self._allowance)
+            asked = session = self._session
+            if allowance and allowance is not self._allowance:
+                asked = Session(session.snapshot, allowance)
             try:
-                return question(Session(session.snapshot, allowance) if allowance and own else session)
+                with asked.allowance.spilling():
+                    return question(asked)
             except StaleSnapshot:
                 if not self.refresh() and session is self._session:
                     raise

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from parspade.errors import DamagedStoreError, StoreError
 from parspade.model.tree import Tree
-from parspade.runtime.allowance import Allowance
 from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation, read_lattice
 from parspade.store.manifest import Manifest
 from parspade.store.sharing import GONE, is_shared
@@ -171,9 +170,3 @@ def lattice_path(store: str | os.PathLike[str]) -> Path:
 def open_snapshot(store: str | os.PathLike[str]) -> Snapshot:
     file = lattice_path(store)
     return Snapshot(*read_lattice(file), Path(store), file.absolute())
-
-
-def open_within(store: str | os.PathLike[str], allowance: Allowance) -> Snapshot:
-    snapshot = open_snapshot(store)
-    allowance.expect(snapshot.query_bytes)
-    return snapshot

@@ -43,6 +43,8 @@ def _add_atomically(_: Any, address: Any, value: Any) -> Any:
 def _map_scratch_file(address: int, size: int) -> int:
     """As in `Workspace.array`: a file without a name, whose space is claimed. 0 if that fails."""
     state, mapped = _state_at(address, 0), -1
+    if state.malloc_trim:  # memory is short, and glibc keeps much of what is freed
+        _call(state.malloc_trim, (0,))
     name = _call(state.strdup, (state.template,)) if state.template else 0
     file = np.int64(np.int32(_call(state.mkstemp, (name,)))) if name else -1
     if file >= 0:

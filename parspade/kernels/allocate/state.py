@@ -13,6 +13,7 @@ C_FUNCTIONS = (
     "munmap",
     "close",
     "c_free",
+    "malloc_trim",
 )
 _FACTS = (
     "held",  # private bytes in use
