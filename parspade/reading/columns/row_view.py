@@ -1,6 +1,7 @@
 """The rows of an excerpt as they are filtered and unfolded, and where each came from."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -37,9 +38,9 @@ class RowView:
         return np.arange(len(self)) if numbers is None else numbers
 
     def place(self, row: int) -> Callable[[], str]:
-        source, locate, origins = self._source, self._locate, self.marks["origin"]
-        origin = row if origins is None else int(origins[row])
-        return lambda: f"{source}, {locate(origin)}"
+        """It travels with each chunk, and a closure would be slow to pickle."""
+        origins = self.marks["origin"]
+        return partial(_place, self._source, self._locate, row if origins is None else int(origins[row]))
 
     def apply(self, at: int, function: Callable[[pa.Array], Result]) -> Result:
         try:
@@ -138,3 +139,7 @@ def _uuids(column: pa.FixedSizeBinaryArray) -> pa.Array:
     text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)
     texts = text_array(text.tobytes(), np.arange(len(column) + 1, dtype=np.int64) * 36)
     return pc.if_else(column.is_valid(), texts, pa.nulls(len(column), texts.type))
+
+
+def _place(source: str, locate: Callable[[int], str], row: int) -> str:
+    return f"{source}, {locate(row)}"

@@ -58,7 +58,7 @@ def bytes_of(table: pa.Table | pa.RecordBatch) -> int:
 
 
 def shifted(locate: Callable[[int], str]) -> Callable[[int], Callable[[int], str]]:
-    return lambda start: lambda row: locate(start + row)
+    return lambda start: (lambda row: locate(start + row)) if start else locate
 
 
 def one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
