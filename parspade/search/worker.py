@@ -167,8 +167,7 @@ class Walker:
         self._arrays = arrays = uncounted(self._buffers, width)
         self._walk = np.zeros(1, layouts.WALK)
         arena = arrays["top"].ctypes.data
-        values = self.job.rules | {name: array.ctypes.data for name, array in arrays.items()}
-        values |= {name: _address(self._shared.get(name)) for name in _STREAM_ARRAYS}
+        values = self.job.rules | {name: len(array) and array.ctypes.data for name, array in arrays.items()}
         values |= {
             "sampling": "sample" in self._shared,
             "node_total": len(self._shared["flags"]),
@@ -214,6 +213,7 @@ class Walker:
             "item_of_id": idlists.item_of_id,
             "item_support": shared["support"],
             **{name: shared[name] for name in (*layouts.COLUMNS, "flags")},
+            **{name: shared.get(name, np.empty(0)) for name in _STREAM_ARRAYS},
             "item_flags": shared["item_flags"],
             "fresh_items": np.flatnonzero(shared["item_flags"] & layouts.FRESH).astype(np.int32),
             **{name: np.zeros(2 * width, np.int64) for name in ("tallies", "stamps", "cursors")},
@@ -232,10 +232,6 @@ class Walker:
             **{name: empty(layouts.NODE_FIELDS * self._capacity, np.int32) for name in ("nodes", "patches")},
             **{name: empty(self._capacity, layouts.GUIDE) for name in ("deferred", "own_guide")},
         }
-
-
-def _address(array: np.ndarray | None) -> int:
-    return 0 if array is None or len(array) == 0 else int(array.ctypes.data)
 
 
 def share(job: Job, idlists: Idlists, shared: dict[str, np.ndarray]) -> None:

@@ -154,6 +154,24 @@ def test_an_update_counts_only_the_end_again_unless_occurrences_span_all_of_it(t
             assert most / 10 < sum(block.entry.entries for block in read.pop().blocks) < most
 
 
+@pytest.mark.parametrize("few_members", [0, 12])
+def test_reaches_and_events_wider_than_a_vector_equal_brute_force(tuning, few_members):
+    rng, tuning.few_members, rare = random.Random(few_members), few_members, itertools.count()
+    sizes = rng.choices([0, 9, 70], [6, 3, 1], k=40)
+    events = ({*rng.sample("abz", rng.randint(1, 2)), *(f"m{next(rare)}" for _ in range(n))} for n in sizes)
+    database, limits = {"u": dict(enumerate(events))}, {"max_window": 7, "max_length": 4, "occurrences": True}
+    common = {"u": {time: event & set("abz") for time, event in database["u"].items()}}
+    assert oracle.as_dict(mine(database, 3, **limits).query()) == oracle.mine(common, 3, **limits)
+
+
+def test_a_promoted_pattern_leads_on_through_the_stored_children_of_its_sibling(tmp_path):
+    old = {10 * n + step: {item} for n, run in enumerate(["zys", "x"] * 3) for step, item in enumerate(run)}
+    new = {10 * n + step: {item} for n in range(6, 9) for step, item in enumerate("xzys")}
+    lattice = mine({"u": old}, 3, store=tmp_path, max_window=3)
+    assert not lattice.update(oracle.as_table({"u": new})).remined
+    assert_exact(lattice, {"u": old | new}, 3, max_window=3, occurrences=True)
+
+
 def test_only_a_large_change_is_mined_afresh_however_many_buckets_there_are(tmp_path, tuning):
     tuning.block_entries, tuning.trifling_cost, rng = 200, 0, random.Random(0)
     lattice = mine({name: some_stream(rng, 0, 3000, 1) for name in "uvw"}, 100, store=tmp_path, max_window=3)
