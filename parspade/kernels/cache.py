@@ -8,7 +8,6 @@ import itertools
 import logging
 import os
 import pwd
-import re
 import stat
 import sys
 import tempfile
@@ -18,17 +17,18 @@ from pathlib import Path
 
 import xxhash
 
-from parspade.errors import ParspadeError
-
 log = logging.getLogger(__name__)
 
 _KERNELS = Path(__file__).parent
-_SHARED_SOURCES = ("declarations.py", "compiler.py", "linking.py", "common/*.py", "../model/layouts.py")
+_COMPILER = ("declarations.py", "entries.py", "compiler.py", "linking.py")
+_SHARED_SOURCES = (*_COMPILER, "common/*.py", "../model/layouts.py")
 _ALSO_IMPORTS = {"timed": "walk", "stream": "walk"}
 _DIGEST_BYTES = 16
 _PROCESSOR_FACTS = ("vendor_id", "cpu family", "model", "flags")
-LINKS_ITSELF = sys.platform == "linux" and os.uname().machine == "x86_64"  # see linking.py
+_IS_USUAL_HOST = sys.platform == "linux" and os.uname().machine == "x86_64"
+LINKS_ITSELF = _IS_USUAL_HOST and os.environ.get("PARSPADE_LOADER") != "llvmlite"  # see linking.py
 _codes: dict[str, bytes] = {}
+_on_trial: list[Path] = []  # in the process that checks new code, where that is
 
 
 def all_units() -> list[str]:
@@ -38,6 +38,12 @@ def all_units() -> list[str]:
 def code_of(unit: str) -> bytes:
     prepare([unit])
     return _codes[unit]
+
+
+def try_out(folder: Path) -> None:
+    """Run the code that another process has put into a folder. That one holds the lock."""
+    _codes.update({unit: (folder / unit).read_bytes() for unit in all_units() if (folder / unit).exists()})
+    _on_trial.append(folder)
 
 
 def prepare(
@@ -56,12 +62,13 @@ def prepare(
             with ExitStack() as stack:
                 # The lock only saves work, as files appear whole. Some file systems have no locks.
                 with suppress(OSError):
-                    fcntl.flock(stack.enter_context((folder / "lock").open("a")), fcntl.LOCK_EX)
+                    if not _on_trial:
+                        fcntl.flock(stack.enter_context((folder / "lock").open("a")), fcntl.LOCK_EX)
                 for unit in _compile(_still_missing(folder, missing), cores, show):
                     _save(folder / _file_name(unit), _codes[unit])
         return folder
     log.warning("Each run compiles anew. Set PARSPADE_CACHE to a folder that only you can write to.")
-    list(_compile([unit for unit in units if unit not in _codes], cores, show))
+    _compile([unit for unit in units if unit not in _codes], cores, show)
     return None
 
 
@@ -70,7 +77,7 @@ def _processor() -> object:
     name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
     if name:
         return os.uname().machine, name, features
-    if LINKS_ITSELF:
+    if _IS_USUAL_HOST:
         with open("/proc/cpuinfo") as lines:
             first = itertools.takewhile(str.strip, lines)
             return [line for line in first if line.split(":")[0].strip() in _PROCESSOR_FACTS], features
@@ -90,7 +97,8 @@ def _folders() -> Iterator[Path]:
 def _shared_key() -> bytes:
     # Asking for numba's version would cost more than a small mine.
     libraries = [importlib.util.find_spec(name) for name in ("numba", "llvmlite")]
-    versions = [Path(str(spec and spec.origin)).with_name("_version.py").read_bytes() for spec in libraries]
+    folders = [Path(str(spec and spec.origin)).parent for spec in libraries]
+    versions = [file.read_bytes() for folder in folders for file in folder.glob("_version.py")]
     return repr((sys.version_info[:2], versions, _processor(), LINKS_ITSELF)).encode() + _sources(
         *_SHARED_SOURCES
     )
@@ -143,42 +151,10 @@ def _save(path: Path, code: bytes) -> None:
         log.warning("Can't keep kernels in %s: %s.", path.parent, error.strerror)
 
 
-def _compile(units: list[str], cores: int, show: Callable[[float], None]) -> Iterator[str]:
-    """Share the units among processes by their size, and yield each as it is done."""
-    if not units:
-        return
-    import subprocess
+def _compile(units: list[str], cores: int, show: Callable[[float], None]) -> list[str]:
+    if units:
+        from parspade.kernels.building import build
 
-    log.warning("Compiling kernels, once for this installation and processor. It takes up to 30 s.")
-    sizes = {unit: len(_sources(f"{unit}/**/*.py")) for unit in units}
-    shares: list[list[str]] = [[] for _ in range(min(cores, len(units)))]
-    for unit in sorted(units, key=sizes.__getitem__, reverse=True):
-        min(shares, key=lambda share: sum(map(sizes.__getitem__, share))).append(unit)
-    # The code is optimised once, as a whole. Numba would do it again for each caller of a step.
-    environment = {name: value for name, value in os.environ.items() if not re.match("NUMBA_(?!CPU)", name)}
-    environment |= {"NUMBA_OPT": "0", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="parspade-")))
-        errors, (reading, writing) = stack.enter_context((folder / "errors").open("w")), os.pipe()
-        finished, done = stack.enter_context(open(reading)), 0
-        with open(writing, "w") as pipe:
-            for share in shares:
-                command = [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "parspade.kernels.compiler",
-                    str(folder),
-                    *share,
-                ]
-                process = subprocess.Popen(
-                    command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=errors, env=environment
-                )
-                stack.callback(stack.enter_context(process).kill)
-        show(0)
-        for unit in map(str.strip, finished):
-            _codes[unit], done = (folder / unit).read_bytes(), done + sizes[unit]
-            yield unit
-            show(done / sum(sizes.values()))
-        if done < sum(sizes.values()):
-            raise ParspadeError(f"The kernels can't be compiled:\n{(folder / 'errors').read_text()[-4000:]}")
+        log.warning("Compiling kernels, once for this installation and processor. It takes up to 30 s.")
+        _codes.update(build({unit: len(_sources(f"{unit}/**/*.py")) for unit in units}, _codes, cores, show))
+    return units

@@ -5,10 +5,24 @@ from typing import Any, NamedTuple
 
 import numba
 
-# Kernels allocate nothing, so they do without numba's runtime, and their object code stands alone.
-_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-_OPTIONS["no_rewrites"] = True  # they only serve array expressions, and cost time
-_njit: Any = numba.njit  # its annotations lack these options
+_njit: Any = numba.njit  # its annotations lack some options
+
+
+def _if_accepted(**options: bool) -> dict[str, bool]:
+    try:
+        _njit([()], **options)(lambda: None)
+    except Exception:
+        return {}
+    return options
+
+
+# These aren't public, so nothing depends on them. They skip work that kernels don't need: wrappers for
+# Python, array expressions, and numba's runtime, without which a kernel that allocates fails to compile.
+_SHORTCUTS = _if_accepted(no_cpython_wrapper=True, no_cfunc_wrapper=True, no_rewrites=True, _nrt=False)
+
+
+def compiled(function: Callable[..., Any], signatures: Any = None, **options: Any) -> Any:
+    return _njit(signatures, error_model="numpy", **_SHORTCUTS, **options)(function)
 
 
 class Declared(NamedTuple):
@@ -27,7 +41,10 @@ def writes(scalar: Any, dimensions: int = 1) -> Any:
 
 
 def _with_wide_integers(dispatcher: Any) -> Any:
-    """Numba would compile a function again for each constant, and each width of integer, that it is given."""
+    """Numba would compile a function again for each constant, and each width of integer, that it is given.
+
+    If a later numba doesn't ask `compile`, it does just that, and compiling takes longer.
+    """
     compile_for = dispatcher.compile
 
     def widened(kind: Any) -> Any:
@@ -40,27 +57,28 @@ def _with_wide_integers(dispatcher: Any) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """A function that only kernels call. Signed integers reach it as int64."""
-    return _with_wide_integers(_njit(**_OPTIONS)(function))
+    return _with_wide_integers(compiled(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A small step that must vanish into the loop that calls it."""
-    return _with_wide_integers(_njit(forceinline=True, **_OPTIONS)(function))
+    return _with_wide_integers(compiled(function, forceinline=True))
 
 
 def spliced(function: Callable[..., Any]) -> Any:
     """A step with one caller. Were it compiled by itself, so would all steps below it be, once more."""
-    return _njit(inline="always", **_OPTIONS)(function)
+    return compiled(function, inline="always")
 
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Declared]:
     """A function that Python calls, by the types of its arguments: arrays and integers.
 
-    It returns nothing, an integer or a tuple of them. Callers import it from its folder's package.
+    As its annotation must say, it returns None, an integer or a tuple of them. Callers import it from
+    its folder's package.
     """
-    return lambda function: Declared(_njit(**_OPTIONS)(function), arguments)
+    return lambda function: Declared(function, arguments)
 
 
 def callback(count: int) -> Callable[[Callable[..., Any]], Declared]:
     """A plain C function of so many 64-bit words, and with one as its result, for a library to call."""
-    return lambda function: Declared(_njit(**_OPTIONS)(function), (numba.int64,) * count, is_callback=True)
+    return lambda function: Declared(function, (numba.int64,) * count, is_callback=True)

@@ -5,7 +5,6 @@ folder can't be removed. A result may map its files for as long as it lives. So 
 temporary folder: it is first moved up to where the folder was made.
 """
 
-import ctypes
 import errno
 import os
 import shutil
@@ -13,10 +12,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pyarrow as pa
+if TYPE_CHECKING:
+    import numpy as np
 
 _PREFIX, _SUFFIX = ".parspade-", ".tmp"
 _ZEROS_AT_ONCE = 1 << 20
@@ -56,8 +55,13 @@ def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def scratch_bytes(folder: Path, size: int) -> np.ndarray:
+def scratch_bytes(folder: Path, size: int) -> "np.ndarray":
     """Zeros in a mapped file without a name. Unlike with `mmap`, it doesn't count as an open file."""
+    import ctypes
+
+    import numpy as np
+    import pyarrow as pa
+
     with tempfile.TemporaryFile(dir=lasting(folder)) as file:
         # Claim the space now: on a full disk, writing to a sparse mapping is a SIGBUS.
         try:

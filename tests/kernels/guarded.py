@@ -1,4 +1,4 @@
-"""Mines and updates with every array of the raw-pointer kernels next to a page that can't be touched.
+"""Mines, updates and each unit's known case, with the kernels' arrays next to pages that can't be touched.
 
 Usage: python guarded.py SIDE FOLDER. A stray access on that side, "start" or "end", kills the process.
 """
@@ -15,11 +15,14 @@ import numpy as np
 import oracle
 
 import parspade
+from parspade import known_cases
+from parspade.kernels.cache import all_units
 from parspade.kernels.native import Kernel
 from parspade.model.tuning import Tuning
 from parspade.search import worker
 from parspade.store.block import Block
 
+LOADED = set()
 PAGE, PROT_NONE = mmap.PAGESIZE, 0
 mprotect = ctypes.CDLL(None).mprotect
 mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
@@ -48,18 +51,41 @@ def guard_everything(side):
         return copies[name].ctypes.data
 
     def guarded_call(self, *values):
-        if self._unit not in ("index", "cover"):
-            return call(self, *values)
-        copies = [guard(value) if isinstance(value, np.ndarray) else value for value in values]
+        self.load()
+        # An array that is given twice stays one array.
+        distinct = {id(value): guard(value) for value in values if isinstance(value, np.ndarray)}
+        copies = [distinct.get(id(value), value) for value in values]
         result = call(self, *copies)
         for value, copy, kind in zip(values, copies, self._arrays, strict=True):
             if kind and kind[2]:
                 value[...] = copy
         return result
 
+    def noted_load(self):
+        LOADED.add(self._unit)
+        return load(self)
+
+    def guarded_start(self, job, idlists, shared, workspace):
+        start(self, job, idlists, {name: guard(array) for name, array in shared.items()}, workspace)
+
+    start, worker.Walker.__init__ = worker.Walker.__init__, guarded_start
+    load, Kernel.load = Kernel.load, noted_load
     worker.Walker._buffers = lambda *given: {name: guard(array) for name, array in buffers(*given).items()}
     worker.narrowed = lambda *given: guard(narrowed(*given))
     Block.address, Kernel.__call__ = guarded_address, guarded_call
+
+
+def guard_new_arrays(side):
+    """Those that the package makes, as it may hand any of them to a kernel by its address."""
+
+    def guarding(make):
+        def made(*arguments, **keywords):
+            array, caller = make(*arguments, **keywords), sys._getframe(1).f_globals["__name__"]
+            return guarded(array, side) if caller.startswith("parspade") and array.nbytes < 1 << 22 else array
+
+        return made
+
+    np.empty, np.zeros, np.full = map(guarding, (np.empty, np.zeros, np.full))
 
 
 def answers(folder):
@@ -94,6 +120,15 @@ if __name__ == "__main__":
     if sys.argv[3:] == ["overrun"]:
         array = guarded(np.zeros(3, np.int32), side)
         ctypes.string_at(array.ctypes.data + (-1 if side == "start" else array.nbytes), 1)
+        sys.exit()
+    if sys.argv[3:]:
+        guard_everything(side)
+        guard_new_arrays(side)
+        for unit in all_units():
+            LOADED.intersection_update({"allocate"})  # which numpy holds on to
+            case, known = known_cases.CASES[unit]
+            (folder / unit).mkdir()
+            assert case(folder / unit) == known and unit in LOADED, unit
         sys.exit()
     for name in ("plain", "guarded"):
         (folder / name).mkdir()

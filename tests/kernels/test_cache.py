@@ -1,5 +1,6 @@
 """The cache of compiled kernels, on a copy of the package with one tiny unit."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -15,11 +16,12 @@ from parspade.kernels.read import hash_spans
 
 KERNEL = """
 from numba import int64
+from parspade.kernels.common.pointers import int64s
 from parspade.kernels.declarations import kernel
 from parspade.model.layouts import WORDS
 
 @kernel(int64)
-def scaled(value):
+def scaled(value: int) -> int:
     return WORDS * value + 1
 """
 
@@ -34,8 +36,8 @@ def probe(tmp_path):
     (package / "kernels/probe/scaling.py").write_text(KERNEL)
     homes = {"PARSPADE_CACHE": "cache", "XDG_CACHE_HOME": "home", "TMPDIR": ".", "PYTHONPATH": "."}
 
-    def call(**variables):
-        code = "from parspade.kernels.probe import scaled; print(scaled(2))"
+    def call(before="", **variables):
+        code = f"{before}\nfrom parspade.kernels.probe import scaled; print(scaled(2))"
         environment = (
             os.environ | {name: str(tmp_path / folder) for name, folder in homes.items()} | variables
         )
@@ -68,6 +70,41 @@ def test_an_edit_or_another_processor_compiles_anew(probe, tmp_path):
 def test_other_platforms_load_through_llvm(probe, tmp_path):
     edit(tmp_path / "parspade/kernels/cache.py", '== "x86_64"', '== "another"')
     assert [probe(), probe()] == [(65, True), (65, False)]
+
+
+def loaders(tmp_path):
+    headers = (file.read_bytes()[16:].split(b"\n")[0] for file in (tmp_path / "cache").glob("probe-*"))
+    return sorted("own" if json.loads(header)["image"] else "llvmlite" for header in headers)
+
+
+@pytest.mark.skipif(not cache.LINKS_ITSELF, reason="llvmlite loads everything here")
+def test_what_the_linker_does_not_know_goes_to_llvmlite(probe, tmp_path):
+    assert (probe(), loaders(tmp_path)) == ((65, True), ["own"])
+    edit(tmp_path / "parspade/kernels/linking.py", "0x70000001", "0x70000002")
+    assert (probe(), loaders(tmp_path)) == ((65, True), ["llvmlite", "own"])
+
+
+@pytest.mark.parametrize("body", ["return 64", "return int64s(value)[0]"], ids=["wrong", "crashing"])
+def test_code_that_fails_its_known_case_is_not_kept(probe, tmp_path, body):
+    case = '"probe": (lambda _: __import__("parspade.kernels.probe", fromlist="_").scaled(2), 65), "align"'
+    edit(tmp_path / "parspade/known_cases.py", '"align"', case)
+    edit(tmp_path / "parspade/kernels/probe/scaling.py", "return WORDS * value + 1", body)
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        probe()
+    assert "The kernels fail their check" in failure.value.stderr and loaders(tmp_path) == []
+
+
+def test_an_exception_reaches_python(probe, tmp_path):
+    edit(tmp_path / "parspade/kernels/probe/scaling.py", "WORDS * value + 1", "len(range(0, 9, value - 2))")
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        probe()
+    assert "RuntimeError: scaled raised an exception" in failure.value.stderr
+
+
+def test_the_compiler_needs_no_private_option_and_ignores_the_users_setup(probe, tmp_path):
+    edit(tmp_path / "parspade/kernels/declarations.py", "_nrt=False", "withdrawn=False")
+    (tmp_path / ".numba_config.yaml").write_text("disable_jit: 1")
+    assert probe("import sys, pathlib; sys.path.append(pathlib.Path('notebooks'))") == (65, True)
 
 
 def test_only_intact_code_from_a_safe_folder_is_run(probe, tmp_path):

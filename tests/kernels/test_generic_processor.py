@@ -1,4 +1,4 @@
-"""The kernels as a processor without vector extensions gets them."""
+"""The kernels as a processor without vector extensions gets them, loaded as on other platforms."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ def test_mines_and_updates_equal_brute_force():
     files = MINING / "test_mining.py", MINING / "test_pairs.py", MINING / "test_layouts.py"
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "--numprocesses=0", "-p", "no:cacheprovider", "-k", chosen, *files],
-        env=os.environ | {"NUMBA_CPU_NAME": "generic"},
+        env=os.environ | {"NUMBA_CPU_NAME": "generic", "PARSPADE_LOADER": "llvmlite"},
         capture_output=True,
         text=True,
     )

@@ -26,3 +26,8 @@ def test_the_walk_and_the_block_kernels_stay_inside_their_arrays(tmp_path, side)
     done = run(side, tmp_path)
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) > 1000
+
+
+def test_every_unit_has_a_known_case_that_stays_inside_its_arrays(tmp_path, side):
+    done = run(side, tmp_path, "known cases")
+    assert done.returncode == 0, done.stderr

@@ -23,22 +23,22 @@ def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def _pointer_to(scalar: Any) -> Any:
+def pointer_to(kind: Any) -> Any:
     @intrinsic
     def pointer(_: Any, address: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return builder.inttoptr(values[0], context.get_value_type(signature.return_type))
 
-        return types.CPointer(scalar)(types.int64), emit
+        return kind(types.int64), emit
 
     return pointer
 
 
-uint8s = _pointer_to(types.uint8)
-uint16s = _pointer_to(types.uint16)
-int32s = _pointer_to(types.int32)
-uint32s = _pointer_to(types.uint32)
-int64s = _pointer_to(types.int64)
+uint8s = pointer_to(types.CPointer(types.uint8))
+uint16s = pointer_to(types.CPointer(types.uint16))
+int32s = pointer_to(types.CPointer(types.int32))
+uint32s = pointer_to(types.CPointer(types.uint32))
+int64s = pointer_to(types.CPointer(types.int64))
 
 
 def record_reader(dtype: np.dtype) -> Any:
