@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from parspade.model.arrays import look_up
 from parspade.model.layouts import OPEN, UNCLOSED
 from parspade.model.tree import Tree
+
+_NODES_AT_ONCE = 1 << 16
 
 
 def pruned(tree: Tree, floor: int, by_siblings: bool) -> tuple[Tree, np.ndarray]:
@@ -17,18 +20,26 @@ def pruned(tree: Tree, floor: int, by_siblings: bool) -> tuple[Tree, np.ndarray]
     items, frequent = len(tree.labels), tree.support >= tree.min_count
     kept = frequent[tree.parent]
     kept[:items] = True
-    border = items + np.flatnonzero(kept[items:] & ~frequent[items:])
-    if by_siblings:
-        parent = tree.parent[border]
-        sibling = tree.find(
-            tree.parent[parent], tree.same_event[border] & tree.same_event[parent], tree.item[border]
-        )
-        kept[border] = (sibling >= 0) & frequent[sibling]
-    low = border[kept[border] & (tree.support[border] < floor)]
     ceiling = np.where(frequent, tree.ceiling, OPEN)
-    np.maximum.at(ceiling, tree.parent[low], tree.support[low])
-    kept[low] = False
+    for start in range(items, len(tree), _NODES_AT_ONCE):
+        some = slice(start, start + _NODES_AT_ONCE)
+        border = start + np.flatnonzero(kept[some] & ~frequent[some])
+        if by_siblings and len(border):
+            kept[border] = _has_frequent_sibling(tree, frequent, border)
+        low = border[kept[border] & (tree.support[border] < floor)]
+        np.maximum.at(ceiling, tree.parent[low], tree.support[low])
+        kept[low] = False
     return replace(tree, ceiling=ceiling).only(kept), kept
+
+
+def _has_frequent_sibling(tree: Tree, frequent: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Whether each is frequent without its second item. For a run of nodes, those lie in a run too."""
+    parent = tree.parent[nodes]
+    above = tree.parent[parent]
+    first, stop = tree.parent.searchsorted(above[0]), tree.parent.searchsorted(above[-1], "right")
+    near = first + np.flatnonzero(frequent[first:stop])
+    wanted = tree.key(above, tree.same_event[nodes] & tree.same_event[parent], tree.item[nodes])
+    return look_up(tree.key(tree.parent[near], tree.same_event[near], tree.item[near]), wanted) >= 0
 
 
 def without_dead_ends(tree: Tree) -> Tree:
