@@ -108,7 +108,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         sequences = _sequences(X)
-        allowance = Allowance(RunOptions(self.n_jobs))
+        allowance = Allowance(RunOptions(self.n_jobs, memory_limit=self.memory_limit))
         # The reader refuses input without events, so it gets one more sequence that has an item.
         view = View(read_like(self._manifest, [*sequences, [[_FILLER]]], allowance), allowance)
         matrix, ids, _ = features(view, self.patterns_, quiet=True)

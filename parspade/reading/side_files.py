@@ -2,6 +2,7 @@
 
 import csv
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from parspade.reading.parsers.delimited import split_rows
 from parspade.reading.parsers.text_file import read_text
 
 _HEADER_SEARCH_ROWS = 20
-_SAMPLE_CHARACTERS = 1 << 14
+_SAMPLE_CHARACTERS = _ROWS_AT_ONCE = 1 << 14
 
 
 def read_ids(path: Path) -> list[str]:
@@ -88,12 +89,14 @@ def _read_rows(path: Path) -> tuple[np.ndarray, pa.ListArray]:
 
     delimiter = max("\t;|,", key=rows_split_by)
     if '"' not in text:  # a row for each of a million customers is then split at once
-        lines = pc.split_pattern(texts_of([text.replace("\r\n", "\n").replace("\r", "\n")]), "\n").values
-        return np.arange(len(lines)) + 1, pc.split_pattern(lines, delimiter)
+        whole = pc.split_pattern(texts_of([text.replace("\r\n", "\n").replace("\r", "\n")]), "\n").values
+        return np.arange(len(whole)) + 1, pc.split_pattern(whole, delimiter)
+    lines, sizes, cells, rows = [], [], [], split_rows(text, delimiter, True)
     try:
-        rows = list(split_rows(text, delimiter, True))
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            lines.append(np.array([line + 1 for line, _ in some]))
+            sizes.append(np.array([len(row) for _, row in some]))
+            cells.append(texts_of([cell for _, row in some for cell in row]))
     except csv.Error:
         raise InputError(f"{path}: A quote in it is not closed at the end of its field.") from None
-    start = offsets_of(np.array([len(row) for _, row in rows], np.int64))
-    cells = texts_of([cell for _, row in rows for cell in row])
-    return np.array([line + 1 for line, _ in rows]), lists(start, cells)
+    return np.concatenate(lines), lists(offsets_of(np.concatenate(sizes)), pa.concat_arrays(cells))

@@ -21,7 +21,7 @@ _TRIFLE_BYTES = 30 << 20  # fit under any limit
 class Allowance:
     def __init__(self, options: RunOptions | None = None) -> None:
         self.options = options or RunOptions()
-        self._expected = 0.0
+        self._expected, self._has_run = 0.0, False
 
     def changed(self, keywords: dict[str, Any]) -> "Allowance":
         """With the run options among `keywords`, which are taken out of them."""
@@ -54,7 +54,8 @@ class Allowance:
     @contextmanager
     def running(self, units: tuple[str, ...] = (), **changes: Any) -> Iterator[tuple[Run, Path]]:
         """A run for tasks, and a temporary folder that its workers see."""
-        run = Run(replace(self.options, **changes), Report(), units)
+        run = Run(replace(self.options, **changes), Report(), units, quiet=self._has_run)
+        self._has_run = True
         with run.temporary_folder() as folder, run:
             yield run, folder
             run.show("done")

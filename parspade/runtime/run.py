@@ -82,7 +82,9 @@ _arrow_threads = _ArrowThreads()
 
 
 class Run:
-    def __init__(self, options: RunOptions, report: Report, units: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, options: RunOptions, report: Report, units: tuple[str, ...] = (), quiet: bool = False
+    ) -> None:
         """These `units` of kernels are compiled along with those that every run needs, and not later."""
         self._units = _UNITS + units
         self.options, self.report, self.tuning = options, report, options.tuning or DEFAULT_TUNING
@@ -96,7 +98,7 @@ class Run:
         self._client = options.client if is_given else joblib_client(options.n_jobs)
         self.on_cluster = is_given or self._client is not None
         self.threads, most_bytes = within_ulimits(cores_for(options.n_jobs), _LEAST_DATA_BYTES)
-        self.workers, data_bytes = self._share_memory(1 if self.on_cluster else self.threads)
+        self.workers, data_bytes = self._share_memory(1 if self.on_cluster else self.threads, quiet)
         report.jobs, self.data_bytes = self.threads, min(data_bytes, most_bytes)
         self.pool: Pool | None = None
         self._shown = ""
@@ -222,7 +224,7 @@ class Run:
         self.pool.ready(self.tuning.patience_seconds)
         return True
 
-    def _share_memory(self, wanted: int) -> tuple[int, int]:
+    def _share_memory(self, wanted: int, quiet: bool) -> tuple[int, int]:
         """The workers that fit in the limit, and the bytes left for data."""
         given = self.options.memory_limit
         limit = usable_memory() if given is None else parse_size(given)
@@ -233,7 +235,7 @@ class Run:
                 f"the limit is {limit >> 20} MB. Raise --memory-limit or the job's memory."
             )
         workers = min(wanted, 1 + (spare - _LEAST_DATA_BYTES) // (_WORKER_BYTES + _LEAST_DATA_BYTES))
-        if workers < wanted:
+        if workers < wanted and not quiet:
             log.warning(
                 "Using %d of %d workers, to stay within %d MB of memory.", workers, wanted, limit >> 20
             )

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -146,6 +147,18 @@ def test_mine_and_update_give_the_local_result(shared, data, tmp_path, keyword):
     assert {task.phase for task in report.tasks} >= {"read", "index", "phase1", "phase2"}
     assert processes_of(report) <= workers
     assert shared.client.status == "running"
+
+
+def test_queries_that_search_give_the_local_result(shared, data, tmp_path):
+    lattice = parspade.mine(data["log"], SUPPORT, n_jobs=1)
+    first, second = (row[0][0] for row in lattice.query(top=2, max_length=1)["pattern"].to_pylist())
+    for ask in (
+        partial(lattice.query, border=True, max_length=2, top=100),
+        partial(lattice.query, group={"both": [first, second]}),
+        partial(lattice.contrast, outcome=first, alpha=1, any_length=True, top=5),
+        partial(lattice.funnel, [[first], [second]]),
+    ):
+        assert ask(client=shared.client, scratch=tmp_path) == ask()
 
 
 def test_occurrences_give_the_local_result(shared, data, tmp_path):

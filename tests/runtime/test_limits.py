@@ -16,10 +16,12 @@ from parspade.errors import LimitError, UsageError
 from parspade.model import arrays
 from parspade.model.tuning import Tuning
 from parspade.queries import formats, results
+from parspade.queries.customers import membership
 from parspade.reading.files import File
 from parspade.reading.parsers import columnar, excerpts
 from parspade.runtime import allocator, allowance
 from parspade.runtime.workspace import Workspace
+from parspade.search import prune
 
 ON_WORKERS = Tuning(worth_starting_seconds=0, worth_sharing_seconds=0, patience_seconds=30)
 GROUP = {"G": ["a", "b"]}
@@ -50,7 +52,7 @@ def answers(folder):
     yield lattice.features(["a -> b", "c"]).matrix.toarray().tolist()
     lattice.update(forget="long")
     lattice.verify(recount=True)
-    yield lattice.query()
+    yield lattice.query(), lattice.info()["border_stored"]
     yield parspade.mine(long, 1, max_length=2, ties="ordered", tuning=tuning).query()
 
 
@@ -58,6 +60,7 @@ def test_answers_are_the_same_if_nearly_every_array_spills(tmp_path, monkeypatch
     expected = list(answers(tmp_path / "plain"))
     spilling, lent = Workspace.spilling, allocator.Allocator.lent
     monkeypatch.setattr(allocator, "LEAST_SPILLED_BYTES", 1000)
+    monkeypatch.setattr(prune, "_NODES_AT_ONCE", 7)
     monkeypatch.setattr(allowance, "_TRIFLE_BYTES", 0)
     monkeypatch.setattr(arrays, "_MOST_RADIX_SORTED", 10)
     monkeypatch.setattr(Workspace, "spilling", lambda self, size=0: spilling(self))
@@ -99,6 +102,15 @@ def test_a_query_that_searches_takes_run_options(search):
         search(lattice, max_patterns=10)
     with pytest.raises(LimitError, match="at least 220 MB"):
         search(lattice, memory_limit="100M")
+
+
+def test_what_cannot_spill_is_refused_with_what_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setattr(membership, "_BYTES_PER_CUSTOMER", 10 << 20)
+    with pytest.raises(LimitError, match="needs 300 MB of memory for every customer's id"):
+        parspade.mine(log(), 6, memory_limit="300M").funnel("a", cohorts={"c1": "x"})
+    (tmp_path / "log.json").write_text('[{"customer": 1, "time": 1, "item": "a"}' + " " * (11 << 20) + "]")
+    with pytest.raises(LimitError, match=r"needs 55 MB of memory for .*log\.json"):
+        parspade.mine(tmp_path / "log.json", 1, memory_limit="220M", n_jobs=1)
 
 
 def test_a_handle_keeps_its_run_options(tmp_path):

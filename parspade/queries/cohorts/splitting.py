@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from parspade.errors import ParspadeError, StoreError, UsageError
+from parspade.kernels.hashes import hash_labels
 from parspade.model.clock import KIND_NAMES
 from parspade.queries.cohorts.population import NEVER, Population, first_times, slices_of
 from parspade.queries.customers.membership import (
     NO_COHORT,
     Membership,
-    current_ids,
     everyone,
     read_membership,
 )
@@ -85,8 +84,11 @@ def shared_customers(views: list[View]) -> int:
     if not all(view.snapshot.manifest.input_options.has_ids for view in views):
         log.info("Customers without ids are taken to be different ones on the two sides.")
         return 0
-    ours, theirs = (current_ids(view.snapshot.idlists("contrast")) for view in views)
-    return int(pc.is_in(ours, value_set=theirs).true_count)
+    (ours, theirs), shared = (view.snapshot.idlists("contrast") for view in views), 0
+    for number, block in enumerate(theirs.blocks):
+        ids = block.customers(theirs.current_places(number))
+        shared += sum(len(copies.places) for copies in ours.current(ours.find(ids, hash_labels(ids))))
+    return shared
 
 
 def split(context: Context, views: list[View], question: Comparison) -> Population:
@@ -104,7 +106,7 @@ def split(context: Context, views: list[View], question: Comparison) -> Populati
         members = (
             everyone(idlists, side)
             if question.cohorts is None
-            else read_membership(idlists, question.cohorts)
+            else read_membership(view, idlists, question.cohorts)
         )
         if question.outcome:
             ends = first_times(context, view, question.outcome)

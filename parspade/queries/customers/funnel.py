@@ -28,7 +28,7 @@ class FunnelResult(TableResult):
     def __init__(self, view: View, pattern: Events, limits: Limits, cohorts: Any = None) -> None:
         matcher, steps = Matcher(view, "funnel", limits, view.counts_occurrences), len(pattern)
         idlists = matcher.idlists
-        members = everyone(idlists, "all") if cohorts is None else read_membership(idlists, cohorts)
+        members = everyone(idlists, "all") if cohorts is None else read_membership(view, idlists, cohorts)
         prefixes = [pattern[: step + 1] for step in range(steps)]
         encoded, sizes = encode(view, prefixes), members.sizes()
 

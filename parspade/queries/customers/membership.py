@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from parspade.errors import InputError, UsageError
 from parspade.model.arrays import offsets_of, text_buffers, texts_of, to_arrow, to_numpy
 from parspade.model.labels import WHOLE_NUMBER_WITH_POINT, spell
+from parspade.queries.view import View
 
 if TYPE_CHECKING:
     from parspade.store.idlists import Idlists
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 NO_COHORT = -1
 MOST_COHORTS = 100
+_BYTES_PER_CUSTOMER = 120
 
 
 class Membership(NamedTuple):
@@ -37,17 +39,14 @@ def everyone(idlists: "Idlists", name: str) -> Membership:
     return Membership([name], [np.where(old, NO_COHORT, 0).astype(np.int8) for old in idlists.replaced])
 
 
-def current_ids(idlists: "Idlists") -> pa.LargeStringArray:
-    ids = (block.customers(idlists.current_places(number)) for number, block in enumerate(idlists.blocks))
-    return pa.concat_arrays([texts_of([]), *ids])
-
-
-def read_membership(idlists: "Idlists", cohorts: Any) -> Membership:
+def read_membership(view: View, idlists: "Idlists", cohorts: Any) -> Membership:
     """Cohorts come in the order of their names. One that has none of the store's customers is dropped."""
+    view.allowance.workspace.require(_BYTES_PER_CUSTOMER * view.customers, "every customer's id and cohort")
     source, ids, labels, may_have_header = _columns(cohorts)
     if (text_buffers(ids)[0] == ord(".")).any():
         ids = pc.replace_substring_regex(ids, WHOLE_NUMBER_WITH_POINT, r"\1")
-    stored = current_ids(idlists)
+    current = (block.customers(idlists.current_places(number)) for number, block in enumerate(idlists.blocks))
+    stored = pa.concat_arrays([texts_of([]), *current])
     found = pc.index_in(ids, value_set=stored)
     strangers = found.null_count - (may_have_header and not found[0].is_valid)
     kept = pc.and_(found.is_valid(), to_arrow(to_numpy(pc.binary_length(labels)) > 0))
