@@ -91,10 +91,10 @@ def main() -> None:
             _fail(f"The store is committed, but then this failed: {cause}", 0)
         if received:
             _fail(f"Interrupted by {signal.Signals(received[0]).name}. No store is left half-written.")
-        if isinstance(error, ParspadeError):
-            _fail(f"Error: {error}", 2 if isinstance(error, UsageError) else 1)
         if (advice := space_advice()) and is_out_of_space(error):
             _fail(f"Error: Out of memory. {advice}")
+        if isinstance(error, ParspadeError):
+            _fail(f"Error: {error}", 2 if isinstance(error, UsageError) else 1)
         if isinstance(error, OSError):
             _fail(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
         if isinstance(error, MemoryError):

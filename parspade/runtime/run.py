@@ -24,7 +24,7 @@ from parspade.runtime.pool import Pool
 from parspade.runtime.resources import is_in_memory, parse_size, temporary_parent, usable_memory
 from parspade.runtime.runner import NEW_RUNNER, Listed, Ticket
 from parspade.runtime.scratch import temporary_folder
-from parspade.runtime.ulimits import within_ulimits
+from parspade.runtime.ulimits import require_room, within_ulimits
 from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -106,6 +106,7 @@ class Run:
         self.runner = NEW_RUNNER.get()(report)
 
     def __enter__(self) -> Self:
+        require_room(_LEAST_DATA_BYTES)
         cache.prepare(self._units, self.workers, lambda done: self.show("compile", done))
         if self.on_cluster:
             from parspade.runtime.cluster import DaskPool

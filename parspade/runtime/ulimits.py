@@ -1,5 +1,6 @@
 """Limits on a process's address space and open files, as `ulimit` and Grid Engine set them."""
 
+import functools
 import logging
 import os
 import resource
@@ -42,8 +43,9 @@ def space_advice() -> str | None:
 
 
 def is_out_of_space(error: BaseException) -> bool:
-    """The loader, threads and Arrow's mappings each have their own words for it."""
-    words = ("failed to map segment", "start new thread", "launch worker thread", "allocate memory")
+    """The loader, threads, Arrow's mappings and the compiler each have their own words for it."""
+    words = ["failed to map segment", "start new thread", "launch worker thread", "allocate memory"]
+    words += ["MemoryError", "bad_alloc", "out of memory"]
     return isinstance(error, MemoryError) or any(each in str(error) for each in words)
 
 
@@ -52,16 +54,28 @@ def within_ulimits(wanted: int, least_bytes: int) -> tuple[int, int]:
     jobs, data_bytes, files = wanted, sys.maxsize, resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     if files != resource.RLIM_INFINITY and _OPEN_FILES.exists():
         jobs = max(1, min(jobs, (files - len(os.listdir(_OPEN_FILES)) - _RUN_FILES) // _JOB_FILES))
-    if limits := space_limits():
-        used = [int(pages) * resource.getpagesize() for pages in _SIZES.read_text().split()]
-        stack = resource.getrlimit(resource.RLIMIT_STACK)[0]  # which every thread gets
-        stack = _USUAL_STACK if stack == resource.RLIM_INFINITY else stack
-        room = min(size - used[_SPACE_LIMITS[kind][1]] for kind, size in limits.items())
-        room, each = room - _RUN_BYTES - _RUN_THREADS * stack, _JOB_BYTES + _JOB_THREADS * stack
-        if (lacking := each + least_bytes - room) > 0:
-            raise LimitError(f"parspade needs at least {(lacking >> 20) + 1} MB more. {space_advice()}")
+    if space_limits():
+        room, each = _room()
         jobs = max(1, min(jobs, room // 3 // each))
         data_bytes = max(least_bytes, (room - jobs * each) // 2)  # mapped files need the other half
     if jobs < wanted:
         log.warning("Using %d of %d cores, to stay within `ulimit`.", jobs, wanted)
     return jobs, data_bytes
+
+
+@functools.cache
+def require_room(least_bytes: int) -> None:
+    """Only before the first run: later ones reuse or free much of what it has reserved."""
+    if space_limits():
+        room, each = _room()
+        if (lacking := each + least_bytes - room) > 0:
+            raise LimitError(f"parspade needs at least {(lacking >> 20) + 1} MB more. {space_advice()}")
+
+
+def _room() -> tuple[int, int]:
+    """The address space that is left for a run's cores and data, and what each core takes of it."""
+    used = [int(pages) * resource.getpagesize() for pages in _SIZES.read_text().split()]
+    stack = resource.getrlimit(resource.RLIMIT_STACK)[0]  # which every thread gets
+    stack = _USUAL_STACK if stack == resource.RLIM_INFINITY else stack
+    free = min(size - used[_SPACE_LIMITS[kind][1]] for kind, size in space_limits().items())
+    return free - _RUN_BYTES - _RUN_THREADS * stack, _JOB_BYTES + _JOB_THREADS * stack

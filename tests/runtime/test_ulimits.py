@@ -41,6 +41,21 @@ def test_a_refusal_says_how_much_is_enough(cli):
     cli(*MINE, **limited(SPACE, 400 + int(lacking) + 8))
 
 
+def test_a_small_query_needs_less_than_a_mine(cli, store):
+    assert cli("query", store, "--top", "1", **limited(SPACE, 400)).stdout
+
+
+def test_what_one_run_has_reserved_does_not_bar_the_next():
+    script = f"""
+import os; os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import parspade
+print([len(parspade.mine({str(SHOP)!r}, 4)) for _ in range(4)])"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, **limited(SPACE, 700)
+    )
+    assert done.stdout == "[20, 20, 20, 20]\n", done.stderr
+
+
 def test_libraries_that_do_not_fit_are_no_traceback(cli):
     assert "`ulimit -v` allows 150 MB" in cli(*MINE, status=1, **limited(SPACE, 150)).stderr
 
