@@ -22,6 +22,7 @@ from workbench import ms, quest, run_sections, show
 import parspade
 
 HISTORY_ROWS = 20_000_000
+BEFORE = os.environ.get("PARSPADE_BEFORE", "")
 
 
 class Job(NamedTuple):
@@ -89,9 +90,11 @@ def _log(path: Path, customer: np.ndarray, time: np.ndarray, item: np.ndarray, l
 
 
 def _store(work: Path, source: Path, min_count: int) -> str:
-    name = f"{source.stem}-{min_count}"
+    """Mined by the other checkout if there is one, as that may not read this one's stores."""
+    name = f"{source.stem}-{min_count}" + "-before" * bool(BEFORE)
     if not (work / name).exists():
-        parspade.mine(source, min_count, store=work / name)
+        environment = os.environ | ({"PYTHONPATH": BEFORE} if BEFORE else {})
+        watched(["mine", source, "--min-support", min_count, "-o", name], cwd=work, env=environment)
     return name
 
 
@@ -105,7 +108,7 @@ def _run(work: Path, job: Job, **environment: str) -> Sampled:
 
 def _within_limits(work: Path, jobs: list[Job]) -> None:
     """The limit comes as a cluster job's would."""
-    parspade.mine([[["a"], ["b"]]], 1).query()  # so that no job compiles
+    watched(["compile"])
     runs = [(job, _run(work, job, SLURM_MEM_PER_NODE=str(job.limit))) for job in jobs]
     rows = [[job.name, f"{job.limit} MB", megabytes(run.private), ms(run.seconds)] for job, run in runs]
     show(["one run", "allowed", "private memory", "time"], rows)
@@ -126,10 +129,12 @@ def large(work: Path, _: argparse.Namespace) -> None:
 
 def spare(work: Path, options: argparse.Namespace) -> None:
     """With no limit but the machine's."""
-    rows, before = [], os.environ["PARSPADE_BEFORE"]
+    if not BEFORE:
+        return print("Skipped, as PARSPADE_BEFORE is not set.")
+    rows = []
     for job in _all_jobs(work):
         if "9 KB" not in job.name:  # which once failed
-            pairs = [(_run(work, job, PYTHONPATH=before), _run(work, job)) for _ in range(options.repeats)]
+            pairs = [(_run(work, job, PYTHONPATH=BEFORE), _run(work, job)) for _ in range(options.repeats)]
             old, new = (statistics.median(run.seconds for run in runs) for runs in zip(*pairs, strict=True))
             rows.append([job.name, ms(old), ms(new), f"{new / old:.2f}"])
     show(["without a limit", "before", "now", "ratio"], rows)

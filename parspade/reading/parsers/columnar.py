@@ -43,7 +43,7 @@ from parspade.reading.parsers.nested import (
 
 _SHARED_GROUP_ROWS = 8 * EXCERPT_ROWS
 _SAMPLE_OBJECTS = 100
-_TEXT_ROWS, _SHORT_TEXT_BYTES = 1 << 13, 100
+_TEXT_ROWS, _SHORT_TEXT_BYTES = 1 << 15, 100
 
 
 def read_parquet(file: File, named: list[str]) -> Table:
