@@ -24,13 +24,13 @@ class Reply(NamedTuple):
 class Asker:
     def __init__(self, lattice: Lattice) -> None:
         self._lattice = lattice
-        self._contrasting = threading.Lock()
-        self._last_contrast: tuple[object, Reply] | None = None
+        self._searching = threading.Lock()
+        self._last_search: tuple[object, Reply] | None = None
 
     def ask(self, question: Question) -> Reply:
         lattice, options = self._lattice, question.options
-        if question.view == "contrast":
-            return self._contrast(question)
+        if question.view in ("contrast", "summary"):
+            return self._search(question)
         result: Result
         if question.view == "funnel":
             result = lattice.select_funnel(question.pattern, **options)
@@ -38,17 +38,17 @@ class Asker:
             result = (lattice.select_rules if question.view == "rules" else lattice.select)(**options)
         return Reply(result, request_notices())
 
-    def _contrast(self, question: Question) -> Reply:
-        """A contrast costs a mine. So one runs at a time, and the last serves for its pages and download."""
-        with self._contrasting:
-            key = state_of(self._lattice, question.options.get("cohorts")), question.options
-            if self._last_contrast is None or self._last_contrast[0] != key:
+    def _search(self, question: Question) -> Reply:
+        """These views cost a mine. So one runs at a time, and the last serves for its pages and download."""
+        with self._searching:
+            key = state_of(self._lattice, question.options.get("cohorts")), question.view, question.options
+            if self._last_search is None or self._last_search[0] != key:
                 watch = partial(_stop_if_abandoned, request.environ.get("werkzeug.socket"))
                 watch()
-                result = self._lattice.select_contrast(progress=watch, **question.options)
+                result = getattr(self._lattice, f"select_{question.view}")(progress=watch, **question.options)
                 notices = [name_boxes(notice) for notice in request_notices() if notice != result.verdict]
-                self._last_contrast = key, Reply(result, notices)
-            return self._last_contrast[1]
+                self._last_search = key, Reply(result, notices)
+            return self._last_search[1]
 
 
 def state_of(lattice: Lattice, cohorts: Path | None) -> str:

@@ -16,6 +16,7 @@ from parspade.model.notation import format_pattern
 from parspade.model.settings import Threshold
 from parspade.queries.cohorts.contrast import ContrastResult
 from parspade.queries.customers.funnel import FunnelResult
+from parspade.queries.summary.result import SummaryResult
 
 PAGE_SIZE = 50
 
@@ -59,6 +60,9 @@ def page_of_rows(lattice: Lattice, asker: Asker, question: Question) -> dict[str
             "summary": summary,
             "advice": advice.no_contrast(result.tested),
         }
+    if isinstance(result, SummaryResult):
+        remarks = {"summary": [result.verdict]} if count else {"advice": result.verdict}
+        return answer | remarks | {"timestamps": result.timestamps}
     if isinstance(result, FunnelResult):
         for row, lost in zip(rows, _losses(result)[offset:], strict=False):
             row["lost"] = lost

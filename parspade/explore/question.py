@@ -15,6 +15,7 @@ _OPTIONS = {
     "patterns": _PATTERN_OPTIONS,
     "rules": (*_PATTERN_OPTIONS, "then", "min_confidence", "min_lift", "sort"),
     "contrast": ("outcome", "cut_at", "alpha", "any_length", "all", *_PATTERN_OPTIONS),
+    "summary": ("max_gap", "max_window"),
     "funnel": ("pattern", "max_gap", "max_window", "without", "by_cohort"),
 }
 _ITEM_OPTIONS = ("include", "exclude", "then", "outcome", "cut_at", "without")

@@ -191,3 +191,21 @@ def test_a_funnel_keeps_its_steps_and_says_what_it_counts(page, serve, trial):
         expect(page.locator("#selection")).to_be_hidden()
         expect(page.locator("[name=pattern]")).to_have_value("join -> help -> cancel")
         expect(page.locator("tbody tr")).to_have_count(6)
+
+
+def test_a_row_of_the_summary_opens_its_funnel(page, serve, trial):
+    page.goto(serve(trial).url)
+    page.get_by_label("Summary").check()
+    rows = printed("summary", trial)
+    expect(page.locator("#count")).to_contain_text(f"{len(rows)} pattern")
+    assert [row[0] for row in shown_rows(page)] == [row["pattern"] for row in rows]
+    assert printed(*shlex.split(page.text_content("#command"))[1:]) == rows
+    assert downloaded(page)[1] == run("summary", trial, "--format", "csv")
+    first = rows[0]
+    expect(page.locator("tbody tr:first-child td:nth-child(2)")).to_contain_text(f"{first['occurrences']:,}")
+    page.click("#row-0")
+    expect(page.locator("#count")).to_have_text(f"{len(first['pattern'])} steps")
+    page.go_back()
+    expect(page.locator("#summary")).to_contain_text("random order")
+    enter(page, "[name=max_gap]", "1s")
+    expect(page.locator("#empty")).to_contain_text("No pattern beats chance")

@@ -12,12 +12,25 @@ const confidence = (row) =>
     ? lines(percent(row.confidence), `${support(row)} of ${whole(row.antecedent_support)}`)
     : percent(row.confidence);
 
-export function columnsOf({ columns }) {
+export function columnsOf({ columns, always = [] }) {
   const lacking = countsOccurrences ? ["frequency", "lift", "customers"] : ["occurrences"];
-  return Object.entries(columns).filter(([name]) => !lacking.includes(name));
+  return Object.entries(columns).filter(([name]) => always.includes(name) || !lacking.includes(name));
 }
 
 export const LAYOUTS = {
+  summary: {
+    noun: "pattern",
+    opens: "funnel",
+    always: ["occurrences", "customers"],
+    draw: (row) => [drawPattern(row.pattern)],
+    columns: {
+      occurrences: (row) => lines(whole(row.occurrences), `${whole(Math.round(row.expected))} by chance`),
+      customers: (row) => whole(row.customers),
+      gap: (row) => (row.gap === 1 ? "next event" : `up to ${row.gap}`),
+      "median time": ({ median }, { timestamps }) => spread({ q1: median, median, q3: median }, timestamps)[0],
+      score: (row) => whole(Math.round(10 * row.score) / 10),
+    },
+  },
   patterns: {
     noun: "pattern",
     draw: (row) => [drawPattern(row.pattern)],

@@ -49,8 +49,9 @@ const askCondensed = latest(
 
 function load() {
   const wanted = { kind: kind(), rows: question(), pattern: view.get("pattern") };
-  wanted.mine = kind() === "contrast" && wanted.rows.split("&").filter((part) => !part.startsWith("page=")).join();
-  // A contrast can take long. Another view or contrast must neither show its rows nor wait for them.
+  const searches = ["contrast", "summary"].includes(kind());
+  wanted.mine = searches && wanted.rows.split("&").filter((part) => !part.startsWith("page=")).join();
+  // A search can take long. Another view or search must neither show its rows nor wait for them.
   const interrupt = wanted.kind !== asked.kind || wanted.mine !== asked.mine;
   if (interrupt) {
     showWaiting();

@@ -87,10 +87,16 @@ function drawRow(row, place, answer) {
   if (layout.inert) return element("tr", {}, element("td", {}, ...drawing), ...cells);
   return element(
     "tr",
-    { "data-pattern": row.text, click: () => change({ pattern: row.text }) },
+    { "data-pattern": row.text, click: () => open(row.text, layout.opens) },
     element("td", {}, element("button", { id: `row-${place}` }, ...drawing)),
     ...cells,
   );
+}
+
+// `other` is a view that shows the pattern in the place of this one.
+function open(pattern, other) {
+  change(other ? { view: other, pattern } : { pattern });
+  if (other) byId("count").focus();
 }
 
 body.addEventListener("keydown", (event) => {

@@ -5,6 +5,7 @@ const FILTERS = {
   patterns: PATTERN_FILTERS,
   rules: [...PATTERN_FILTERS, "then", "min_confidence", "min_lift", "sort"],
   contrast: [...PATTERN_FILTERS, "outcome", "cut_at", "alpha", "any_length", "all"],
+  summary: ["max_gap", "max_window"],
   funnel: ["max_gap", "max_window", "without", "by_cohort"],
 };
 const listeners = [];

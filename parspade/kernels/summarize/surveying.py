@@ -15,6 +15,7 @@ from parspade.kernels.summarize.remainder import apart, remainder_at
 
 Guess = tuple[float, float, float, int]  # a pattern's occurrences, expected and most; a slot's events
 _note_at = record_reader(NOTE)
+_FAR_ROWS = 96  # looking far costs most, so it is done from these few occurrences and a share of the rest
 _SAMPLED_EVENTS = 12  # of a history, for each of its occurrences
 
 
@@ -28,7 +29,7 @@ def _look_ahead(log: Record, found: np.ndarray, row: int) -> None:
 
 @step
 def _note_rates(log: Record, found: np.ndarray, notes: int, survey: int) -> float:
-    """Add up, over the occurrences, the share of the customer's events that have each item.
+    """Average, over the occurrences, the share of the customer's events that have each item.
 
     Long histories are sampled. Returns what the occurrences' own entries add to a rate.
     """
@@ -43,7 +44,7 @@ def _note_rates(log: Record, found: np.ndarray, notes: int, survey: int) -> floa
         if events > 2 * _SAMPLED_EVENTS * (row - begun):
             stride = events // (_SAMPLED_EVENTS * (row - begun))
             offset = (customer + survey) % stride
-        weight = (row - begun) / events
+        weight = (row - begun) / len(found) / events
         if log.timed:  # only so many of the events nearby are within the limits
             pairs = int64s(log.close_pairs + 8 * len(GAPS) * customer)
             weight *= max(pairs[0], pairs[2] / GAPS[2]) / max(events - 1, 1)
@@ -100,7 +101,7 @@ def _keep_best(
         note = _note_at(notes, item)
         if note.count >= 3 and item < log.items:
             least = 1 if log.timed else int64s(log.list_size)[item]  # as a sample may miss the item
-            rate = min(1.0, max(note.rate / rows * (note.survey == survey), least / log.events))
+            rate = min(1.0, max(note.rate * (note.survey == survey), least / log.events))
             seen, expected = occurrences * note.count / rows, by_chance * (1 - (1 - rate) ** width)
             if seen > expected + np.sqrt(expected * (1 - expected / most)):  # saves most logarithms
                 worst, gain = 0, evidence(seen, expected, most)
@@ -118,13 +119,13 @@ def survey_pairs(address: int, lists: np.ndarray, first: int, notes: int, best: 
     for item in range(first, first + len(best)):
         start, rows = int64s(log.list_start)[item], int64s(log.list_size)[item]
         if rows >= 3:
-            found, count = lists[start : start + rows], float(rows)
+            found = lists[start : start + rows]
             own = _note_rates(log, found, notes, item + 1)
             _note_at(notes, item).rate -= own
-            for reach in (1, 4):
-                met = _note_slot(log, found, 2, reach, notes)
+            for reach, seen in ((1, rows), (4, rows), (GAPS[-1], min(rows, _FAR_ROWS + rows // 32))):
+                count, met = float(seen), _note_slot(log, found[:seen], 2, reach, notes)
                 _keep_best(
-                    log, notes, item + 1, met, rows, (count, count, count, reach), 0, best[item - first]
+                    log, notes, item + 1, met, seen, (count, count, count, reach), 0, best[item - first]
                 )
 
 

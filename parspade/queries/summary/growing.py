@@ -42,16 +42,17 @@ class Grower:
         work = self.log.arrays["list_size"] + 16
         parts = chunks(work, min(int(work.sum()) // (4 * self.log.run.width) + 50_000, 1 << 20))
         found = self.log.map("pairs", [partial(self._pairs, part) for part in parts], self.bytes_each)
-        best = {pair: gain for gain, pair in sorted(each for some in found for each in some)[-_SEEDS:]}
-        return sorted((-gain, pair) for pair, gain in best.items())
+        rows = _strongest(np.concatenate([np.empty((0, 3)), *found])).tolist()
+        gains: dict[Pattern, float] = {((int(x),), (int(y),)): gain for gain, y, x in rows}
+        return sorted((-gain, pair) for pair, gain in gains.items())
 
-    def _pairs(self, items: slice) -> list[tuple[float, Pattern]]:
+    def _pairs(self, items: slice) -> np.ndarray:
+        """Rows of evidence, second item and first item."""
         notes, lists = np.zeros(self.log.items + 2, NOTE), self.log.arrays["lists"][:, None]
         best = np.full((items.stop - items.start, _FOLLOWERS, 2), LEAST_EVIDENCE)
         kernels.survey_pairs(self.log.address, lists, items.start, notes.ctypes.data, best)
         kept = best[..., 0] > LEAST_EVIDENCE
-        pairs = zip((items.start + kept.nonzero()[0]).tolist(), best[kept].tolist(), strict=True)
-        return heapq.nlargest(_SEEDS, ((gain, ((x,), (int(y),))) for x, (gain, y) in pairs))
+        return _strongest(np.column_stack((best[kept], items.start + kept.nonzero()[0])))
 
     def grow(self, seed: Pattern, least: float) -> Candidate:
         """Add items while the score rises. A pair with less evidence than `least` stays as it is."""
@@ -100,6 +101,10 @@ class Grower:
             added = [(gain, new) for gain, new in added if len(new) == 2 or len(set(new)) > 1]
             tries += heapq.nlargest(_TRIES, ((gain, new) for gain, new in added if new != base.pattern))
         return list(dict.fromkeys(new for _, new in sorted(tries, reverse=True)))
+
+
+def _strongest(pairs: np.ndarray) -> np.ndarray:
+    return pairs[pairs[:, 0].argsort(kind="stable")[-_SEEDS:]]
 
 
 def _excess(figures: np.ndarray) -> np.ndarray:

@@ -16,14 +16,15 @@ _GREY = "#666666"
 
 def draw_summary(result: SummaryResult, path: Path) -> None:
     rows = result.table(limit=USUAL_ROWS).to_pylist()
-    size, places = 12 if len(rows) <= 12 else 10, range(len(rows))
-    with figure_for(path, 13.33, min(7.5, 1.5 + 0.5 * len(rows))) as figure:
+    size, places = 13 if len(rows) <= 14 else 11, range(len(rows))
+    with figure_for(path, 13.33, min(7.5, 1.8 + 0.5 * len(rows))) as figure:
         if not rows:
             figure.text(0.5, 0.5, result.verdict, ha="center", va="center", fontsize=size, wrap=True)
             return
-        figure.suptitle("The patterns least likely to be chance", x=0.01, ha="left", fontsize=18)
-        figure.supxlabel(result.verdict, x=0.01, ha="left", fontsize=10, color=_GREY)
-        bars, times, steps = figure.subplots(1, 3, sharey=True, width_ratios=(2.4, 0.8, 10))
+        figure.suptitle("The patterns least likely to be chance", x=0.015, ha="left", fontsize=18)
+        figure.supxlabel(result.verdict, x=0.015, ha="left", fontsize=10, color=_GREY)
+        bars, times, steps = figure.subplots(1, 3, sharey=True, width_ratios=(2.4, 1, 10))
+        figure.set_layout_engine("constrained", w_pad=0.05, h_pad=0.08, rect=(0.011, 0.01, 0.98, 0.98))
         counts = [row["occurrences"] for row in rows]
         labels = [f"{row['occurrences']:,} ({row['expected']:,.0f})" for row in rows]
         bars.bar_label(bars.barh(places, counts, 0.6, color=COLOURS[0]), labels, padding=4, fontsize=size - 1)
