@@ -8,7 +8,7 @@ GAPS = (1, 2, 4, 8, 16)  # how many of the remaining events a pattern may advanc
 ARRAYS = {
     "first_event": np.int32,  # of each customer
     "origin": np.int64,  # each customer's `block << 32 | place`
-    "close_pairs": np.int64,  # by customer and gap, if `timed`: the pairs of events within it and the limits
+    "close_pairs": np.int64,  # by customer and gap, if `timed`: a bound on its close pairs of events
     "owner": np.int32,  # each event's customer
     "time": np.int64,
     "rank": np.int32,  # how many of the owner's events remain, up to and with this one
@@ -30,4 +30,5 @@ FIGURES = 4
 OCCURRENCES, EXPECTED, MOST, EVIDENCE = range(FIGURES)
 
 # A survey's notes on an item. `rate` holds only if `survey` is the present one's number. `met` is a list.
-NOTE = np.dtype([("rate", "f4"), ("survey", "i4"), ("count", "i4"), ("last_seen", "i4"), ("met", "i4")])
+_COUNTERS = ("survey", "count", "adjacent", "last_seen", "met")
+NOTE = np.dtype([("rate", np.float32), *((name, np.int32) for name in _COUNTERS)])

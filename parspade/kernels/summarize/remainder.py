@@ -99,13 +99,15 @@ def close_up(address: int, found: np.ndarray, spans: np.ndarray) -> int:
         if found[row, 0] >= stop:
             customer, remaining = int32s(log.owner)[found[row, 0]], 0
             first, stop = int32s(log.first_event)[customer], int32s(log.first_event)[customer + 1]
+            before = int32s(log.rank)[stop - 1]
             for event in range(first, stop):
                 entry = first_entry[event]
                 while entry + 1 < first_entry[event + 1] and int32s(log.item)[entry] == log.items:
                     entry += 1
                 remaining += int32s(log.item)[entry] != log.items
                 int32s(log.rank)[event] = remaining
-            if log.timed:
+            # Without a minimum gap, the pairs can't rise. So after a small change, the old count serves.
+            if log.timed and (log.min_gap or 32 * (before - remaining) > before):
                 _count_close_pairs(log, customer, first, stop)
             customers += 1
     return customers

@@ -21,10 +21,15 @@ _SAMPLED_EVENTS = 12  # of a history, for each of its occurrences
 
 @inline
 def _look_ahead(log: Record, found: np.ndarray, row: int) -> None:
-    far, near = found[min(row + 12, len(found) - 1), 0], found[min(row + 4, len(found) - 1), 0]
-    for address in (log.owner, log.rank, log.first_entry):
-        prefetch(address + 4 * far)
-    prefetch(log.item + 4 * int32s(log.first_entry)[near])
+    """In a large log, every occurrence is in other cache lines. Without this, time grows faster than data."""
+    far, near = found[min(row + 12, len(found) - 1), 0], found[min(row + 6, len(found) - 1), 0]
+    prefetch(log.owner + 4 * far)
+    prefetch(log.first_event + 4 * int32s(log.owner)[near])
+    for side in (-32, 32):
+        prefetch(log.rank + 4 * far + side)
+        prefetch(log.first_entry + 4 * far + side)
+    for side in (-64, 0, 64):
+        prefetch(log.item + 4 * int32s(log.first_entry)[near] + side)
 
 
 @step
@@ -47,7 +52,7 @@ def _note_rates(log: Record, found: np.ndarray, notes: int, survey: int) -> floa
         weight = (row - begun) / len(found) / events
         if log.timed:  # only so many of the events nearby are within the limits
             pairs = int64s(log.close_pairs + 8 * len(GAPS) * customer)
-            weight *= max(pairs[0], pairs[2] / GAPS[2]) / max(events - 1, 1)
+            weight *= min(1.0, max(pairs[0], pairs[2] / GAPS[2]) / max(events - 1, 1))
         own, added, entry = own + weight, np.float32(weight * stride), first_entry[first] + offset
         while entry < first_entry[stop]:
             note = _note_at(notes, int32s(log.item)[entry])
@@ -69,8 +74,8 @@ def _edge(log: Record, event: int, reach: int, direction: int) -> int:
 
 
 @inline
-def _note_slot(log: Record, found: np.ndarray, slot: int, reach: int, notes: int) -> int:
-    """Count for each item the occurrences that have it in the slot. Returns how many items it met."""
+def _note_slot(log: Record, found: np.ndarray, slot: int, reach: int, notes: int, adjacent: bool) -> int:
+    """Count who has each item in the slot, and with `adjacent` in the next event. Returns the items met."""
     met, column = 0, min(slot >> 1, found.shape[1] - 1)
     for row in range(len(found)):
         _look_ahead(log, found, row)
@@ -81,12 +86,13 @@ def _note_slot(log: Record, found: np.ndarray, slot: int, reach: int, notes: int
             first, stop = event + 1, _edge(log, event, reach, 1) + 1
         else:
             first, stop = found[row, column - 1] + 1 if slot else _edge(log, event, reach, -1), event
+        beyond = int32s(log.first_entry)[_edge(log, event, 1, 1) + 1] if adjacent else 0
         for entry in range(int32s(log.first_entry)[first], int32s(log.first_entry)[stop]):
             _note_at(notes, met).met = item = int32s(log.item)[entry]
             note = _note_at(notes, item)
             met += note.count == 0
             note.count += note.last_seen != row + 1
-            note.last_seen = row + 1
+            note.adjacent, note.last_seen = note.adjacent + (entry < beyond), row + 1
     return met
 
 
@@ -94,7 +100,7 @@ def _note_slot(log: Record, found: np.ndarray, slot: int, reach: int, notes: int
 def _keep_best(
     log: Record, notes: int, survey: int, met: int, rows: int, guess: Guess, slot: int, best: np.ndarray
 ) -> None:
-    """Put the met items with most evidence into `best`, as (evidence, `slot << 32 | item`). Clear counts."""
+    """Put the met items with most evidence into `best`, as (evidence, `slot << 32 | item`)."""
     occurrences, by_chance, most, width = guess
     for place in range(met):
         item = _note_at(notes, place).met
@@ -109,7 +115,7 @@ def _keep_best(
                     worst = other if best[other, 0] < best[worst, 0] else worst
                 if gain > best[worst, 0]:
                     best[worst, 0], best[worst, 1] = gain, slot << 32 | item
-        note.count = note.last_seen = 0
+        note.count, note.adjacent, note.last_seen = note.adjacent, 0, 0  # ready for the next call
 
 
 @kernel(int64, reads(int32, 2), int64, int64, writes(float64, 3))
@@ -122,11 +128,11 @@ def survey_pairs(address: int, lists: np.ndarray, first: int, notes: int, best: 
             found = lists[start : start + rows]
             own = _note_rates(log, found, notes, item + 1)
             _note_at(notes, item).rate -= own
-            for reach, seen in ((1, rows), (4, rows), (GAPS[-1], min(rows, _FAR_ROWS + rows // 32))):
-                count, met = float(seen), _note_slot(log, found[:seen], 2, reach, notes)
-                _keep_best(
-                    log, notes, item + 1, met, seen, (count, count, count, reach), 0, best[item - first]
-                )
+            met, far = _note_slot(log, found, 2, 4, notes, True), min(rows, _FAR_ROWS + rows // 32)
+            for reach, seen in ((4, rows), (1, rows), (GAPS[-1], far)):
+                met = _note_slot(log, found[:far], 2, reach, notes, False) if reach > 4 else met
+                guess = float(seen), float(seen), float(seen), reach
+                _keep_best(log, notes, item + 1, met, seen, guess, 0, best[item - first])
 
 
 @kernel(int64, reads(int32, 2), int64, reads(float64), int64, int64, writes(float64, 3))
@@ -137,6 +143,6 @@ def survey_pattern(
     log = remainder_at(address, 0)
     _note_rates(log, found, notes, survey)
     for slot in range(2 * found.shape[1] + 1):
-        met = _note_slot(log, found, slot, min(max(4, 2 * gap), GAPS[-1]), notes)
+        met = _note_slot(log, found, slot, min(max(4, 2 * gap), GAPS[-1]), notes, False)
         guess = figures[OCCURRENCES], figures[EXPECTED], figures[MOST], 1 if slot & 1 else gap
         _keep_best(log, notes, survey, met, len(found), guess, slot, best[slot & 1])
