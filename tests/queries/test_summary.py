@@ -241,3 +241,16 @@ def test_the_command(cli, tmp_path):
     assert nothing.stdout == "" and "No pattern beats chance" in nothing.stderr
     cli("summary", "log.csv", "--every", "--plot", "slide.png", status=2)
     cli("summary", "log.csv", "-o", "log.csv", status=2)
+
+
+def test_a_store_that_has_lost_its_customers(tmp_path):
+    lattice = parspade.mine(oracle.as_table({"c": {1: {"a"}, 2: {"b"}}}), 1, store=tmp_path / "store")
+    lattice.update(forget="c")
+    assert len(lattice.summary()) == 0
+
+
+def test_ordered_ties_are_steps_and_items_have_their_names():
+    rows = [(f"c{n}", 1, item, item.upper()) for n in range(60) for item in "cab"]
+    table = pa.table(list(zip(*rows, strict=True)), names=["customer", "time", "item", "name"])
+    (row,) = parspade.summary(table, ties="ordered", item_name="name", max_gap=0, as_text=True).to_pylist()
+    assert (row["pattern"], row["names"], row["occurrences"]) == ("c -> a -> b", "C -> A -> B", 60)

@@ -44,7 +44,7 @@ class Choice:
                     weaker = [old for old in self.listed if old.score < row.score]
                     fragments = [old for old in weaker if _within(old.pattern, row.pattern)]
                     self.listed = [old for old in self.listed if old not in fragments] + [row]
-                log.run.show("summary", len(self.listed) / wanted, len(self.listed))
+                log.run.show("summary", len(self.listed) / wanted)
                 if len(self.listed) == wanted:
                     break
         self.listed.sort(key=lambda row: -row.score)

@@ -39,9 +39,10 @@ class Grower:
 
     def seeds(self) -> list[tuple[float, Pattern]]:
         """Pairs with their guessed evidence, negated and ascending."""
+        self.log.run.show("counting pairs")
         work = self.log.arrays["list_size"] + 16
         parts = chunks(work, min(int(work.sum()) // (4 * self.log.run.width) + 50_000, 1 << 20))
-        found = self.log.map("pairs", [partial(self._pairs, part) for part in parts], self.bytes_each)
+        found = self.log.map("counting pairs", [partial(self._pairs, part) for part in parts], self.bytes_each)
         rows = _strongest(np.concatenate([np.empty((0, 3)), *found])).tolist()
         gains: dict[Pattern, float] = {((int(x),), (int(y),)): gain for gain, y, x in rows}
         return sorted((-gain, pair) for pair, gain in gains.items())

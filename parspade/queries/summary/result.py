@@ -49,7 +49,8 @@ class SummaryResult(TableResult):
             "matches" if every else "patterns",
             self._clock.is_timestamp,
         )
-        self.verdict = _verdict(len(choice.listed), top, view.customers, remainder.events)
+        ending = f"No {'further ' * bool(listed)}pattern beats chance. " * (len(listed) < top)
+        self.verdict = f"{ending}Chance means that each customer has the same events in a random order."
         log.log(logging.INFO if listed else logging.WARNING, "%s", self.verdict)
 
     def _figures(self, rows: list[Row]) -> Page:
@@ -85,13 +86,3 @@ def _spelled(view: View, rows: list[Row]) -> Patterns:
     items = np.array([item for step in steps for item in step], np.int32)
     together = np.array([item != step[-1] for step in steps for item in step], bool)
     return Patterns(view.vocabulary, offsets_of(lengths), items, together).in_label_order()
-
-
-def _verdict(found: int, top: int, customers: int, events: int) -> str:
-    if not found:
-        return (
-            f"No pattern beats chance: the order of these {events:,} events, of {customers:,} "
-            f"customer{'s' * (customers != 1)}, can't be told from a random one."
-        )
-    chance = "Chance means that each customer has the same events in a random order."
-    return chance if found >= top else f"No further pattern beats chance. {chance}"
