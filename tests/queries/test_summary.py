@@ -162,6 +162,14 @@ def test_planted_patterns_are_the_rows_and_a_shuffle_has_none(sets, caplog):
     ]
 
 
+def test_patterns_that_share_a_pair_are_told_apart():
+    patterns = [[[item] for item in text] for text in ("abcdef", "ghabij")]
+    database = noisy_database(
+        random.Random(0), patterns, 2000, 0.05, list("abcdefghijklmnopqrstuvwxyz0123456789")
+    )
+    assert sorted(parspade.summary(oracle.as_table(database))["pattern"].to_pylist()) == patterns
+
+
 @pytest.mark.parametrize(("burst", "tags"), [(4, 10), (30, 10), (200, 50)])
 def test_a_stream_gives_its_cascade_and_its_chatter_once(burst, tags):
     rng, stream = random.Random(burst), []

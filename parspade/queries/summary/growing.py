@@ -18,7 +18,7 @@ _FOLLOWERS, _SEEDS = 8, 4096  # the most pairs that are kept: of one first item,
 _ENOUGH_EVIDENCE = 1000  # a pair with more grows on a part of the log that has about so much
 _SURVEYED = 2048  # occurrences
 _TRIES = 3  # additions of each kind, before a pattern is taken for complete
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _DIP = 0.9, 0.6
 
 
 class Candidate(NamedTuple):
@@ -42,7 +42,8 @@ class Grower:
         self.log.run.show("counting pairs")
         work = self.log.arrays["list_size"] + 16
         parts = chunks(work, min(int(work.sum()) // (4 * self.log.run.width) + 50_000, 1 << 20))
-        found = self.log.map("counting pairs", [partial(self._pairs, part) for part in parts], self.bytes_each)
+        tasks = [partial(self._pairs, part) for part in parts]
+        found = self.log.map("counting pairs", tasks, self.bytes_each)
         rows = _strongest(np.concatenate([np.empty((0, 3)), *found])).tolist()
         gains: dict[Pattern, float] = {((int(x),), (int(y),)): gain for gain, y, x in rows}
         return sorted((-gain, pair) for pair, gain in gains.items())
@@ -78,14 +79,20 @@ class Grower:
         if (share := _ENOUGH_EVIDENCE / pair.figures[EVIDENCE]) < 0.5:
             end = occurrences(pair, end, share * pair.figures[OCCURRENCES] + 1)[-1, -1] + 1
             best = judge(seed, end)
-        notes = np.zeros(log.items + 2, NOTE)
+        notes, base = np.zeros(log.items + 2, NOTE), best
         for length in range(2, MOST_ITEMS):
             give_up_if_cancelled()
-            tries = self._additions(best, occurrences(best, end, _SURVEYED), length, notes)
-            better = next((new for each in tries if _improves(new := judge(each, end, best), best)), None)
-            if better is None:
-                break
-            best = better
+            # Two patterns that share a part each score less than it at first. So one step may go down.
+            fallback = base._replace(score=_DIP * best.score) if base is best else None
+            for pattern in self._additions(base, occurrences(base, end, _SURVEYED), length, notes):
+                if _improves(new := judge(pattern, end, base), best):
+                    base = best = new
+                    break
+                fallback = fallback and max(fallback, new, key=lambda each: each.score)
+            else:
+                if not fallback or fallback.pattern == base.pattern:
+                    break
+                base = fallback
         if best.pattern == seed or end == log.events:
             return pair if best.pattern == seed else best
         whole = judge(best.pattern, log.events)
