@@ -1,144 +1,160 @@
-"""Finding a pattern's occurrences in a customer's history, each time the one that ends first."""
+"""Finding the occurrences of many patterns, which share the work on their common beginnings.
+
+Events are numbered through all histories. A pattern's *ends* are the events at which it can end, each with
+the latest event at which it can then start. Both ascend. One more item makes new ends of the old ones.
+"""
 
 import numpy as np
-from numba import int32, int64
+from numba import boolean, int32, int64
 
-from parspade.kernels.declarations import inline, kernel, reads, writes
+from parspade.kernels.declarations import inline, kernel, reads, spliced, writes
 
-_SHORT_ROWS = 128  # reading this many is quicker than looking an item up
+# The columns of `reach`. For an event: the first and the last that may be the step before it, the first at
+# which an occurrence may start that ends there, and its customer.
+_EARLIEST, _LATEST, _OPENING, _CUSTOMER = range(4)
+
+
+@kernel(reads(int64), reads(int64), reads(int64), int64, int64, int64, writes(int64, 2))
+def measure_reach(
+    first_event: np.ndarray,
+    times: np.ndarray,
+    barrier: np.ndarray,
+    min_gap: int,
+    max_gap: int,
+    max_window: int,
+    reach: np.ndarray,
+) -> None:
+    """Turn the limits on time into event numbers. No step before event `e` is earlier than `barrier[e]`."""
+    for customer in range(len(first_event) - 1):
+        earliest = too_late = opening = first_event[customer]
+        for event in range(first_event[customer], first_event[customer + 1]):
+            while times[event] - times[earliest] > max_gap:
+                earliest += 1
+            while too_late < event and times[event] - times[too_late] >= min_gap:
+                too_late += 1
+            while times[event] - times[opening] > max_window:
+                opening += 1
+            reach[event, _EARLIEST], reach[event, _LATEST] = max(earliest, barrier[event]), too_late - 1
+            reach[event, _OPENING], reach[event, _CUSTOMER] = opening, customer
 
 
 @inline
-def _gallop(values: np.ndarray, place: int, stop: int, origin: int, least: int) -> int:
-    """The first of the ascending `values[place:stop]` that is at least `least` past `origin`, or `stop`."""
+def _gallop(values: np.ndarray, place: int, stop: int, least: int) -> int:
+    """The place of the first of the ascending `values[place:stop]` that is at least `least`, or `stop`."""
     leap = 1
-    while place + leap <= stop and values[place + leap - 1] - origin < least:
+    while place + leap <= stop and values[place + leap - 1] < least:
         place, leap = place + leap, 2 * leap
     while leap > 1:
         leap //= 2
-        place += leap * (place + leap <= stop and values[place + leap - 1] - origin < least)
-    return place
+        place += leap * (values[min(place + leap, stop) - 1] < least)
+    return min(place, stop)
 
 
-@inline
-def _has_rest(
-    items: np.ndarray, row: int, stop: int, item_event: np.ndarray, wanted: np.ndarray, first: int, last: int
-) -> bool:
-    """Whether the event of `row` goes on with `wanted[first:last]`. Both are sorted."""
-    event = item_event[row]
-    while first < last and row < stop and item_event[row] == event:
-        if items[row] == wanted[first]:
-            first += 1
-        else:
-            row += 1
-    return first == last
+@spliced
+def _extend(
+    ends: np.ndarray,
+    starts: np.ndarray,
+    old: int,
+    stop: int,
+    events: np.ndarray,
+    same_event: bool,
+    reach: np.ndarray,
+) -> int:
+    """After `ends[old:stop]`, write those with one more item, which is in `events`. Returns their stop.
+
+    Whichever list is behind leaps ahead, so the shorter one sets the pace.
+    """
+    new, place = stop, 0
+    while old < stop:
+        place = _gallop(events, place, len(events), ends[old] + (not same_event))
+        if place == len(events):
+            break
+        event = events[place]
+        earliest, latest = (event, event) if same_event else (reach[event, _EARLIEST], reach[event, _LATEST])
+        # Of the old ends that this event may follow, the last has the latest start.
+        old = _gallop(ends, old + 1, stop, latest + 1) - 1
+        if ends[old] < earliest or starts[old] < reach[event, _OPENING]:
+            old += ends[old] <= latest  # no later event can use it either
+        elif ends[old] <= latest:
+            ends[new], starts[new] = event, starts[old]
+            new += 1
+        place += 1
+    return new
 
 
 @kernel(
-    *(int64, reads(int64), reads(int64), reads(int64), reads(int64), reads(int64)),
-    *(reads(int64), reads(int64), reads(int32)),
-    *(reads(int64), reads(int64), reads(int32), reads(int64), reads(int64), reads(int64)),
-    *(reads(int64), reads(int64), writes(int64)),
-    *(int64, int64, int64, int64),
+    *(int64, reads(int64), reads(int32), reads(boolean)),
+    *(reads(int64), reads(int64), reads(int64, 2), int64),
+    *(writes(int64), writes(int64), writes(int64), writes(int64)),
     *(writes(int64), writes(int64), writes(int64)),
 )
 def find_occurrences(
     first_pattern: int,
-    holder_start: np.ndarray,
-    holder_count: np.ndarray,
-    holders: np.ndarray,
-    pattern_bits: np.ndarray,
-    customer_bits: np.ndarray,
-    first_step: np.ndarray,
-    step_start: np.ndarray,
-    step_item: np.ndarray,
-    first_event: np.ndarray,
-    event_start: np.ndarray,
-    event_item: np.ndarray,
-    item_event: np.ndarray,
-    event_time: np.ndarray,
-    barrier: np.ndarray,
+    pattern_start: np.ndarray,
+    items: np.ndarray,
+    joined: np.ndarray,
     item_start: np.ndarray,
-    item_rows: np.ndarray,
-    cursors: np.ndarray,
+    item_events: np.ndarray,
+    reach: np.ndarray,
     every: int,
-    min_gap: int,
-    max_gap: int,
-    max_window: int,
+    ends: np.ndarray,
+    starts: np.ndarray,
+    levels: np.ndarray,
+    cursors: np.ndarray,
     patterns: np.ndarray,
     customers: np.ndarray,
     events: np.ndarray,
-) -> tuple[int, int]:
-    """Try each pattern from `first_pattern` on its span of `holders`. A step is one of a pattern's item sets.
+) -> tuple[int, int, int]:
+    """List each customer's occurrence that ends first, or `every` one that begins after the one before it.
 
-    A customer is passed over if it lacks one of the pattern's bits. The first occurrence, or `every` one that
-    begins after the one before it, is appended to `patterns` and `customers`, and its events to `events`,
-    which needs room for one more. Returns the numbers of both. The step before one at event `e` may be no
-    earlier than `barrier[e]`.
-
-    Each step has a pointer to the earliest event that it may still take. A broken limit moves one pointer
-    on, and none ever moves back, so the occurrence found is earliest at every step. In a long history a step
-    leaps along the rows of its first item, `item_rows[item_start[item]:]`, so rare steps set the pace.
+    `ends[levels[k]:levels[k + 1]]` are those of a pattern's items up to `k`, and stay for the next pattern,
+    also between calls. Occurrences go to `patterns` and `customers`, and their events to `events`, unless
+    that is empty. Returns the first pattern for which there was no room, and the numbers written.
     """
     found = written = 0
-    for number in range(len(holder_start)):
-        pattern = first_pattern + number
-        first = first_step[pattern]
-        steps = first_step[pattern + 1] - first
-        for step in range(steps):
-            cursors[step] = 0
-        for place in range(holder_start[number], holder_start[number] + holder_count[number]):
-            customer = holders[place]
-            if pattern_bits[pattern] & ~customer_bits[customer]:
+    for pattern in range(first_pattern, len(pattern_start) - 1):
+        first, length = pattern_start[pattern], pattern_start[pattern + 1] - pattern_start[pattern]
+        before, shared = pattern_start[max(pattern - 1, 0)], 0
+        while (
+            shared < min(length, first - before)
+            and items[first + shared] == items[before + shared]
+            and (shared == 0 or joined[first + shared - 1] == joined[before + shared - 1])
+        ):
+            shared += 1
+        for level in range(shared, length):
+            item = items[first + level]
+            holding = item_events[item_start[item] : item_start[item + 1]]
+            if level == 0:
+                for place in range(len(holding)):
+                    ends[place] = starts[place] = holding[place]
+                levels[0], levels[1] = 0, len(holding)
+            else:
+                levels[level + 1] = _extend(
+                    ends, starts, levels[level - 1], levels[level], holding, joined[first + level - 1], reach
+                )
+        most, steps = levels[length] - levels[length - 1], 0
+        for level in range(length if len(events) else 0):
+            cursors[level], steps = levels[level], steps + (not joined[first + level])
+        if found + most > len(patterns) or written + most * steps > len(events):
+            return pattern, found, written
+
+        free, last_customer = 0, -1  # the first event after the last occurrence
+        for place in range(levels[length - 1], levels[length]):
+            event = ends[place]
+            customer = reach[event, _CUSTOMER]
+            if starts[place] < free or (customer == last_customer and not every):
                 continue
-            end = first_event[customer + 1]
-            stop = event_start[end]
-            for step in range(steps):
-                events[written + step] = first_event[customer]
-            step = 0
-            while True:
-                here = written + step
-                event = events[here]
-                if step > 0:
-                    event = max(event, events[here - 1] + 1)
-                    if min_gap:
-                        event = _gallop(event_time, event, end, event_time[events[here - 1]], min_gap)
-                row, wanted, last = event_start[event], step_start[first + step], step_start[first + step + 1]
-                item = step_item[wanted]
-                while row < stop:
-                    if stop - row > _SHORT_ROWS:
-                        cursor = max(cursors[step], item_start[item])
-                        cursor = cursors[step] = _gallop(item_rows, cursor, item_start[item + 1], 0, row)
-                        row = item_rows[cursor] if cursor < item_start[item + 1] else stop
-                    else:
-                        while row < stop and event_item[row] != item:
-                            row += 1
-                    if row < stop and _has_rest(
-                        event_item, row, stop, item_event, step_item, wanted + 1, last
-                    ):
-                        break
-                    row += 1
-                if row >= stop:
-                    break
-                event = events[here] = item_event[row]
-                now = event_time[event]
-                if step > 0 and events[here - 1] < barrier[event]:
-                    step -= 1
-                    events[here - 1] = barrier[event]
-                elif step > 0 and now - event_time[events[here - 1]] > max_gap:
-                    step -= 1
-                    events[here - 1] = _gallop(event_time, events[here - 1] + 1, event, now, -max_gap)
-                elif now - event_time[events[written]] > max_window:
-                    step = 0
-                    events[written] = _gallop(event_time, events[written] + 1, event, now, -max_window)
-                elif step + 1 < steps:
-                    step += 1
-                else:
-                    patterns[found], customers[found] = pattern, customer
-                    found, written = found + 1, written + steps
-                    if not every:
-                        break
-                    for step in range(steps):
-                        events[written + step] = event + 1
-                    step = 0
-    return found, written
+            patterns[found], customers[found] = pattern, customer
+            opening, free, last_customer = max(free, reach[event, _OPENING]), event + 1, customer
+            found, written = found + 1, written + steps
+            if steps:
+                # From the end backwards, each step takes the earliest event that leaves room for the rest.
+                step = written - 1
+                events[step] = event
+                for level in range(length - 2, -1, -1):
+                    if not joined[first + level]:
+                        cursor = _gallop(starts, cursors[level], levels[level + 1], opening)
+                        cursor = _gallop(ends, cursor, levels[level + 1], reach[events[step], _EARLIEST])
+                        cursors[level], step = cursor, step - 1
+                        events[step] = ends[cursor]
+    return len(pattern_start) - 1, found, written

@@ -172,7 +172,7 @@ def _customers(population: Population, view: View, patterns: Patterns) -> Iterat
     def search(task: tuple[Matcher, int, int]) -> list[tuple[np.ndarray, np.ndarray]]:
         matcher, block, first = task
         places = matcher.idlists.places_with(block, rarest, need_all=False)
-        found = matcher.search(matcher.read(block, places), patterns)
+        found = matcher.search(matcher.read(block, places), patterns, timed=False)
         return [(each.pattern.astype(np.int32), places[each.customer] + np.int32(first)) for each in found]
 
     searched = population.context.run.map("match", [partial(search, task) for task in tasks], portable=False)

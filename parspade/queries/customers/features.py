@@ -35,7 +35,7 @@ def features(view: View, patterns: Any, as_text: bool = False, quiet: bool = Fal
     ids, rows, columns = [texts_of([])], [np.empty(0, np.int32)], [np.empty(0, np.int32)]
     passed = 0
     for histories in matcher.idlists.histories():
-        for found in matcher.search(histories, encoded):
+        for found in matcher.search(histories, encoded, timed=False):
             rows.append((found.customer + passed).astype(np.int32))
             columns.append(found.pattern.astype(np.int32))
         ids.append(histories.customers)

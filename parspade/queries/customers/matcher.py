@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from parspade.model.arrays import ascending, chunks, distinct, offsets_of, owners, texts_of
+from parspade.model.arrays import ascending, chunks, distinct, offsets_of, text_array, texts_of, to_numpy
 from parspade.model.histories import Histories
 from parspade.model.settings import Constraints
 from parspade.queries.patterns.spelling import Patterns
@@ -22,13 +23,13 @@ if TYPE_CHECKING:
 ROWS_AT_ONCE = 1 << 16  # every pattern visits them, so they should stay in the cache
 STEPS_AT_ONCE = 1 << 20
 PATTERNS_A_TASK = 256  # fewer don't pay for reading the histories once more
-_BYTES_A_ROW = 24
+_BYTES_A_ROW = 100
 
 Taken = TypeVar("Taken")
 
 
 class Occurrences(NamedTuple):
-    """Some occurrences, by pattern, customer and time."""
+    """Some occurrences. Those of one pattern are together, by customer and time."""
 
     ids: pa.LargeStringArray  # of one block's customers
     pattern: np.ndarray
@@ -99,11 +100,18 @@ class Matcher:
 
     def supports(self, patterns: Patterns) -> np.ndarray:
         supports = np.zeros(len(patterns), np.int64)
-        for some, counts in self.map(patterns, lambda found: np.unique(found.pattern, return_counts=True)):
+
+        def runs(found: Occurrences) -> tuple[np.ndarray, np.ndarray]:
+            firsts = np.flatnonzero(np.diff(found.pattern, prepend=-1))
+            return found.pattern[firsts], np.diff(firsts, append=len(found.pattern))
+
+        for some, counts in self.map(patterns, runs, timed=False):
             supports[some] += counts
         return supports
 
-    def map(self, patterns: Patterns, take: Callable[[Occurrences], Taken]) -> list[Taken]:
+    def map(
+        self, patterns: Patterns, take: Callable[[Occurrences], Taken], timed: bool = True
+    ) -> list[Taken]:
         """What `take` makes of all occurrences, some at a time, on as many threads as are allowed."""
         if len(patterns) == 0 or (len(patterns) == 1 and UNKNOWN in patterns.item):
             return []
@@ -112,7 +120,7 @@ class Matcher:
 
         def search(block: int, share: np.ndarray) -> list[Taken]:
             histories = self.read(block, self.idlists.places_with(block, items, need_all))
-            found = self.search(histories, patterns.take(share))
+            found = self.search(histories, patterns.take(share), timed)
             return [take(each._replace(pattern=share[each.pattern])) for each in found]
 
         with self.view.allowance.running() as (run, _):
@@ -126,69 +134,64 @@ class Matcher:
     def read(self, block: int, places: np.ndarray) -> Histories:
         return read_places(self.idlists, block, places)
 
-    def search(self, histories: Histories, patterns: Patterns) -> Iterator[Occurrences]:
+    def search(self, histories: Histories, patterns: Patterns, timed: bool = True) -> Iterator[Occurrences]:
+        """Unless they are `timed`, occurrences come without their times."""
         if not len(patterns):
             return
-        patterns = patterns.in_tree_order()
+        order = _by_beginning(patterns)
+        patterns = patterns.take(order)
         for some in chunks(np.diff(histories.start), ROWS_AT_ONCE):
-            part = histories.part(some)
-            for pattern, customer, times in self._search_part(part, patterns):
-                yield Occurrences(histories.customers, pattern, customer + some.start, times)
+            for pattern, customer, times in self._search_part(histories.part(some), patterns, timed):
+                yield Occurrences(histories.customers, order[pattern], customer + some.start, times)
 
-    def _search_part(self, histories: Histories, patterns: Patterns) -> Iterator[tuple[np.ndarray, ...]]:
-        from parspade.kernels.answer import find_occurrences
+    def _search_part(
+        self, histories: Histories, patterns: Patterns, timed: bool
+    ) -> Iterator[tuple[np.ndarray, ...]]:
+        from parspade.kernels.answer import find_occurrences, measure_reach
 
         if self.view.groups:
             from parspade.indexing.sorting import relabelled
 
             histories = relabelled(histories, self._stored, self._viewed)
-        items = len(self.view.vocabulary) + 1  # UNKNOWN has no rows
-        wanted = np.zeros(items, bool)
-        wanted[patterns.item] = wanted[self._barred] = True
-        kept = wanted[histories.item]
-        positions = histories.opens_event().cumsum()[kept] if self.gaps.by_position else None
-        histories = histories.where(kept)
-        customer, item = histories.owners(), histories.item
-        event_start = np.append(np.flatnonzero(histories.opens_event()), len(item))
-        first_event = event_start.searchsorted(histories.start)
-        times = histories.time[event_start[:-1]]
-        item_event = owners(np.diff(event_start))
-        places = times if positions is None else positions[event_start[:-1]]
+        items = len(self.view.vocabulary) + 1  # the last stands for UNKNOWN, and has no rows
+        sought, wanted = patterns.item % np.int32(items), np.zeros(items, bool)
+        wanted[sought] = wanted[self._barred] = True
+        rows = np.flatnonzero(wanted[histories.item])
+        # Only the events that have such an item are numbered.
+        item, position = histories.item[rows], histories.opens_event().cumsum()[rows]
+        opens = np.diff(position, prepend=0) != 0
+        item_event, first_row = opens.cumsum() - 1, rows[opens]
+        times = histories.time[first_row]
 
         barrier = np.zeros(len(times) + 1, np.int64)  # the last event before each that has a barred item
         if self._barred:
             barring = item_event[np.isin(item, self._barred)]
             barrier[barring + 1] = barring
             np.maximum.accumulate(barrier, out=barrier)
+        reach, places = (
+            np.empty((len(times), 4), np.int64),
+            position[opens] if self.gaps.by_position else times,
+        )
+        measure_reach(first_row.searchsorted(histories.start), places, barrier, *self.gaps[:3], reach)
 
-        # A pattern is tried only on the customers that have its rarest item.
-        item_rows, rows = ascending(item), np.bincount(item, minlength=items)
-        holders = (item.astype(np.int64) << 32 | customer).take(item_rows)
-        holders = holders[np.diff(holders, prepend=-1) != 0]
-        counts = np.bincount(holders >> 32, minlength=items)
-        spans = counts << 32 | offsets_of(counts)[:-1]
-        sizes, starts = np.divmod(np.minimum.reduceat(spans[patterns.item], patterns.start[:-1]), 1 << 32)
-
-        holders &= 0xFFFFFFFF
-        bits = _item_bits(patterns.item, patterns.start), _item_bits(item, histories.start)
-
-        first_step, step_start = (column.astype(np.int64) for column in patterns.events())
-        steps, item_start = np.diff(first_step), offsets_of(rows)
-        most = np.minimum.reduceat(rows[patterns.item], patterns.start[:-1]) + 1 if self.every else sizes
-        work, cursors = most * steps, np.empty(steps.max(), np.int64)
-        for some in chunks(work, STEPS_AT_ONCE):
-            found, events = np.empty((2, most[some].sum()), np.int64), np.empty(work[some].sum(), np.int64)
-            count, written = find_occurrences(
-                *(some.start, starts[some], sizes[some], holders, *bits),
-                *(first_step, step_start, patterns.item),
-                *(first_event, event_start, item, item_event, places, barrier),
-                *(item_start, item_rows, cursors),
-                *(self.every, self.gaps.min_gap, self.gaps.max_gap, self.gaps.max_window),
-                *(*found, events),
+        sizes, lengths = np.bincount(item, minlength=items), patterns.lengths
+        index = offsets_of(sizes), item_event.take(ascending(item)), reach
+        del rows, item, position, opens, item_event, first_row, barrier, places
+        sizes = sizes[sought]  # a pattern has no more ends than its last item has events
+        ends = np.empty((2, np.add.reduceat(sizes, patterns.start[:-1]).max()), np.int64)
+        levels, most = np.empty((2, lengths.max() + 1), np.int64), sizes[patterns.start[1:] - 1]
+        found = np.empty((2, max(STEPS_AT_ONCE, most.max())), np.int64)
+        events, done = np.empty(timed * max(STEPS_AT_ONCE, (most * lengths).max()), np.int64), 0
+        while done < len(patterns):
+            done, count, written = find_occurrences(
+                *(done, patterns.start, sought, patterns.joined, *index, self.every),
+                *(*ends, *levels, *found, events),
             )
             yield *found[:, :count].copy(), times[events[:written]]
 
 
-def _item_bits(items: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """For each run of items, a word with a bit for each. Items share the 64 bits."""
-    return np.bitwise_or.reduceat(np.append(np.int64(1) << (items & 63), 0), start[:-1])
+def _by_beginning(patterns: Patterns) -> np.ndarray:
+    """An order in which patterns that begin alike are neighbours."""
+    tokens = (2 * patterns.item + np.roll(patterns.joined, 1)).astype(np.int32)
+    spelled = text_array(tokens.view(np.uint8), 4 * patterns.start).view(pa.large_binary())
+    return to_numpy(pc.sort_indices(spelled), np.int64)
