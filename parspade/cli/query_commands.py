@@ -1,5 +1,6 @@
 """The commands `query`, `rules` and `match`."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import click
 import parspade
 from parspade.cli.output import check_output, output_options, print_count, print_result
 from parspade.cli.run_flags import run_options, together
+from parspade.errors import UsageError
 
 if TYPE_CHECKING:
     from parspade.queries.results import Result
@@ -127,8 +129,10 @@ def match(
     times of the occurrence that ends first.
     """
     check_output(format, output, (store, options["patterns"], *map(Path, data)))
-    result = parspade.open(store).select_matches(count=count, data=list(data) or None, **options)
-    _print(result, count, format, output)
+    lattice, pattern = parspade.open(store), options["pattern"]
+    if pattern and os.path.isfile(pattern) and not (data or lattice.view.has(pattern)):
+        raise UsageError(f"{pattern} is a file, and no item of the store. Give it as --patterns or --data.")
+    _print(lattice.select_matches(count=count, data=list(data) or None, **options), count, format, output)
 
 
 def _print(result: "Result", count: bool, format: str | None, output: Path | None) -> None:

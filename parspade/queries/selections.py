@@ -92,15 +92,12 @@ class Selections(ABC):
         parsed, top = Filters.parse(filters), whole_number("top", top)
         return self._ask(lambda session: session.rules(parsed, options, top), allowance)
 
-    def select_matches(
-        self, pattern: "PatternLike | None" = None, *, count: bool = False, **options: Any
-    ) -> "Result":
+    def select_matches(self, pattern: "PatternLike | None" = None, **options: Any) -> "Result":
         from parspade.queries.customers.matcher import Limits
         from parspade.queries.customers.matches import Sought, match
 
         allowance = self._allowance.changed(options)
-        options |= {"pattern": pattern} | ({"timing": False, "totals": False} if count else {})
-        sought, limits = split_keywords(options, Sought, Limits)
+        sought, limits = split_keywords(options | {"pattern": pattern}, Sought, Limits)
         allowance.expect(0 if sought.data is None else math.inf)
         return self._ask(lambda session: match(session.view, sought, limits), allowance)
 

@@ -145,6 +145,8 @@ def test_how_answers_read(stream):
     assert written(stream.select_funnel("a -> b"), "spmf") == "a -1 #SUP: 4\na -1 b -1 #SUP: 3\n"
     assert "customers" not in written(stream.select_funnel("a -> b"), "table")
     assert stream.match("a -> b", timing=True)["occurrences"].to_pylist() == [3]
+    assert (stream.match("a -> b", count=True), len(stream.match("a -> b"))) == (3, 1)
+    assert written(stream.select(border=True), "table").startswith("support  length  pattern\n")
     assert "1 streams, minimum count 2 occurrences" in repr(stream)
 
 

@@ -57,7 +57,9 @@ def test_matches_equal_brute_force(seed, tmp_path, monkeypatch, tuning):
         [gaps for gaps in slow.GAPS if not is_long or gaps.keys() & {"max_gap", "max_window"}]
     )
     lattice = parspade.mine(oracle.as_table(database), 100, store=tmp_path / "store", n_jobs=2, **stored)
-    patterns = [[["absent"], ["a"]], *(random_pattern(rng) for _ in range(5))]
+    patterns = [[["absent"], ["a"]], *(random_pattern(rng) for _ in range(4))]
+    stem = patterns[-1][:2]  # so that some begin alike, or are the same
+    patterns += [stem[:], [*stem, ["b"]], [*stem[:-1], sorted({*stem[-1], "b"})], stem[:]]
     for every, data in ((True, None), (False, None), (True, other)):
         limits = {"max_gap": rng.randint(2, 6), "max_window": rng.randint(3, 9), "without": rng.choice("cde")}
         limits = {name: value for name, value in limits.items() if rng.random() < 0.3}
@@ -169,4 +171,5 @@ def test_watching_from_the_command_line(cli, tmp_path):
     assert "no item 'gone'" in done.stderr
     assert cli(*watch, "--count", "--totals").stdout == "2\n"
     assert "overwrite" in cli(*watch, "-o", "new.csv", status=2).stderr
+    assert "as --patterns" in cli("match", "store", "list.txt", status=2).stderr
     assert "either a pattern" in cli("match", "store", status=2).stderr

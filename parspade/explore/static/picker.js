@@ -12,7 +12,7 @@ export function createPicker(container) {
   const note = element("p", { class: "quiet", role: "status" });
   const popup = element("div", { class: "popup", hidden: "" }, list, note);
   const chosen = element("ul", { class: "chosen" });
-  const unused = element("small", { class: "unused error" }, "Not in use. Choose an item from the list.");
+  const unused = element("small", { class: "unused" }, "not chosen");
   const input = element("input", {
     id: option,
     role: "combobox",

@@ -46,6 +46,7 @@ class Sought:
     patterns: Any = None
     data: Any = None
     every: bool = False
+    count: bool = False  # only the number of rows will be asked for
     totals: bool = False
     timing: bool = False
 
@@ -64,12 +65,11 @@ def match(view: View, sought: Sought, limits: Limits) -> Result:
         given = (
             read_patterns(sought.patterns) if many else patterns_to_arrow([read_steps(view, sought.pattern)])
         )
-    if sought.timing and not many and len(given[0]) == 1:
+    if sought.timing and not (many or sought.count) and len(given[0]) == 1:
         raise UsageError("--timing needs a pattern of two or more events, such as 'A -> B'.")
-    # Counts and durations are then those of the store's own kind.
-    every = sought.every or (view.counts_occurrences and (sought.totals or sought.timing))
-    if view.counts_occurrences and not every:
-        log.info("This is only the first occurrence in each stream. For all of them, give --every.")
+    # A store that counts occurrences does so in every figure.
+    of_streams = view.counts_occurrences
+    every = sought.every or (of_streams and (sought.count or sought.totals or sought.timing))
     if sought.data is not None:
         manifest = view.snapshot.whole_manifest("Reading other data")
         view = View(read_like(manifest, sought.data, view.allowance), view.allowance)
@@ -77,25 +77,28 @@ def match(view: View, sought: Sought, limits: Limits) -> Result:
     explain_absent(view, given)
     view.explain_items(limits.barred)
     shown = as_typed(view, given)
-    if sought.timing:
+    if of_streams and not every:
+        log.info("This is only the first occurrence in each stream. For all of them, give --every.")
+    if sought.timing and not sought.count:
         return _timing(matcher, shown, many)
-    if sought.totals:
+    if sought.totals and not sought.count:
         totals = to_arrow(matcher.supports(shown.translate(view.vocabulary)))
         return TableResult({"pattern": shown, matcher.noun: totals} | readable(names=shown), "patterns")
-    return MatchResult(matcher, shown, many)
+    return MatchResult(
+        matcher, shown, many, "matches" if not every and (many or of_streams) else matcher.noun
+    )
 
 
 class MatchResult(Result):
     """A row for each occurrence: by pattern, in the order given, then by customer and time."""
 
-    def __init__(self, matcher: Matcher, patterns: Patterns, many: bool) -> None:
+    def __init__(self, matcher: Matcher, patterns: Patterns, many: bool, noun: str) -> None:
         self._matcher, self.patterns, self._many = matcher, patterns, many
         self._encoded, self._events = (
             patterns.translate(matcher.view.vocabulary),
             np.diff(patterns.events()[0]),
         )
-        self.noun = "matches" if many and not matcher.every else matcher.noun
-        self.timestamps = matcher.clock.is_timestamp
+        self.view, self.noun, self.timestamps = matcher.view, noun, matcher.clock.is_timestamp
         self._count: int | None = None
 
     def _total(self) -> int:

@@ -33,7 +33,8 @@ def table_lines(result: Result, limit: int | None) -> Iterator[list[Part]]:
     # Names come after the patterns, which must then be measured one by one.
     named = isinstance(result, PatternResult) and result.view.vocabulary.names is not None
     widths: dict[int, int] = {}
-    for page_number, page in enumerate(result.batches(limit=limit) if named else result.runs(limit)):
+    has_heading = False
+    for page in result.batches(limit=limit) if named else result.runs(limit):
         if not len(next(iter(page.values()))):
             continue
         cells = _cells(page, result.timestamps)
@@ -47,7 +48,8 @@ def table_lines(result: Result, limit: int | None) -> Iterator[list[Part]]:
                 heading = heading.rjust(width) if on_right else heading.ljust(width)
             headings.append(heading)
             columns.append([column])
-        if page_number == 0:
+        if not has_heading:
+            has_heading = True
             yield [texts_of(["  ".join(headings)]), "\n"]
         yield [*rendering.separated(columns, "  "), "\n"]
 

@@ -341,7 +341,7 @@ class _Choosing:
         return f"The {role} could be {' or '.join(repr(each.name) for each in values)}: {advice}."
 
     def _refusal(self, problem: str, lacks_columns: bool = True) -> ColumnsError:
-        header = self._header
+        header = [name for name in self._header if name != STREAM_COLUMN]
         listed = ", ".join(repr(name[:60]) for name in header[:_MOST_LISTED])
         if self._shown:
             problem += f" In the first rows, {'; '.join(map(Values.example, dict.fromkeys(self._shown)))}."
