@@ -116,6 +116,9 @@ class MatchResult(Result):
 
         parts = self._matcher.map(self._encoded, with_own_ids)
         firsts = offsets_of(np.array([len(each.ids) for each in parts], np.int64))
+        # Arrow joins and sorts the ids, in memory that can't spill.
+        size = sum(each.ids.nbytes for each in parts) + 8 * int(firsts[-1])
+        self._matcher.view.allowance.workspace.require(size, "the ids of the matches")
         return Occurrences(
             pa.concat_arrays([texts_of([]), *(each.ids for each in parts)]),
             joined([each.pattern for each in parts], np.int64),
