@@ -70,6 +70,8 @@ def _shapes(
     for stem, run in groupby(header, stem_of):
         if stem and len(names := list(run)) > 1 and _count_up(names):
             yield steps, {"sequence": f"{names[0]}..{names[-1]}"}
+    if is_text and len(header) == 2 and first_row[0].kind:
+        yield "If its rows are the times and items of one stream", {"no_header": True, "no_customer": True}
     if is_text:
         yield "If each line is one customer's items", {"input_format": "lines"}
 

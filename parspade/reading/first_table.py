@@ -102,6 +102,8 @@ def _read_first_rows(
     options = dispatcher.chooser.options.changed(weight="", **changes)
     other, encoder = Dispatcher(options, False), new_encoder(options)
     other.said = dispatcher.said
+    if text and "input_format" in changes:
+        other.said.add(text.name)  # the user didn't choose that format, so needn't hear what it ignores
     if text and changes.keys() & {"no_header", "input_format", "customer"}:
         text = replace(
             text,

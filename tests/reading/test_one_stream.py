@@ -59,9 +59,13 @@ def test_the_store_remembers():
     assert rows(parspade.mine("store", 1, store="again")) == rows(lattice)
 
 
-def test_a_log_without_customers_gets_advice():
+def test_a_log_without_customers_gets_advice(caplog):
     with pytest.raises(InputError, match="give --no-customer, and mine it with --occurrences"):
-        parspade.mine(text("log.csv", "time,tag", "1,a", "2,b"), 1)
+        parspade.mine(text("log.csv", "time,tag", "1,a", "2,b"), 1, item="tag")
+    assert not caplog.records
+    for options in ({}, {"no_header": True}):
+        with pytest.raises(InputError, match="give --no-header --no-customer"):
+            parspade.mine(text("bare.csv", "2025-03-01,a", "2025-03-02,b"), 1, **options)
     with pytest.raises(InputError) as refusal:
         parspade.mine(TABLE, 1, customer="unit")
     assert "--no-customer" not in str(refusal.value)
