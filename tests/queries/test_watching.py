@@ -135,6 +135,13 @@ def test_patterns_as_people_save_them(shop, tmp_path):
         assert shop.match(patterns=tmp_path / "list.txt", totals=True)["pattern"].to_pylist() == expected
 
 
+def test_an_item_may_be_named_pattern(shop, tmp_path):
+    (tmp_path / "list").write_text("c -> c, pattern\n")
+    assert shop.match(patterns=tmp_path / "list", totals=True)["pattern"].to_pylist() == [
+        [["c"], ["c", "pattern"]]
+    ]
+
+
 @pytest.mark.parametrize(
     ("content", "reason"),
     [

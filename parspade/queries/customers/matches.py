@@ -26,7 +26,7 @@ from parspade.model.arrays import (
     to_numpy,
 )
 from parspade.queries.customers.durations import time_steps
-from parspade.queries.customers.listing import as_typed, explain_absent, patterns_to_arrow, read_steps
+from parspade.queries.customers.listing import as_typed, explain_absent, read_steps
 from parspade.queries.customers.matcher import Limits, Matcher, Occurrences
 from parspade.queries.customers.other_log import read_like
 from parspade.queries.customers.saved_patterns import read_patterns, read_patterns_file
@@ -62,9 +62,7 @@ def match(view: View, sought: Sought, limits: Limits) -> Result:
     if isinstance(sought.patterns, str | PathLike):
         given = read_patterns_file(Path(sought.patterns).expanduser())
     else:
-        given = (
-            read_patterns(sought.patterns) if many else patterns_to_arrow([read_steps(view, sought.pattern)])
-        )
+        given = read_patterns(sought.patterns if many else [read_steps(view, sought.pattern)])
     if sought.timing and not (many or sought.count) and len(given[0]) == 1:
         raise UsageError("--timing needs a pattern of two or more events, such as 'A -> B'.")
     # A store that counts occurrences does so in every figure.
@@ -84,9 +82,8 @@ def match(view: View, sought: Sought, limits: Limits) -> Result:
     if sought.totals and not sought.count:
         totals = to_arrow(matcher.supports(shown.translate(view.vocabulary)))
         return TableResult({"pattern": shown, matcher.noun: totals} | readable(names=shown), "patterns")
-    return MatchResult(
-        matcher, shown, many, "matches" if not every and (many or of_streams) else matcher.noun
-    )
+    noun = "matches" if not every and (many or of_streams) else matcher.noun
+    return MatchResult(matcher, shown, many, noun)
 
 
 class MatchResult(Result):
@@ -94,10 +91,8 @@ class MatchResult(Result):
 
     def __init__(self, matcher: Matcher, patterns: Patterns, many: bool, noun: str) -> None:
         self._matcher, self.patterns, self._many = matcher, patterns, many
-        self._encoded, self._events = (
-            patterns.translate(matcher.view.vocabulary),
-            np.diff(patterns.events()[0]),
-        )
+        self._encoded = patterns.translate(matcher.view.vocabulary)
+        self._events = np.diff(patterns.events()[0])
         self.view, self.noun, self.timestamps = matcher.view, noun, matcher.clock.is_timestamp
         self._count: int | None = None
 
@@ -129,8 +124,7 @@ class MatchResult(Result):
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         ids, pattern, customer, ticks = self._found
         self._count, sizes = len(pattern), self._events[pattern]
-        rank = np.empty(len(ids), np.int64)
-        rank[to_numpy(pc.sort_indices(ids))] = np.arange(len(ids))
+        rank = to_numpy(pc.rank(ids, tiebreaker="first"), np.int64)
         order, first_tick = ascending(rank[customer]), offsets_of(sizes)
         order = order[ascending(pattern[order])][start:stop]
         for some in chunks(sizes[order], PAGE_ITEMS) if len(order) else [slice(0)]:

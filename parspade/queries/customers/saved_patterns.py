@@ -13,7 +13,7 @@ from parspade.model.labels import several
 from parspade.queries.customers.listing import Events, patterns_to_arrow, read_pattern
 
 _SIDES = ("antecedent", "consequent")
-_CSV_HEADER = re.compile(r'(?i)(?:^|[,;\t]) *"?(pattern|antecedent)"? *(?:[,;\t]|$)')
+_CSV_HEADER = re.compile(r'(?i)^(?!.*->)(?:.*?[,;\t])?? *"?(pattern|antecedent)"? *(?:[,;\t]|$)')
 _TABLE_HEADER = re.compile(r" *support(?:  +\w+)+ *")
 _REMEDY = "Write one pattern a line, or save a query or rules as .csv, .jsonl or .parquet."
 
