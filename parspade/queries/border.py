@@ -1,7 +1,7 @@
 """The whole negative border.
 
-A store keeps only the part near the threshold. So the border is enumerated from its definition, a
-page at a time, and the supports come from a recount that leaves out those of zero.
+A store keeps only the part near the threshold, which often has the first rows. Others come from a
+recount. That leaves out the patterns that nobody has, which are enumerated from the definition.
 """
 
 import math
@@ -12,15 +12,16 @@ from functools import cached_property
 import numpy as np
 
 from parspade.errors import ParspadeError
-from parspade.model.arrays import ascending, chunks, descending, ranges
+from parspade.model.arrays import ascending, chunks, ranges
 from parspade.model.tree import Tree
 from parspade.queries.patterns.filters import narrow
 from parspade.queries.patterns.navigator import MISSING, Navigator
-from parspade.queries.patterns.ordering import by_length_and_items
+from parspade.queries.patterns.ordering import by_length_and_items, contenders
 from parspade.queries.patterns.spelling import lengths_of, spell
 from parspade.queries.query_options import Filters
-from parspade.queries.results import PAGE_ITEMS, Page, Result, pattern_page
+from parspade.queries.results import PAGE_ITEMS, Page, PatternResult, Result, pattern_page
 from parspade.queries.view import View
+from parspade.search.prune import has_frequent_sibling
 
 CANDIDATES_AT_ONCE = 1 << 20
 
@@ -40,50 +41,60 @@ class BorderResult(Result):
         self.top = top
         self.min_count = view.min_count(filters.min_support)
 
+    def __len__(self) -> int:
+        with self._spilling():
+            return self.top if self.top is not None and self.top <= len(self._stored) else super().__len__()
+
     def _total(self) -> int:
         return self._size
 
     @cached_property
     def _size(self) -> int:
-        return sum(int(np.count_nonzero(chosen)) for _, chosen, _ in self._enumerate(self.view.tree))
+        return sum(int(np.count_nonzero(chosen)) for _, chosen in self._enumerate(self.view.tree))
+
+    @cached_property
+    def _stored(self) -> PatternResult:
+        return self._among_nodes(self.view)
 
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         from parspade.mining.derived import mine_again
 
-        counted = mine_again(
-            self.view.snapshot, self.view.allowance, self.min_count, 1, self.filters.max_length
-        )
-        yield self._page(counted, np.empty(0, np.intp))
-        passed = 0
-        for tree, nodes in self._in_order(counted):
+        snapshot, allowance, stored = self.view.snapshot, self.view.allowance, self.view.tree
+        floor = 1  # a support that all of the wanted rows have, if anybody has them
+        if stop and stop <= len(self._stored):
+            floor = int(stored.support[contenders(stored.support, self._stored.chosen, stop)].min())
+            if floor > stored.ceiling.max(initial=0, where=stored.support >= self.min_count):
+                yield from self._stored._pages(start, stop)
+                return
+        counted = mine_again(snapshot, allowance, self.min_count, floor, self.filters.max_length)
+        occurring = self._among_nodes(View(snapshot, allowance, counted))
+        yield from occurring._pages(start, stop)
+        passed, pages = len(occurring), self._enumerate(counted)
+        del occurring
+        while (stop is None or passed < stop) and (page := next(pages, None)):
+            tree, chosen = page
+            nodes = by_length_and_items(tree, np.flatnonzero(chosen & (tree.support == 0)))
             wanted = nodes[max(start - passed, 0) : None if stop is None else stop - passed]
             for some in chunks(lengths_of(tree, wanted), PAGE_ITEMS):
-                yield self._page(tree, wanted[some])
+                patterns = spell(tree, self.view.vocabulary, wanted[some])
+                yield pattern_page(patterns, tree.support[wanted[some]], self.view)
             passed += len(nodes)
-            if stop is not None and passed >= stop:
-                return
 
-    def _page(self, tree: Tree, nodes: np.ndarray) -> Page:
-        return pattern_page(spell(tree, self.view.vocabulary, nodes), tree.support[nodes], self.view)
+    def _among_nodes(self, view: View) -> PatternResult:
+        """The border patterns that are nodes of a view's tree, and that somebody has."""
+        tree, frequent = view.tree, view.tree.support >= self.min_count
+        chosen = ~frequent & (tree.support > 0)
+        for first in range(len(tree.labels), len(tree), CANDIDATES_AT_ONCE):
+            some = slice(first, first + CANDIDATES_AT_ONCE)
+            chosen[some] &= frequent[tree.parent[some]] & frequent[tree.item[some]]
+            if not view.navigator.contiguous and len(nodes := first + np.flatnonzero(chosen[some])):
+                chosen[nodes] = has_frequent_sibling(tree, frequent, nodes)
+        return PatternResult(view, self._filter(tree, chosen))
 
-    def _in_order(self, counted: Tree) -> Iterator[tuple[Tree, np.ndarray]]:
-        occurring = [np.empty(0, np.int32)]
-        for tree, chosen, counted_nodes in self._enumerate(counted):
-            nodes = by_length_and_items(tree, np.flatnonzero(chosen & (tree.support > 0)))
-            occurring.append(counted_nodes[nodes].astype(np.int32))
-        nodes = np.concatenate(occurring)
-        occurring.clear()
-        order = descending(counted.support[nodes])
-        for first in range(0, len(nodes), CANDIDATES_AT_ONCE):
-            yield counted, nodes[order[first : first + CANDIDATES_AT_ONCE]]
-        del nodes, order
-        for tree, chosen, _ in self._enumerate(counted):
-            yield tree, by_length_and_items(tree, np.flatnonzero(chosen & (tree.support == 0)))
-
-    def _enumerate(self, counted: Tree) -> Iterator[tuple[Tree, np.ndarray, np.ndarray]]:
+    def _enumerate(self, counted: Tree) -> Iterator[tuple[Tree, np.ndarray]]:
         """Trees whose last level is a page of candidates, by length and then by first item.
 
-        With each come a mask of its border patterns that pass the filters, and its nodes in `counted`.
+        With each comes a mask of its border patterns that pass the filters.
         """
         vocabulary, limits = self.view.vocabulary, self.view.snapshot.manifest.constraints
         kept = counted.support >= self.min_count
@@ -91,7 +102,7 @@ class BorderResult(Result):
         origin = np.flatnonzero(kept)
         known = replace(counted.only(kept), min_count=self.min_count)
         navigator = Navigator(known, vocabulary, self.view.navigator.contiguous)
-        yield known, self._filter(known, (known.support > 0) & (known.support < self.min_count)), origin
+        yield known, self._filter(known, (known.support > 0) & (known.support < self.min_count))
 
         first_event_size = np.ones(len(known), np.int32)
         for length, nodes in enumerate(navigator.frequent_levels, 2):
@@ -118,7 +129,7 @@ class BorderResult(Result):
                     support=np.concatenate((known.support[above], support)),
                 )
                 chosen = np.concatenate((np.zeros(above.stop, bool), border))
-                yield tree, self._filter(tree, chosen), np.concatenate((origin[above], found))
+                yield tree, self._filter(tree, chosen)
 
     def _filter(self, tree: Tree, chosen: np.ndarray) -> np.ndarray:
         narrow(chosen, Navigator(tree, self.view.vocabulary), self.filters, self.older)

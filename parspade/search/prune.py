@@ -25,14 +25,14 @@ def pruned(tree: Tree, floor: int, by_siblings: bool) -> tuple[Tree, np.ndarray]
         some = slice(start, start + _NODES_AT_ONCE)
         border = start + np.flatnonzero(kept[some] & ~frequent[some])
         if by_siblings and len(border):
-            kept[border] = _has_frequent_sibling(tree, frequent, border)
+            kept[border] = has_frequent_sibling(tree, frequent, border)
         low = border[kept[border] & (tree.support[border] < floor)]
         np.maximum.at(ceiling, tree.parent[low], tree.support[low])
         kept[low] = False
     return replace(tree, ceiling=ceiling).only(kept), kept
 
 
-def _has_frequent_sibling(tree: Tree, frequent: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+def has_frequent_sibling(tree: Tree, frequent: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Whether each is frequent without its second item. For a run of nodes, those lie in a run too."""
     parent = tree.parent[nodes]
     above = tree.parent[parent]

@@ -63,6 +63,27 @@ def test_border_equals_its_definition(seed, tmp_path, small_batches):
         assert rows(result.table()) == expected
         assert len(result) == len(expected)
         assert rows(result.table(7, 30)) == expected[7:37]
+        for top in (1, 3, 10, 40):
+            result = case.lattice.select(border=True, min_support=min_count, top=top, **filters)
+            assert (rows(result.table()), len(result)) == (expected[:top], len(expected[:top]))
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_gap": 2}, {"max_window": 3}, {"max_events": 2}])
+def test_the_top_of_the_border_is_right_after_updates_and_may_need_no_search(limits, tmp_path, monkeypatch):
+    rng = random.Random(0)
+
+    def batch(size):
+        return [[rng.sample("abcdefg", rng.randint(1, 2)) for _ in range(5)] for _ in range(size)]
+
+    lattice = parspade.mine(batch(300), "10%", store=tmp_path / "store", n_jobs=1, **limits)
+    for change in ({"source": batch(5)}, {"source": batch(6)}, {"forget": ["1", "2"]}):
+        lattice.update(**change)
+        for min_support in ("10%", "13%"):
+            whole = rows(lattice.query(border=True, min_support=min_support))
+            for top in (5, 30, 100, 300):
+                assert rows(lattice.query(border=True, min_support=min_support, top=top)) == whole[:top]
+    monkeypatch.setattr("parspade.mining.derived.mine_again", None)
+    assert rows(lattice.query(border=True, min_support="13%", top=5)) == whole[:5]
 
 
 @pytest.mark.parametrize("seed", range(24))
