@@ -212,7 +212,7 @@ def test_commands(shop, arguments, lines):
 
 def test_format_follows_the_file_ending(shop, tmp_path):
     assert run("query", shop.path, "-o", tmp_path / "patterns.parquet") == ""
-    assert pq.read_table(tmp_path / "patterns.parquet").to_pylist() == shop.query().to_pylist()
+    assert pq.read_table(tmp_path / "patterns.parquet").equals(shop.query())
 
 
 @pytest.mark.parametrize("name", ["patterns.xlsx", "patterns.JSON", "patterns.csv.gz"])

@@ -70,8 +70,18 @@ class Patterns:
         return self._sort_events(self.vocabulary.rank[self.item])
 
     def to_arrow(self) -> pa.ListArray:
+        return self._nested(self.vocabulary.short_labels.take(to_arrow(self.item)))
+
+    def to_dictionary(self) -> pa.ListArray:
+        """Like `to_arrow`, with each item as a number among the labels that these patterns have."""
+        used = np.bincount(self.item, minlength=len(self.vocabulary)) > 0
+        numbers = to_arrow((used.cumsum(dtype=np.int32) - 1).take(self.item))
+        labels = self.vocabulary.short_labels.filter(to_arrow(used))
+        return self._nested(pa.DictionaryArray.from_arrays(numbers, labels, safe=False))
+
+    def _nested(self, items: pa.Array) -> pa.ListArray:
         first_event, event_start = self.events()
-        return lists(first_event, lists(event_start, self.vocabulary.short_labels.take(to_arrow(self.item))))
+        return lists(first_event, lists(event_start, items))
 
     def _sort_events(self, keys: np.ndarray) -> "Patterns":
         if not (self.joined[:-1] & (keys[:-1] > keys[1:])).any():
