@@ -126,12 +126,9 @@ class View:
             return self._best_super_support < min_count
         last = self._last_maximal
         if last is None or last[0] != min_count:
-            from parspade.queries.patterns.containment import maximal_among
+            from parspade.queries.patterns.containment import maximal_patterns
 
-            last = self._last_maximal = (
-                min_count,
-                maximal_among(self.tree, self.vocabulary, self.patterns(min_count)),
-            )
+            last = self._last_maximal = min_count, maximal_patterns(self.navigator, min_count)
         return last[1]
 
     def _suggestion(self, label: str) -> str:

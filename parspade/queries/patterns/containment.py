@@ -8,6 +8,8 @@ import numpy as np
 from parspade.model.arrays import chunks, descending, offsets_of
 from parspade.model.layouts import JOIN_SHIFT
 from parspade.model.tree import Tree, seed_tree
+from parspade.queries.patterns.links import link_levels
+from parspade.queries.patterns.navigator import Navigator
 from parspade.queries.patterns.spelling import Patterns, lengths_of, spell
 from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
 
@@ -27,10 +29,19 @@ def closed_supports(tree: Tree, patterns: Patterns, among: np.ndarray) -> np.nda
     return supports
 
 
-def maximal_among(tree: Tree, vocabulary: Vocabulary, closed: np.ndarray) -> np.ndarray:
-    """Of a mask of nodes, those that lie in no other."""
-    longest_first = np.flatnonzero(closed)[::-1]
-    return closed & (_containers(tree, closed.copy(), tree, vocabulary, longest_first) < 0)
+def maximal_patterns(navigator: Navigator, min_count: int) -> np.ndarray:
+    """A mask of the closed patterns that lie in no other of at least this support.
+
+    Links show which lie in a node that is one item longer. Only a pattern that has a sub-pattern outside
+    the tree can contain further ones, so only those are searched.
+    """
+    tree = navigator.tree
+    unlinked, gapped = np.append(tree.patterns(min_count), False), np.arange(len(tree) + 1) == len(tree)
+    for nodes, links in link_levels(navigator):  # a missing link lands on the spare entry
+        unlinked[links[:, tree.support[nodes] >= min_count]] = False
+        gapped[nodes] = gapped[links].any(0)
+    longest_first, wanted = np.flatnonzero(unlinked & gapped)[::-1], unlinked[:-1]
+    return wanted & (_containers(tree, wanted.copy(), tree, navigator.vocabulary, longest_first) < 0)
 
 
 def tree_of(like: Tree, patterns: Patterns) -> tuple[Tree, np.ndarray]:
