@@ -8,16 +8,17 @@ from parspade.runtime.ulimits import reserve_less
 from parspade.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from parspade.api import mine, open, summary
+    from parspade.api import mine, open, select_summary, summary
     from parspade.lattice import Lattice
     from parspade.quest import generate
 
-__all__ = ["Lattice", "ParspadeError", "__version__", "generate", "mine", "open", "summary"]
+__all__ = ["Lattice", "ParspadeError", "__version__", "generate", "mine", "open", "select_summary", "summary"]
 
 reserve_less()
 
 # Imported on first use, so that `parspade --help` loads neither Arrow nor numba.
-_HOMES = {"Lattice": "lattice", "generate": "quest", "mine": "api", "open": "api", "summary": "api"}
+_HOMES = dict.fromkeys(("mine", "open", "select_summary", "summary"), "api")
+_HOMES |= {"Lattice": "lattice", "generate": "quest"}
 
 
 def __getattr__(name: str) -> Any:

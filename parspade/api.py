@@ -1,9 +1,8 @@
 """`parspade.mine`, `parspade.open` and `parspade.summary`."""
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from parspade.errors import UsageError
 from parspade.lattice import Lattice
@@ -15,6 +14,18 @@ from parspade.model.settings import Constraints, Threshold
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.allowance import Allowance
 from parspade.runtime.run import Run, RunOptions, StrPath
+from parspade.signatures import (
+    GapUnit,
+    Items,
+    LogSummaryKeywords,
+    Overlap,
+    ReadKeywords,
+    RunKeywords,
+    Share,
+    Span,
+    SummaryKeywords,
+    public,
+)
 from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
 
@@ -24,18 +35,19 @@ if TYPE_CHECKING:
     from parspade.queries.summary.result import SummaryResult
 
 
-def open(store: StrPath, **options: Any) -> Lattice:
+@public
+def open(store: StrPath, **options: Unpack[RunKeywords]) -> Lattice:
     """Open a store's folder, or a lattice file on its own.
 
     Keywords say how to run, as for `mine`. They hold for every query and update through this handle.
     """
-    split_keywords(options, RunOptions)
-    return Lattice(open_snapshot(store), allowance=Allowance().changed(options))
+    return Lattice(open_snapshot(store), allowance=Allowance().changed(dict(options)))
 
 
+@public
 def mine(
     source: Any,
-    min_support: str | float | None = None,
+    min_support: Share = None,
     *,
     top: int | None = None,
     closed: bool = False,
@@ -43,16 +55,16 @@ def mine(
     store: StrPath | None = None,
     overwrite: bool = False,
     reapply: bool = False,
-    overlap: str | None = None,
+    overlap: Overlap = None,
     max_length: int | None = None,
     max_events: int | None = None,
     max_event_size: int | None = None,
-    ends_with: str | Iterable[str] | None = None,
-    min_gap: object = None,
-    max_gap: object = None,
-    max_window: object = None,
-    gap_unit: str = "time",
-    **options: Any,
+    ends_with: Items = None,
+    min_gap: Span = None,
+    max_gap: Span = None,
+    max_window: Span = None,
+    gap_unit: GapUnit = "time",
+    **options: Unpack[ReadKeywords],
 ) -> Lattice:
     """Find every frequent pattern of an event log.
 
@@ -71,10 +83,7 @@ def mine(
     min_gap, max_gap, max_window: inclusive limits between consecutive events, and from first to last.
     gap_unit: "time", or "events" to count positions.
 
-    Further keywords say how to run (n_jobs, max_patterns, memory_limit, scratch, scheduler,
-    scheduler_file, client) and how to read (customer, time, item, input_format, time_format,
-    time_bucket, encoding, delimiter, where, ignore_item, item_name, sequence, step_separator,
-    item_separator, weight, no_header, ties, time_zone, na_customers, na_items).
+    The keywords from `customer` on say how to read the log, and those from `n_jobs` on how to run.
     """
     if (min_support is None) == (top is None):
         raise UsageError("Give either --min-support or --top.")
@@ -87,7 +96,7 @@ def mine(
     shape = max_length, max_events, max_event_size, targets
     constraints = Constraints(*shape, *gaps, gap_unit, bool(closed), bool(occurrences))  # type: ignore[call-arg,arg-type]
     constraints.require_count(threshold)
-    run_options, input_options = split_keywords(options, RunOptions, InputOptions)
+    run_options, input_options = split_keywords(dict(options), RunOptions, InputOptions)
     report = Report()
     run = Run(run_options, report, constraints.units)
     with ExitStack() as stack:
@@ -106,32 +115,26 @@ def mine(
     return Lattice(snapshot, report, Allowance(kept))
 
 
+@public
 def summary(
-    source: Any,
-    *,
-    top: int = 20,
-    max_gap: object = None,
-    max_window: object = None,
-    gap_unit: str | None = None,
-    every: bool = False,
-    all: bool = False,
-    as_text: bool = False,
-    **options: Any,
+    source: Any, *, as_text: bool = False, int_ids: bool = False, **options: Unpack[LogSummaryKeywords]
 ) -> "pa.Table":
     """The few patterns of a log whose order is least likely to be chance. It needs no mine.
 
     source: whatever `mine` takes, such as a path, a frame or the path of a store.
 
-    The named keywords are those of `Lattice.summary`. Further ones say how to run and read, as for `mine`.
+    The keywords are those of `Lattice.summary`, and those of `mine` that say how to read and to run.
     """
-    options |= {"top": top, "max_gap": max_gap, "max_window": max_window, "gap_unit": gap_unit}
-    return select_summary(source, every=every, all=all, **options).table(as_text=as_text)
+    return select_summary(source, **options).table(as_text=as_text, int_ids=int_ids)
 
 
-def select_summary(source: Any, **options: Any) -> "SummaryResult":
+@public
+def select_summary(source: Any, **keywords: Unpack[LogSummaryKeywords]) -> "SummaryResult":
+    """The answer of `summary`, to show, plot or turn into a data frame."""
     from parspade.mining.remining import store_among
 
-    names = ("top", "max_gap", "max_window", "gap_unit", "every", "all")
+    options: dict[str, Any] = dict(keywords)
+    names = SummaryKeywords.__annotations__.keys() - RunKeywords.__annotations__.keys()
     asked = {name: options.pop(name) for name in names if name in options}
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     store = store_among(source, input_options)

@@ -1,34 +1,49 @@
 """The handle on a mined lattice that `parspade.mine` and `parspade.open` return."""
 
 from dataclasses import replace
-from os import PathLike
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 import pyarrow as pa
 
 from parspade.errors import StoreError
 from parspade.model.intent import Intent
-from parspade.model.keywords import split_keywords
 from parspade.model.notation import format_pattern
 from parspade.model.reports import UpdateReport
-from parspade.queries.query_options import Filters
+from parspade.model.wording import reworded
 from parspade.queries.selections import Selections
-from parspade.runtime.run import RunOptions
+from parspade.runtime.run import StrPath
+from parspade.signatures import (
+    ContrastKeywords,
+    FunnelKeywords,
+    Items,
+    MatchKeywords,
+    Overlap,
+    PatternKeywords,
+    QueryKeywords,
+    ReadKeywords,
+    RuleKeywords,
+    RunKeywords,
+    Share,
+    SummaryKeywords,
+    public,
+)
 from parspade.store.snapshot import Snapshot, open_snapshot
 
 if TYPE_CHECKING:
     from parspade.queries.customers.features import Features
     from parspade.queries.customers.listing import PatternLike
-    from parspade.queries.results import Result
+    from parspade.queries.results import PatternResult, Result
 
 
 class Lattice(Selections):
     """The frequent patterns of an event log. Keywords are named like the command line's options.
 
     `query`, `rules`, `match`, `funnel`, `contrast` and `summary` return whole Arrow tables. Their `select`
-    twins return a Result, which counts its rows, reads one page of them, or streams them in batches.
+    twins return a Result, which shows as a table in a notebook, and has `to_pandas()` and `plot()`.
     With `as_text=True`, a table has each pattern as text instead of a list of events.
+    With `int_ids=True`, it has the customers' ids as whole numbers instead of text.
     Every method that takes keywords also takes those of `parspade.mine` that say how to run.
     """
 
@@ -47,10 +62,20 @@ class Lattice(Selections):
     def __len__(self) -> int:
         return self.snapshot.manifest.patterns
 
-    def info(self) -> dict[str, Any]:
-        return self.snapshot.describe()
+    @public
+    def info(self, *, batches: bool = False) -> dict[str, Any]:
+        """The store's size and settings and, with `batches`, the inputs that it has applied."""
+        listed = {"batches": self._ask(lambda session: session.snapshot.batches())} if batches else {}
+        return self.snapshot.describe() | listed
 
-    def query(self, *, count: bool = False, as_text: bool = False, **options: Any) -> pa.Table | int:
+    @overload
+    def query(self, *, count: Literal[True], **options: Unpack[QueryKeywords]) -> int: ...
+    @overload
+    def query(
+        self, *, count: bool = False, as_text: bool = False, **options: Unpack[QueryKeywords]
+    ) -> pa.Table: ...
+    @public
+    def query(self, *, count: bool = False, as_text: bool = False, **options: Unpack[QueryKeywords]) -> Any:
         """The patterns, by support descending: pattern, support, frequency and length.
 
         min_support: a count or a share, at or above the stored one.
@@ -61,12 +86,19 @@ class Lattice(Selections):
         starts_with, ends_with: the first or last event has one of these items.
         min_length, max_length, min_events, no_repeats: limits on the pattern's shape.
         since: the path of an older lattice, in which the pattern isn't frequent.
-        group, taxonomy: {name: items}, or the path of a CSV of item and group.
+        group, taxonomy: {name: items}, or a frame, CSV or Parquet file of item and group.
         count: return the number of patterns instead.
         """
         return _deliver(self.select(**options), count, as_text)
 
-    def rules(self, *, count: bool = False, as_text: bool = False, **options: Any) -> pa.Table | int:
+    @overload
+    def rules(self, *, count: Literal[True], **options: Unpack[RuleKeywords]) -> int: ...
+    @overload
+    def rules(
+        self, *, count: bool = False, as_text: bool = False, **options: Unpack[RuleKeywords]
+    ) -> pa.Table: ...
+    @public
+    def rules(self, *, count: bool = False, as_text: bool = False, **options: Unpack[RuleKeywords]) -> Any:
         """Rules, most confident first: antecedent, consequent, support, confidence and lift.
 
         kind: "next", where the last event follows from the rest, or "any", where any proper
@@ -81,14 +113,30 @@ class Lattice(Selections):
         """
         return _deliver(self.select_rules(**options), count, as_text)
 
+    @overload
+    def match(
+        self, pattern: "PatternLike | None" = None, *, count: Literal[True], **options: Unpack[MatchKeywords]
+    ) -> int: ...
+    @overload
     def match(
         self,
         pattern: "PatternLike | None" = None,
         *,
         count: bool = False,
         as_text: bool = False,
-        **options: Any,
-    ) -> pa.Table | int:
+        int_ids: bool = False,
+        **options: Unpack[MatchKeywords],
+    ) -> pa.Table: ...
+    @public
+    def match(
+        self,
+        pattern: "PatternLike | None" = None,
+        *,
+        count: bool = False,
+        as_text: bool = False,
+        int_ids: bool = False,
+        **options: Unpack[MatchKeywords],
+    ) -> Any:
         """The customers that contain a pattern, with the times of the occurrence that ends first.
 
         The pattern is text or a list of events, and needn't be frequent. The limits are those of `funnel`.
@@ -97,9 +145,21 @@ class Lattice(Selections):
         data: look in this log, not the store's own. It is read as that one was.
         totals, timing: a row for each pattern, with its count; or for each step, with its durations.
         """
-        return _deliver(self.select_matches(pattern, count=count, **options), count, as_text)
+        return _deliver(self.select_matches(pattern, count=count, **options), count, as_text, int_ids)
 
-    def funnel(self, pattern: "PatternLike", *, as_text: bool = False, **options: Any) -> pa.Table:
+    @public
+    def support(self, pattern: "PatternLike") -> int:
+        """The support of one pattern. One that isn't frequent is counted in the store's idlists."""
+        from parspade.queries.customers.listing import encode, read_steps
+
+        events = read_steps(view := self.view, pattern)
+        stored = view.navigator.supports(encode(view, [events]))[0]
+        return int(stored) or self.select_matches(events, totals=True).table()[1][0].as_py()
+
+    @public
+    def funnel(
+        self, pattern: "PatternLike", *, as_text: bool = False, **options: Unpack[FunnelKeywords]
+    ) -> pa.Table:
         """For each step of any pattern: the customers who reach it, and how long after the step before.
 
         max_gap, max_window, gap_unit: limits in place of the store's.
@@ -108,7 +168,16 @@ class Lattice(Selections):
         """
         return self.select_funnel(pattern, **options).table(as_text=as_text)
 
-    def contrast(self, *, count: bool = False, as_text: bool = False, **options: Any) -> pa.Table | int:
+    @overload
+    def contrast(self, *, count: Literal[True], **options: Unpack[ContrastKeywords]) -> int: ...
+    @overload
+    def contrast(
+        self, *, count: bool = False, as_text: bool = False, **options: Unpack[ContrastKeywords]
+    ) -> pa.Table: ...
+    @public
+    def contrast(
+        self, *, count: bool = False, as_text: bool = False, **options: Unpack[ContrastKeywords]
+    ) -> Any:
         """The patterns whose rates differ between cohorts, strongest first. Give one of the first three.
 
         cohorts: {customer: cohort}, a frame of the two, or the path of such a file.
@@ -123,17 +192,9 @@ class Lattice(Selections):
         """
         return _deliver(self.select_contrast(**options), count, as_text)
 
+    @public
     def summary(
-        self,
-        *,
-        top: int = 20,
-        max_gap: object = None,
-        max_window: object = None,
-        gap_unit: str | None = None,
-        every: bool = False,
-        all: bool = False,
-        as_text: bool = False,
-        **options: Any,
+        self, *, as_text: bool = False, int_ids: bool = False, **options: Unpack[SummaryKeywords]
     ) -> pa.Table:
         """The few patterns whose order is least likely to be chance, however rare, strongest first.
 
@@ -142,9 +203,9 @@ class Lattice(Selections):
         every: a row for each occurrence instead, with its customer and times.
         all: the patterns in the order found, with the fragments that a summary leaves out.
         """
-        options |= {"max_gap": max_gap, "max_window": max_window, "gap_unit": gap_unit}
-        return self.select_summary(top=top, every=every, all=all, **options).table(as_text=as_text)
+        return self.select_summary(**options).table(as_text=as_text, int_ids=int_ids)
 
+    @public
     def links(self, pattern: "PatternLike", *, as_text: bool = False) -> pa.Table:
         """The frequent patterns one item away. The column `link` says "sub" or "super"."""
         from parspade.queries.customers.listing import read_pattern
@@ -156,8 +217,15 @@ class Lattice(Selections):
                 table = table.set_column(table.column_names.index(name), name, texts)
         return table
 
+    @public
     def features(
-        self, patterns: Any, data: Any = None, *, as_text: bool = False, **options: Any
+        self,
+        patterns: Any,
+        data: Any = None,
+        *,
+        as_text: bool = False,
+        int_ids: bool = False,
+        **options: Unpack[RunKeywords],
     ) -> "Features":
         """A sparse customer-by-pattern matrix, for a query's table or a list of patterns.
 
@@ -166,39 +234,43 @@ class Lattice(Selections):
         """
         from parspade.queries.customers.features import features
         from parspade.queries.customers.other_log import read_like
+        from parspade.queries.results import as_numbers
         from parspade.queries.view import View
 
-        allowance = self._allowance.changed(options)
-        split_keywords(options, RunOptions)
+        allowance = self._allowance.changed(dict(options))
         if data is not None:
             manifest = self._ask(lambda session: session.snapshot.whole_manifest("Reading other data"))
             view = View(read_like(manifest, data, allowance), allowance)
             with allowance.spilling():
-                return features(view, patterns, as_text)
-        return self._ask(lambda session: features(session.view, patterns, as_text), allowance)
+                found = features(view, patterns, as_text)
+        else:
+            found = self._ask(lambda session: features(session.view, patterns, as_text), allowance)
+        return found._replace(customers=as_numbers(found.customers)) if int_ids else found
 
-    def support_counts(self, **filters: Any) -> pa.Table:
+    @public
+    def support_counts(self, **options: Unpack[PatternKeywords]) -> pa.Table:
         """For each support that occurs, how many of a query's patterns have at least that much."""
-        return self._ask(lambda session: session.patterns(Filters.parse(filters), None)).support_counts()
+        return cast("PatternResult", self.select(**options)).support_counts()
 
+    @public
     def update(
         self,
         source: Any = None,
         *,
-        min_support: str | float | None = None,
-        forget: object = None,
-        forget_file: str | PathLike[str] | None = None,
-        expire_before: object = None,
-        changes: str | PathLike[str] | None = None,
+        min_support: Share = None,
+        forget: Items = None,
+        forget_file: StrPath | None = None,
+        expire_before: str | float | date | None = None,
+        changes: StrPath | None = None,
         replace: bool = False,
         append: bool = False,
         sync: bool = False,
         reapply: bool = False,
-        overlap: str | None = None,
-        retract: object = None,
+        overlap: Overlap = None,
+        retract: Items | StrPath = None,
         keep_going: bool = False,
         dry_run: bool = False,
-        **options: Any,
+        **options: Unpack[ReadKeywords],
     ) -> UpdateReport:
         """Apply an increment to the store. This handle then answers for the updated data.
 
@@ -237,14 +309,16 @@ class Lattice(Selections):
         )
         snapshot, self.report = update_store(self._file("updated"), request)
         self._follow(snapshot)
+        for each in self.report.inputs:
+            each["reason"] = each["reason"] and reworded(each["reason"])
         return self.report
 
-    def verify(self, recount: bool = False, **options: Any) -> None:
+    @public
+    def verify(self, recount: bool = False, **options: Unpack[RunKeywords]) -> None:
         """Check the store's files and, with `recount`, its supports. A fault raises DamagedStoreError."""
         from parspade.mining.verify import verify_store
 
-        split_keywords(options, RunOptions)
-        verify_store(self._file("verified"), recount, self._allowance.changed(options))
+        verify_store(self._file("verified"), recount, self._allowance.changed(dict(options)))
 
     def refresh(self) -> bool:
         """Follow the store if it has been updated since it was opened, and say whether it has."""
@@ -257,9 +331,9 @@ class Lattice(Selections):
         return f"<Lattice: {self._description()}>"
 
     def _repr_html_(self) -> str:
-        from parspade.queries.formats.notebook import lattice_html
+        from parspade.queries.formats.notebook import result_html
 
-        return lattice_html(self._description(), self.select())
+        return result_html(self.select(), f"Lattice: {self._description()}")
 
     def _description(self) -> str:
         place = "kept nowhere" if self.path is None else f"in {str(self.path)!r}"
@@ -279,9 +353,9 @@ class Lattice(Selections):
         return self.snapshot.folder or self.snapshot.file
 
 
-def _deliver(result: "Result", count: bool, as_text: bool) -> pa.Table | int:
+def _deliver(result: "Result", count: bool, as_text: bool, int_ids: bool = False) -> pa.Table | int:
     if count:
         return len(result)
-    table = result.table(as_text=as_text)
+    table = result.table(as_text=as_text, int_ids=int_ids)
     result.report_cut()
     return table

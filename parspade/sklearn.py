@@ -3,20 +3,26 @@
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from parspade import api
 from parspade.errors import UsageError, import_extra
 from parspade.model.keywords import whole_number
+from parspade.model.labels import clean_customer_ids
 from parspade.model.notation import format_pattern
+from parspade.model.settings import NEVER_REACHED
 from parspade.queries.customers.features import features
 from parspade.queries.customers.other_log import read_like
 from parspade.queries.view import View
 from parspade.runtime.allowance import Allowance
 from parspade.runtime.run import RunOptions
+from parspade.signatures import GapUnit, Items, Share, Span, public
 
 import_extra("sklearn", "features")
 
 from scipy import sparse  # noqa: E402
+from sklearn import get_config  # noqa: E402
 from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
@@ -24,13 +30,15 @@ _DEFAULT_SUPPORT = "5%"
 _FILLER = "9999999999"
 
 
-# Like scikit-learn's text transformers it is always sparse, which `set_output` would refuse.
-class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class PatternFeatures(TransformerMixin, BaseEstimator):
     """Mine the training sequences, and give each sequence a 0 or 1 for each pattern.
 
     X is a list of sequences, such as `[[["a", "b"], ["c"]], ...]`, and the matrix keeps its order.
+    Or X is a log as a frame, with a row for each event. The matrix then has a row for each customer,
+    in the order of their ids, as `X.groupby(customer)` has.
     The options are those of `parspade.mine`; without `min_support` or `top`, the threshold is 5%.
 
+    log: such a frame. X is then a list of its customers' ids, which cross-validation can split.
     most_contrasting: keep at most this many patterns: those that differ most between the classes of y,
         less any that only extend or echo a stronger one.
 
@@ -39,7 +47,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
 
     def __init__(
         self,
-        min_support: str | float | None = None,
+        min_support: Share = None,
         *,
         top: int | None = None,
         closed: bool = False,
@@ -47,12 +55,18 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         max_length: int | None = None,
         max_events: int | None = None,
         max_event_size: int | None = None,
-        ends_with: Any = None,
-        min_gap: object = None,
-        max_gap: object = None,
-        max_window: object = None,
-        gap_unit: str = "time",
-        ignore_item: Any = None,
+        ends_with: Items = None,
+        min_gap: Span = None,
+        max_gap: Span = None,
+        max_window: Span = None,
+        gap_unit: GapUnit = "time",
+        ignore_item: Items = None,
+        log: Any = None,
+        customer: str | None = None,
+        time: str | None = None,
+        item: str | None = None,
+        time_format: str | None = None,
+        time_bucket: Span = None,
         max_patterns: int | None = None,
         memory_limit: str | int | None = None,
         n_jobs: int | None = None,
@@ -70,16 +84,25 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         self.max_window = max_window
         self.gap_unit = gap_unit
         self.ignore_item = ignore_item
+        self.log = log
+        self.customer = customer
+        self.time = time
+        self.item = item
+        self.time_format = time_format
+        self.time_bucket = time_bucket
         self.max_patterns = max_patterns
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
 
+    @public
     def fit(self, X: Any, y: Any = None) -> Self:
-        sequences = _sequences(X)
-        options = {name: value for name, value in self.get_params().items() if value is not None}
+        options = {name: value for name, value in self.get_params(False).items() if value is not None}
         keep = whole_number("most_contrasting", options.pop("most_contrasting", None))
-        if keep and (y is None or len(y) != len(sequences)):
-            raise UsageError("most_contrasting needs y, with a class for each sequence.")
+        options.pop("log", None)
+        source, ids, self._customer = self._rows(X, self.customer)
+        _check_order(y, ids)
+        if keep and (y is None or len(y) != len(source if ids is None else ids)):
+            raise UsageError("most_contrasting needs y, with a class for each sequence or customer.")
         if self.top is None:
             options.setdefault("min_support", _DEFAULT_SUPPORT)
         # A search for closed patterns takes no constraints. Under them, a query finds the closed ones.
@@ -93,11 +116,12 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             "max_window",
         }
         options.update(closed=self.closed and direct, n_jobs=self.n_jobs)
-        lattice = api.mine(sequences, **options)
+        lattice = api.mine(source, **options)
         if not keep:
             result = lattice.select(closed=self.closed, top=self.top)
         else:
-            cohorts = dict(enumerate(column_or_1d(y).tolist(), 1))
+            keys = range(1, len(y) + 1) if ids is None else ids.to_pylist()
+            cohorts = dict(zip(keys, column_or_1d(y).tolist(), strict=True))
             result = lattice.select_contrast(  # a classifier can use a difference in length too
                 cohorts=cohorts, closed=self.closed, alpha=1, any_length=True, top=keep
             )
@@ -105,10 +129,56 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         self._manifest = lattice.snapshot.manifest
         return self
 
+    @public
     def transform(self, X: Any) -> Any:
+        """A sparse matrix, or a data frame if `set_output` or `set_config` asks for one."""
         check_is_fitted(self)
-        sequences = _sequences(X)
+        if _is_log(X, self.log) != (self._customer is not None):
+            raise UsageError("X must be as it was in fit: both lists of sequences, or both logs.")
+        source, ids, _ = self._rows(X, self._customer)
         allowance = Allowance(RunOptions(self.n_jobs, memory_limit=self.memory_limit))
+        matrix = (
+            self._of_sequences(source, allowance) if ids is None else self._of_log(source, ids, allowance)
+        )
+        own = getattr(self, "_sklearn_output_config", {})
+        if (output := own.get("transform", get_config()["transform_output"])) == "default":
+            return matrix
+        dense = matrix.astype(np.int8).toarray()
+        if output == "pandas" and ids is not None and self.log is None:  # X's own index is of events
+            import pandas as pd
+
+            return pd.DataFrame(dense, pd.Index(ids.to_pandas(), name=self._customer))
+        return dense
+
+    def _rows(self, X: Any, customer: str | None) -> tuple[Any, pa.Array | None, str | None]:
+        """What to read and, if that is a log, the id of each row of the matrix and the ids' column."""
+        if not _is_log(X, self.log):
+            return _sequences(X), None, None
+        events = _plain(pa.table(X if self.log is None else self.log))
+        if customer not in events.column_names:  # the reader knows the usual names
+            named: dict[str, Any] = {name: getattr(self, name) for name in ("time", "item", "time_format")}
+            found = api.mine(events, NEVER_REACHED, customer=customer, n_jobs=1, **named)
+            customer = found.snapshot.manifest.input_options.customer
+        if customer not in events.column_names:
+            raise UsageError("Name the one column of the log that has the customers' ids, with `customer`.")
+        column = events[customer]
+        if self.log is None:
+            return events, pc.unique(column).drop_null().sort(), customer
+        ids = pa.array(column_or_1d(X).tolist())
+        every = pc.unique(column)
+        wanted = every.filter(pc.is_in(_labels(every), _labels(ids)))
+        return events.filter(pc.is_in(column, wanted)), ids, customer
+
+    def _of_log(self, events: pa.Table, ids: pa.Array, allowance: Allowance) -> Any:
+        """A customer without events gets a row of zeros."""
+        matrix, found = sparse.csr_array((0, len(self.patterns_)), dtype=np.int32), pa.array([], pa.string())
+        if len(events):
+            view = View(read_like(self._manifest, events, allowance), allowance)
+            matrix, found, _ = features(view, self.patterns_, quiet=True)
+        matrix.resize(len(found) + 1, len(self.patterns_))
+        return matrix[pc.index_in(_labels(ids), found).fill_null(len(found)).to_numpy()]
+
+    def _of_sequences(self, sequences: list[Any], allowance: Allowance) -> Any:
         # The reader refuses input without events, so it gets one more sequence that has an item.
         view = View(read_like(self._manifest, [*sequences, [[_FILLER]]], allowance), allowance)
         matrix, ids, _ = features(view, self.patterns_, quiet=True)
@@ -129,9 +199,30 @@ class PatternFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         return tags
 
 
+def _is_log(X: Any, log: Any) -> bool:
+    return log is not None or hasattr(X, "columns")
+
+
+def _plain(table: pa.Table) -> pa.Table:
+    """Without the encodings of pandas and Polars that Arrow can't sort or filter."""
+    kinds = (each.value_type if pa.types.is_dictionary(each) else each for each in table.schema.types)
+    plain = [pa.large_string() if pa.types.is_string_view(kind) else kind for kind in kinds]
+    return table.cast(pa.schema(zip(table.column_names, plain, strict=True)))
+
+
+def _labels(ids: pa.Array) -> pa.Array:
+    return pa.array(clean_customer_ids(ids.to_pylist()), pa.string())
+
+
+def _check_order(y: Any, ids: pa.Array | None) -> None:
+    """The next step of a pipeline pairs y with the rows by position, whatever its index says."""
+    if ids is not None and hasattr(y, "iloc") and y.index.name is not None:
+        own, rows = list(y.index), ids.to_pylist()
+        if own != rows and set(own) == set(rows):
+            raise UsageError("y has the customers in another order than the rows have. See `y.sort_index()`.")
+
+
 def _sequences(X: Any) -> list[Any]:
-    if isinstance(X, str) or hasattr(X, "columns") or not hasattr(X, "__iter__"):
-        raise UsageError(
-            "X must be a list of sequences, or one column of them. For a log, use Lattice.features(data=...)."
-        )
+    if isinstance(X, str) or not hasattr(X, "__iter__"):
+        raise UsageError("X must be a list of sequences, one column of them, or a log as a data frame.")
     return X.to_pylist() if hasattr(X, "to_pylist") else X.to_list() if hasattr(X, "to_list") else list(X)

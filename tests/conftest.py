@@ -9,9 +9,16 @@ import pytest
 from checks import DATABASE, EAGER
 
 import parspade
+from parspade.model.wording import NAMES_FLAGS
 from parspade.runtime import run as running
 from parspade.scaling.rehearsal import rehearsing
 from parspade.scaling.timing import Costs
+
+
+@pytest.fixture(autouse=True)
+def messages_as_written():
+    """With flags, so that a test of a message serves both ways to call. tests/python has the keywords."""
+    NAMES_FLAGS.set(True)
 
 
 @pytest.fixture

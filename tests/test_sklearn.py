@@ -2,6 +2,7 @@ import pickle
 import random
 
 import oracle
+import pyarrow as pa
 import pytest
 
 from parspade.errors import UsageError
@@ -71,8 +72,59 @@ def test_in_a_pipeline_on_two_processes():
     assert search.score(*labelled(4)) == 1
 
 
-def test_the_matrix_stays_sparse_where_frames_are_asked_for():
+def test_a_pipeline_works_where_frames_are_asked_for():
     sequences, classes = labelled(3)
     with config_context(transform_output="pandas"):
         pipeline = make_pipeline(PatternFeatures(0.3), LogisticRegression()).fit(sequences, classes)
         assert pipeline.score(sequences, classes) > 0.95
+
+
+def long_frame(seed, count=60):
+    """The class is whether y comes within an hour of x. Positions alone can't tell."""
+    pd = pytest.importorskip("pandas")
+    rng, rows = random.Random(seed), []
+    for user in range(count):
+        start = pd.Timestamp("2025-03-01") + pd.Timedelta(hours=rng.randrange(99))
+        rows += [(user, start, "x"), (user, start + pd.Timedelta(minutes=30 if user % 3 else 300), "y")]
+    rng.shuffle(rows)
+    frame = pd.DataFrame(rows, columns=["user", "when", "page"])
+    return frame, frame.groupby("user")["user"].first() % 3 > 0
+
+
+@pytest.mark.parametrize("kind", ["pandas", "categories", "polars", "arrow"])
+def test_a_long_frame_gives_a_row_for_each_customer(kind):
+    frame, soon = long_frame(0)
+    given = {
+        "pandas": lambda: frame,
+        "categories": lambda: frame.astype({"user": "category", "page": "category"}),
+        "polars": lambda: pytest.importorskip("polars").from_pandas(frame),
+        "arrow": lambda: pa.table(frame),
+    }[kind]()
+    options = {"max_gap": "1h", "time": "when", "item": "page", "most_contrasting": 1}
+    fitted = pickle.loads(pickle.dumps(PatternFeatures(**options).fit(given, soon)))
+    assert list(fitted.get_feature_names_out()) == ["x -> y"]
+    assert fitted.transform(given).toarray().ravel().tolist() == soon.tolist()
+    by_id = PatternFeatures(log=given, **options).fit(list(range(30)), soon[:30].tolist())
+    assert by_id.transform([59, 3, 777, 59]).toarray().ravel().tolist() == [1, 0, 0, 1]
+    assert by_id.transform([777]).toarray().tolist() == [[0]]
+    with pytest.raises(UsageError, match="another order"):
+        clone(fitted).fit(given, soon[::-1])
+    with pytest.raises(UsageError, match="as it was in fit"):
+        fitted.transform([[["x"]]])
+
+
+def test_the_customers_of_a_log_are_cross_validated():
+    frame, soon = long_frame(1)
+    features = PatternFeatures(log=frame, customer="user", time="when", item="page", max_gap="1h")
+    assert cross_val_score(make_pipeline(features, LogisticRegression()), soon.index, soon, cv=2).min() == 1
+
+
+def test_frames_come_out_where_they_are_asked_for():
+    frame, soon = long_frame(2)
+    features = PatternFeatures(time="when", item="page", max_gap="1h")
+    with config_context(transform_output="pandas"):
+        assert features.fit_transform(frame)["x -> y"].to_dict() == soon.to_dict()
+        assert list(PatternFeatures(1.0).fit_transform([[["a"], ["b"]]])) == ["a", "b", "a -> b"]
+    pipeline = make_pipeline(features, LogisticRegression()).set_output(transform="pandas").fit(frame, soon)
+    assert list(pipeline[-1].feature_names_in_) == ["x", "y", "x -> y"]
+    assert pipeline.score(frame, soon) == 1

@@ -16,10 +16,9 @@ from parspade.cli.query_commands import (
     store_argument,
 )
 from parspade.cli.run_flags import run_options
-from parspade.errors import UsageError, import_extra
+from parspade.errors import import_extra
 from parspade.runtime.drafts import check_destination
 
-_PICTURES = (".png", ".svg", ".pdf")
 _cohorts = click.option(
     "--cohorts", metavar="FILE", type=PATH, help="A CSV or Parquet file of customer and cohort."
 )
@@ -45,9 +44,7 @@ def funnel(
     check_outputs(plot, format, output, (store, options["cohorts"]))
     result = parspade.open(store).select_funnel(pattern, **options)
     if plot:
-        from parspade.queries.cohorts.plots import draw_funnel
-
-        draw_funnel(result, plot)
+        result.plot(plot)
     print_result(result, format, output)
 
 
@@ -80,9 +77,7 @@ def contrast(
     check_outputs(plot, format, output, (store, options["cohorts"], against))
     result = parspade.open(store).select_contrast(**options)
     if plot:
-        from parspade.queries.cohorts.plots import draw_contrast
-
-        draw_contrast(result, plot)
+        result.plot(plot)
     if count:
         print_count(result, output)
     else:
@@ -94,7 +89,8 @@ def check_outputs(
 ) -> None:
     check_output(format, output, inputs)
     if plot:
-        if plot.suffix.lower() not in _PICTURES:
-            raise UsageError(f"Can't draw {plot}. End its name with .png, .svg or .pdf.")
+        from parspade.queries.formats.pictures import check_picture
+
+        check_picture(plot)
         check_destination(plot, (*inputs, output))
         import_extra("matplotlib", "plot")

@@ -10,6 +10,7 @@ import click
 
 from parspade.cli.streams import drop_unwritten_output, guard_streams
 from parspade.errors import IncompleteUpdate, ParspadeError, UsageError
+from parspade.model.wording import NAMES_FLAGS
 from parspade.runtime.startup import keep_lean
 from parspade.runtime.ulimits import is_out_of_space, space_advice
 from parspade.store.commits import has_committed
@@ -55,6 +56,7 @@ def commands() -> None:
 
 def main() -> None:
     keep_lean()
+    NAMES_FLAGS.set(True)
     guard_streams()
     logger = logging.getLogger("parspade")
     logger.addHandler(_Notices())

@@ -58,7 +58,9 @@ _filters = together(
     click.option(
         "--group", metavar="NAME=ITEM,ITEM", multiple=True, help="Treat these items as one. Repeatable."
     ),
-    click.option("--taxonomy", metavar="FILE", type=PATH, help="Groups, from a CSV of item and group."),
+    click.option(
+        "--taxonomy", metavar="FILE", type=PATH, help="Groups, from a CSV or Parquet file of item and group."
+    ),
 )
 
 

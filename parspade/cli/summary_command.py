@@ -38,7 +38,5 @@ def summary(
         raise UsageError("--plot draws the summary's rows, so it goes with neither --every nor --all.")
     result = select_summary(list(inputs), **options)
     if plot:
-        from parspade.queries.summary.plot import draw_summary
-
-        draw_summary(result, plot)
+        result.plot(plot)
     print_result(result, format, output)

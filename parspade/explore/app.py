@@ -16,6 +16,7 @@ from parspade.explore.notices import divert_notices, request_notices
 from parspade.explore.paging import page_of_rows
 from parspade.explore.question import Question, Unfinished, name_boxes
 from parspade.lattice import Lattice
+from parspade.model.wording import NAMES_FLAGS
 from parspade.queries.view import View
 
 Answer = dict[str, Any]
@@ -26,6 +27,7 @@ def create_app(lattice: Lattice, token: str, cohorts: Path | None = None) -> Fla
     protect(app, token)
     divert_notices()
     asker = Asker(lattice)
+    app.before_request(_name_flags)
 
     def generation() -> str:
         lattice.refresh()
@@ -108,6 +110,11 @@ def create_app(lattice: Lattice, token: str, cohorts: Path | None = None) -> Fla
         return _refusal(error.description or error.name, error.code or 500)
 
     return app
+
+
+def _name_flags() -> None:
+    """Each request has a thread of its own. `name_boxes` goes by the flags."""
+    NAMES_FLAGS.set(True)
 
 
 def _refusal(message: str, status: int) -> Response:

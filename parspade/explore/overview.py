@@ -31,7 +31,7 @@ def overview(lattice: Lattice) -> dict[str, Any]:
 
 def condensed_counts(lattice: Lattice) -> dict[str, int]:
     """Counting these also works out the lattice's links, so that the filter needn't wait for them."""
-    return {kind: len(lattice.select(**{kind: True})) for kind in ("closed", "maximal")}
+    return {"closed": len(lattice.select(closed=True)), "maximal": len(lattice.select(maximal=True))}
 
 
 def _constraints(limits: Constraints) -> list[str]:

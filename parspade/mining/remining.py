@@ -18,10 +18,10 @@ from parspade.reading.input_options import InputOptions
 from parspade.runtime.run import Run
 from parspade.store.block import Block, write_block
 from parspade.store.idlists import Copies, Idlists
-from parspade.store.lattice_file import LATTICE_NAME, Catalog, read_generation
+from parspade.store.lattice_file import Catalog
 from parspade.store.ledger import Ledger
 from parspade.store.manifest import FORMAT_VERSION
-from parspade.store.snapshot import Snapshot, StaleSnapshot, open_snapshot
+from parspade.store.snapshot import Snapshot, StaleSnapshot, is_store, open_snapshot
 from parspade.store.writer import WORK_NAME, StoreWriter, now
 
 
@@ -29,18 +29,12 @@ def store_among(source: Any, options: InputOptions) -> Path | None:
     parts = source if isinstance(source, list | tuple) else [source]
     if not all(isinstance(each, str | os.PathLike) for each in parts):
         return None
-    for path in (Path(os.path.expanduser(each)) for each in parts if each):
-        is_lattice = (
-            len(parts) == 1 and path.suffix == ".arrow" and os.path.isfile(path) and read_generation(path)
-        )
-        if is_lattice or os.path.isfile(path / LATTICE_NAME):
-            if len(parts) > 1:
-                raise UsageError(f"{path} is a store, so it must be the only input. Add others with update.")
-            if options != InputOptions():
-                raise UsageError(
-                    f"{path} is a store, whose rows are read already. Leave out the input options."
-                )
-            return path
+    for path in (Path(os.path.expanduser(each)) for each in parts if is_store(each)):
+        if len(parts) > 1:
+            raise UsageError(f"{path} is a store, so it must be the only input. Add others with update.")
+        if options != InputOptions():
+            raise UsageError(f"{path} is a store, whose rows are read already. Leave out the input options.")
+        return path
     return None
 
 

@@ -1,7 +1,8 @@
-"""Checking the keywords of the Python API. Messages name them as the command line does."""
+"""Checking the keywords of the Python API. Messages name them as flags; see `wording.py`."""
 
 import math
 import operator
+from collections.abc import Iterable
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -9,13 +10,23 @@ from typing import Any
 
 from parspade.errors import UsageError
 
+_INTERNAL = "tuning"  # taken wherever run options are, and never offered
+
+
+def refuse_unknown(keywords: Iterable[str], known: list[str]) -> None:
+    for unknown in (name for name in keywords if name not in known and name != _INTERNAL):
+        from difflib import get_close_matches
+
+        offered = [name for name in known if name != _INTERNAL]
+        close = " or ".join(get_close_matches(unknown, offered))
+        advice = f"Did you mean {close}?" if close else f"There are: {', '.join(offered)}."
+        raise UsageError(f"There is no option {unknown!r}. {advice}")
+
 
 def split_keywords(keywords: dict[str, Any], *groups: Any) -> list[Any]:
     """One instance of each dataclass, from the keywords that name its fields."""
     names = [[field.name for field in fields(group) if field.init] for group in groups]
-    for unknown in keywords.keys() - set().union(*names):
-        others = ", ".join(name for known in names for name in known)
-        raise UsageError(f"There is no option {unknown!r}. Did you mean one of these? {others}.")
+    refuse_unknown(keywords, [name for known in names for name in known])
     return [
         group(**{name: keywords[name] for name in known if name in keywords})
         for group, known in zip(groups, names, strict=True)

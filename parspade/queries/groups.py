@@ -1,7 +1,6 @@
 """The groups of a hierarchical query, from `--group` and `--taxonomy`."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from parspade.errors import ParspadeError, UsageError
@@ -13,7 +12,7 @@ from parspade.queries.view import Groups, View
 
 
 def group_labels(
-    items: Vocabulary, group: Mapping[Any, Any] | tuple[str, ...], taxonomy: Path | None
+    items: Vocabulary, group: Mapping[Any, Any] | tuple[str, ...], taxonomy: Any
 ) -> dict[str, list[str]]:
     """{name: labels of its members}. A name that is given twice gets the members of both."""
     pairs = group.items() if isinstance(group, Mapping) else map(_parse_group, group)
@@ -24,9 +23,10 @@ def group_labels(
             raise UsageError("A group needs a name and at least one item, as in snacks=chips,cookies.")
         groups.setdefault(name, []).extend(labels)
     if taxonomy is not None:
-        from parspade.reading.side_files import read_pairs
+        from parspade.reading.side_files import two_columns
 
-        rows, may_have_header = read_pairs(taxonomy, "item", "group")
+        _, left, right, may_have_header = two_columns(taxonomy, "taxonomy", "item", "group")
+        rows = [pair for pair in zip(left.to_pylist(), right.to_pylist(), strict=True) if all(pair)]
         if may_have_header and rows and items.number(rows[0][0]) == UNKNOWN:
             del rows[0]
         for label, name in rows:

@@ -34,7 +34,7 @@ class Filters:
     no_repeats: bool = False
     since: Path | None = None
     group: Mapping[Any, Any] | tuple[str, ...] = ()  # {name: items}, or "name=item,item" strings
-    taxonomy: Path | None = None
+    taxonomy: Any = None  # a path or a frame
 
     @classmethod
     def parse(cls, keywords: dict[str, Any]) -> "Filters":
@@ -47,7 +47,7 @@ class Filters:
                 values[name] = whole_number(name, value)
             elif name == "min_support":
                 values[name] = Threshold.parse(value)
-            elif name in ("since", "taxonomy"):
+            elif name == "since":
                 values[name] = file_path(name, value)
             elif name == "group" and not isinstance(value, Mapping):
                 values[name] = tuple(map(str, several(value)))

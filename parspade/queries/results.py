@@ -3,19 +3,28 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from parspade.errors import UsageError, import_extra
 from parspade.model.arrays import chunks, text_buffers, to_arrow
 from parspade.model.fingerprints import run_sums
 from parspade.model.keywords import whole_number
+from parspade.model.wording import naming_keywords
 from parspade.queries.patterns.ordering import contenders, standard_order
 from parspade.queries.patterns.spelling import Patterns, lengths_of
 from parspade.queries.view import View
+from parspade.runtime.run import StrPath
+from parspade.signatures import public
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +57,7 @@ class Result(ABC):
         """Rows `start:stop`, in at least one page."""
 
     def __len__(self) -> int:
-        with self._spilling():
+        with naming_keywords(), self._spilling():
             return self._total() if self.top is None else min(self._total(), self.top)
 
     def batches(self, offset: int = 0, limit: int | None = None) -> Iterator[Page]:
@@ -73,10 +82,40 @@ class Result(ABC):
         """Like `batches`, for a writer of text: a page may have its patterns as `NodePatterns`."""
         return self.batches(limit=limit)
 
-    def table(self, offset: int = 0, limit: int | None = None, as_text: bool = False) -> pa.Table:
-        """All rows, or one page of them."""
-        pages = self.batches(offset, limit)
-        return pa.Table.from_batches([to_record_batch(page, as_text) for page in pages])
+    @public
+    def table(
+        self, offset: int = 0, limit: int | None = None, as_text: bool = False, int_ids: bool = False
+    ) -> pa.Table:
+        """All rows, or one page of them. With `int_ids`, the column `customer` holds numbers."""
+        table = pa.Table.from_batches(
+            [to_record_batch(page, as_text) for page in self.batches(offset, limit)]
+        )
+        if int_ids and (place := table.schema.get_field_index("customer")) >= 0:
+            return table.set_column(place, "customer", as_numbers(table["customer"]))
+        return table
+
+    @public
+    def to_pandas(self, *, as_text: bool = True, int_ids: bool = False) -> Any:
+        """Like `table`, as a data frame. Each cohort of a contrast has columns of its own."""
+        return self.table(as_text=as_text, int_ids=int_ids).flatten().to_pandas()
+
+    @public
+    def plot(self, path: StrPath | None = None) -> "Figure":
+        """Draw a funnel, a contrast or a summary, and save it if a .png, .svg or .pdf is named."""
+        import_extra("matplotlib", "plot")
+        from parspade.queries.formats.pictures import draw
+
+        return draw(self, None if path is None else Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        from parspade.queries.formats.notebook import result_text
+
+        return result_text(self)
+
+    def _repr_html_(self) -> str:
+        from parspade.queries.formats.notebook import result_html
+
+        return result_html(self)
 
     def report_cut(self) -> None:
         if self.top is not None and not self.explains_itself and (total := len(self)) < self.top:
@@ -209,6 +248,18 @@ def pattern_page(patterns: Patterns, support: np.ndarray, view: View) -> Page:
         **({} if view.counts_occurrences else {"frequency": to_arrow(support / max(view.customers, 1))}),
         "length": to_arrow(lengths),
     } | readable(names=patterns)
+
+
+def as_numbers(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Only if each id is its number as written, so that no two customers become one."""
+    import pyarrow.compute as pc
+
+    for other in ids.filter(pc.invert(pc.match_substring_regex(ids, "^(0|-?[1-9][0-9]*)$"))):
+        raise UsageError(f"int_ids=True needs ids that are plain whole numbers, unlike {other.as_py()!r}.")
+    for kind in (pa.int64(), pa.uint64()):
+        with suppress(pa.ArrowInvalid):
+            return ids.cast(kind)
+    raise UsageError("int_ids=True needs ids that fit into 64 bits.")
 
 
 def optional(values: np.ndarray) -> pa.Array:

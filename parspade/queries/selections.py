@@ -3,13 +3,22 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
 from parspade.model.keywords import ratio, split_keywords, whole_number
 from parspade.model.reports import Report
 from parspade.queries.query_options import Filters, RuleOptions, item_labels
 from parspade.runtime.allowance import Allowance
-from parspade.runtime.run import RunOptions
+from parspade.signatures import (
+    FilterKeywords,
+    FunnelKeywords,
+    Items,
+    LimitKeywords,
+    MatchKeywords,
+    PatternKeywords,
+    Share,
+    public,
+)
 from parspade.store.snapshot import Snapshot, StaleSnapshot
 
 # Each method imports the queries that it needs, so that a mine loads none that it doesn't print.
@@ -53,8 +62,12 @@ class Selections(ABC):
     @abstractmethod
     def refresh(self) -> bool: ...
 
-    def select(self, *, top: int | None = None, border: bool = False, **filters: Any) -> "Result":
-        allowance = self._allowance.changed(filters)
+    @public
+    def select(
+        self, *, top: int | None = None, border: bool = False, **keywords: Unpack[PatternKeywords]
+    ) -> "Result":
+        """The answer of `query`, to show, count, page through or turn into a data frame."""
+        allowance = self._allowance.changed(filters := dict(keywords))
         parsed, top = Filters.parse(filters), whole_number("top", top)
         if not filters and not border:
             from parspade.queries.results import PatternResult
@@ -66,19 +79,21 @@ class Selections(ABC):
             lambda session: (session.border if border else session.patterns)(parsed, top), allowance
         )
 
+    @public
     def select_rules(
         self,
         *,
-        kind: str = "next",
-        min_confidence: float | str | None = None,
-        min_lift: float | str | None = None,
-        min_improvement: float | str | None = None,
-        then: Any = None,
-        sort: str = "confidence",
+        kind: Literal["next", "any"] = "next",
+        min_confidence: Share = None,
+        min_lift: Share = None,
+        min_improvement: Share = None,
+        then: Items = None,
+        sort: Literal["confidence", "lift", "support"] = "confidence",
         timing: bool = False,
         top: int | None = None,
-        **filters: Any,
+        **keywords: Unpack[PatternKeywords],
     ) -> "Result":
+        """The answer of `rules`."""
         options = RuleOptions(
             kind=kind,
             min_confidence=ratio("min_confidence", min_confidence) or 0,
@@ -88,47 +103,56 @@ class Selections(ABC):
             sort=sort,
             timing=timing,
         )
-        allowance = self._allowance.changed(filters)
+        allowance = self._allowance.changed(filters := dict(keywords))
         parsed, top = Filters.parse(filters), whole_number("top", top)
         return self._ask(lambda session: session.rules(parsed, options, top), allowance)
 
-    def select_matches(self, pattern: "PatternLike | None" = None, **options: Any) -> "Result":
+    @public
+    def select_matches(
+        self, pattern: "PatternLike | None" = None, *, count: bool = False, **keywords: Unpack[MatchKeywords]
+    ) -> "Result":
+        """The answer of `match`. With `count`, its length is the number of matches in any case."""
         from parspade.queries.customers.matcher import Limits
         from parspade.queries.customers.matches import Sought, match
 
-        allowance = self._allowance.changed(options)
-        sought, limits = split_keywords(options | {"pattern": pattern}, Sought, Limits)
+        allowance = self._allowance.changed(options := dict(keywords))
+        sought, limits = split_keywords(options | {"pattern": pattern, "count": count}, Sought, Limits)
         allowance.expect(0 if sought.data is None else math.inf)
         return self._ask(lambda session: match(session.view, sought, limits), allowance)
 
-    def select_funnel(self, pattern: "PatternLike", *, cohorts: Any = None, **options: Any) -> "FunnelResult":
+    @public
+    def select_funnel(self, pattern: "PatternLike", **keywords: Unpack[FunnelKeywords]) -> "FunnelResult":
+        """The answer of `funnel`."""
         from parspade.queries.customers.funnel import FunnelResult
         from parspade.queries.customers.listing import read_steps
         from parspade.queries.customers.matcher import Limits
 
-        allowance = self._allowance.changed(options)
+        allowance = self._allowance.changed(options := dict(keywords))
+        cohorts = options.pop("cohorts", None)
         events, (limits,) = read_steps(self.view, pattern), split_keywords(options, Limits)
         result = self._ask(lambda session: FunnelResult(session.view, events, limits, cohorts), allowance)
         self.view.explain_items([*(label for event in events for label in event), *limits.barred])
         return result
 
+    @public
     def select_contrast(
         self,
         *,
         cohorts: Any = None,
-        outcome: Any = None,
+        outcome: Items = None,
         against: Any = None,
-        cut_at: Any = None,
-        alpha: float | str | None = None,
+        cut_at: Items = None,
+        alpha: Share = None,
         any_length: bool = False,
         all: bool = False,
         top: int | None = None,
-        **filters: Any,
+        **keywords: Unpack[FilterKeywords],
     ) -> "ContrastResult":
+        """The answer of `contrast`."""
         from parspade.queries.cohorts.contrast import contrast
         from parspade.queries.cohorts.splitting import Comparison
 
-        allowance = self._allowance.changed(filters)
+        allowance = self._allowance.changed(filters := dict(keywords))
         question = Comparison(
             cohorts=cohorts,
             outcome=item_labels(outcome),
@@ -142,15 +166,16 @@ class Selections(ABC):
         )
         return self._ask(lambda session: contrast(session.view, question), allowance)
 
+    @public
     def select_summary(
-        self, *, top: int = 20, every: bool = False, all: bool = False, **options: Any
+        self, *, top: int = 20, every: bool = False, all: bool = False, **keywords: Unpack[LimitKeywords]
     ) -> "SummaryResult":
+        """The answer of `summary`."""
         from parspade.queries.customers.matcher import Limits
         from parspade.queries.summary.result import SummaryResult
 
-        allowance = self._allowance.changed(options)
-        limits = Limits(*(options.pop(name, None) for name in ("max_gap", "max_window", "gap_unit")))
-        split_keywords(options, RunOptions)
+        allowance = self._allowance.changed(options := dict(keywords))
+        (limits,) = split_keywords(options, Limits)
         return self._ask(lambda session: SummaryResult(session.view, top, limits, all, every), allowance)
 
     def _ask(self, question: Callable[["Session"], Answer], allowance: Allowance | None = None) -> Answer:

@@ -58,7 +58,7 @@ class Session:
             raise UsageError(ONE_KIND)
         if self.snapshot.manifest.constraints.closed:
             raise ParspadeError("A store mined with --closed lacks the patterns that define the border.")
-        if filters.group or filters.taxonomy:
+        if filters.group or filters.taxonomy is not None:
             raise UsageError("--border can't be combined with --group or --taxonomy.")
         self.view.explain_items(filters.labels)
         return BorderResult(self.view, filters, self._older(filters, self.view), top)

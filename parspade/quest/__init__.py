@@ -3,13 +3,14 @@
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple, TypedDict, Unpack
 
 from parspade.errors import UsageError
 from parspade.quest.database import SCHEMA, batches, split_batches
 from parspade.quest.parameters import Quest, Split
 from parspade.quest.saving import format_of, writer
 from parspade.runtime.drafts import draft_of
+from parspade.signatures import public
 
 __all__ = ["SCHEMA", "Generated", "Quest", "Split", "batches", "generate", "split_batches"]
 
@@ -21,6 +22,20 @@ class Generated(NamedTuple):
     increment_rows: int = 0
 
 
+class QuestKeywords(TypedDict, total=False):
+    events: Annotated[float, Quest.events]
+    seed: Annotated[int, Quest.seed]
+    event_size: Annotated[float, Quest.event_size]
+    items: Annotated[int, Quest.items]
+    itemsets: Annotated[int, Quest.itemsets]
+    itemset_size: Annotated[float, Quest.itemset_size]
+    patterns: Annotated[int, Quest.patterns]
+    pattern_events: Annotated[float, Quest.pattern_events]
+    correlation: Annotated[float, Quest.correlation]
+    corruption: Annotated[float, Quest.corruption]
+
+
+@public
 def generate(
     output: str | PathLike[str],
     customers: int,
@@ -28,11 +43,11 @@ def generate(
     increment: str | PathLike[str] | None = None,
     increment_customers: str | float | None = None,
     increment_events: str | float | None = None,
-    **parameters: Any,
+    **parameters: Unpack[QuestKeywords],
 ) -> Generated:
     """Write a synthetic event log as CSV, Parquet or SPMF, by the extension of `output`.
 
-    `parameters` are the fields of `Quest`, such as `events` and `seed`. Given an `increment` file,
+    The keywords from `events` on are the means and sizes of `Quest`. Given an `increment` file,
     a share of the customers (1%) have a share of their events (20%), the last ones, written there
     instead. Existing files are replaced once the new ones are complete.
     """

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from parspade.errors import InputError
+from parspade.model.wording import keep_as_typed
 from parspade.reading.files import SUFFIX_FORMATS, File, suffix_of
 from parspade.reading.folders import Place, partition_of, refuse_lake_table, stale_files, walk
 from parspade.reading.urls import Url, ask_states, is_url, without_secrets
@@ -92,6 +93,7 @@ class FileFinder:
             found = path.matches() if isinstance(path, Url) else list(map(Path, sorted(glob.glob(str(path)))))
         if not found:
             raise InputError(f"{name}: No such file or folder.")
+        keep_as_typed(found)
         files = [file for each in found for file in self._find(each, str(each), False)]
         top, wildcards = path, list[str]()
         while set(str(top)) & set("*" if isinstance(top, Url) else "*?["):
@@ -104,6 +106,7 @@ class FileFinder:
     def _in_folder(self, path: Place, name: str) -> list[File]:
         self._refuse_lake_tables_above(path)
         entries = list(walk(path))
+        keep_as_typed(each for each, _ in entries)
         marks = [each for each, _ in entries if each.name.startswith("_SUCCESS")]
         if others := [
             str(each)

@@ -3,15 +3,17 @@
 import csv
 from contextlib import suppress
 from itertools import islice
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.errors import InputError
+from parspade.errors import InputError, UsageError
 from parspade.model.arrays import lists, offsets_of, texts_of, to_arrow, to_numpy
-from parspade.model.labels import OUTER_SPACE, clean_labels
+from parspade.model.labels import OUTER_SPACE, clean_labels, spell
 from parspade.reading.parsers.delimited import split_rows
 from parspade.reading.parsers.text_file import read_text
 
@@ -34,11 +36,55 @@ def read_ids(path: Path) -> list[str]:
     return ids
 
 
-def read_pairs(path: Path, first: str, second: str) -> tuple[list[tuple[str, str]], bool]:
-    """Like `read_columns`, as the pairs that have both cells."""
-    left, right, may_have_header = read_columns(path, first, second)
-    pairs = zip(left.to_pylist(), right.to_pylist(), strict=True)
-    return [pair for pair in pairs if all(pair)], may_have_header
+class Columns(dict[str, Any]):
+    """By name."""
+
+
+def two_columns(given: Any, option: str, first: str, second: str) -> tuple[str, pa.Array, pa.Array, bool]:
+    """Like `read_columns`, of any file or frame, and with a name for messages in front."""
+    source = option
+    if isinstance(given, str | PathLike):
+        source, path = str(given), Path(given).expanduser()
+        if path.suffix.lower() != ".parquet":
+            return source, *read_columns(path, first, second)
+        import pyarrow.parquet as pq
+
+        try:
+            given = pq.ParquetFile(path).read()
+        except pa.ArrowInvalid as error:
+            raise InputError(f"Can't read {source}: {error}") from None
+    if hasattr(given, "iloc"):  # pandas, whose index holds the first if no column does
+        named = dict(given.items()) if given.ndim == 2 else {second: given}
+        if len(named) == 1 or (first in given.index.names and first not in named):
+            if given.index.name is None and type(given.index).__name__ == "RangeIndex":
+                raise InputError(f"{option} has only row numbers. Give it the {first}s as a named index.")
+            named = {first: given.index} | named
+    elif hasattr(given, "__arrow_c_stream__") and hasattr(given, "columns"):
+        table = pa.table(given)
+        named = {name: table[name].combine_chunks() for name in table.column_names}
+    elif isinstance(given, Columns):
+        named = given
+    else:
+        raise UsageError(f"--{option} must be a path, or a frame of {first} and {second}.")
+    named = {str(name).casefold(): column for name, column in named.items()}
+    names = [first, second] if {first, second} <= named.keys() else list(named)
+    if len(names) != 2:
+        raise InputError(f"{source} needs just two columns, or two named {first!r} and {second!r}.")
+    return source, _texts(named[names[0]]), _texts(named[names[1]]), False
+
+
+def _texts(values: Any) -> pa.LargeStringArray:
+    """Values as the input reader spells them. A missing one is empty."""
+    column = values
+    with suppress(pa.ArrowException, OverflowError):  # values of several types
+        column = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    kind = column.type if isinstance(column, pa.Array) else pa.null()
+    if kind not in (pa.string(), pa.large_string()) and not pa.types.is_integer(kind):
+        values = column.to_pylist() if isinstance(column, pa.Array) else column
+        column = texts_of(["" if value is None or value != value else spell(value) for value in values])
+    return clean_column(pc.coalesce(column.cast(pa.large_string()), texts_of([""])[0]))
 
 
 def read_columns(path: Path, first: str, second: str) -> tuple[pa.Array, pa.Array, bool]:

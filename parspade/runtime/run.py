@@ -93,7 +93,7 @@ class Run:
         if sum(cluster is not None for cluster in clusters) > 1:
             raise UsageError("Give only one of --scheduler and --scheduler-file, or a client.")
         if options.scratch is not None and not Path(options.scratch).is_dir():
-            raise UsageError(f"--scratch {options.scratch} is not a folder.")
+            raise UsageError(f"--scratch {str(options.scratch)!r} is not a folder.")
         is_given = any(cluster is not None for cluster in clusters)
         self._client = options.client if is_given else joblib_client(options.n_jobs)
         self.on_cluster = is_given or self._client is not None

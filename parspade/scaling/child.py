@@ -11,6 +11,7 @@ from typing import Any
 
 from parspade.errors import ParspadeError
 from parspade.model.reports import Report, TaskRecord
+from parspade.model.wording import NAMES_FLAGS
 from parspade.runtime.processes import stop_idle_pool
 from parspade.runtime.startup import keep_lean
 from parspade.scaling.timing import Timing, Trial
@@ -20,6 +21,7 @@ def main(request: Path, answer: Path) -> None:
     trial = pickle.loads(request.read_bytes())
     # Before numpy and Arrow load, as their threads inherit it.
     os.sched_setaffinity(0, trial.cpus)
+    NAMES_FLAGS.set(True)
     keep_lean()  # as on the command line, whose times these should be
     try:
         answer.write_bytes(pickle.dumps(_run(trial)))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from parspade.errors import DamagedStoreError, NewerStoreError
+from parspade.errors import DamagedStoreError, NewerStoreError, StoreError
 from parspade.model.arrays import optional_texts_of, to_arrow, to_numpy
 from parspade.model.layouts import COLUMNS
 from parspade.model.tree import Tree
@@ -121,6 +121,12 @@ def read_lattice(path: Path) -> tuple[Tree, Catalog, Manifest]:
             )
         checksum = _checksum(content, places := checksum_places(content), version)
     except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+        is_another_kind = isinstance(error, KeyError) or bytes(memoryview(content)[:6]) != b"ARROW1"
+        if is_another_kind and path.name != LATTICE_NAME:
+            raise StoreError(
+                f"{path} is neither a store nor a lattice file. If it is an event log, mine it into a "
+                "store first, and give that here."
+            ) from None
         raise DamagedStoreError(f"{path} is damaged, truncated, or not a parspade lattice file.") from error
     if any(content[place : place + _CHECKSUM_DIGITS].to_pybytes() != checksum for place in places):
         raise DamagedStoreError(f"{path} is damaged: its content doesn't match its checksum.")

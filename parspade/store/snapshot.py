@@ -158,6 +158,13 @@ class Snapshot:
         }
 
 
+def is_store(name: str | os.PathLike[str]) -> bool:
+    """Or a lattice file on its own."""
+    path = Path(os.path.expanduser(name))
+    is_lattice = path.suffix == ".arrow" and os.path.isfile(path) and read_generation(path)
+    return bool(name and (is_lattice or os.path.isfile(path / LATTICE_NAME)))
+
+
 def lattice_path(store: str | os.PathLike[str]) -> Path:
     given = Path(store).expanduser()
     file = given / LATTICE_NAME if given.is_dir() else given

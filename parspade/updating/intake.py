@@ -24,6 +24,7 @@ from parspade.runtime.workspace import Workspace
 from parspade.store.idlists import Idlists
 from parspade.store.ledger import Ledger
 from parspade.store.manifest import Manifest
+from parspade.store.snapshot import is_store
 from parspade.updating.request import UpdateRequest
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,9 @@ class Intake:
         source: Any = self._request.source
         paths = [source] if isinstance(source, str | os.PathLike) else source
         is_list = isinstance(paths, list | tuple)
+        for path in paths if is_list else ():
+            if isinstance(path, str | os.PathLike) and is_store(path):
+                raise UsageError(f"{path} is a store, and an update takes event logs. Give the new logs.")
         if not (self._sets_aside and is_list and all(isinstance(each, str | os.PathLike) for each in paths)):
             batches = find_batches(source, finder, self._options)
             # A stream can't be read again without the bad inputs.

@@ -10,6 +10,7 @@ import pyarrow as pa
 from parspade.errors import import_extra
 from parspade.mining.derived import temporary_context
 from parspade.model.arrays import texts_of, to_arrow
+from parspade.model.wording import reworded
 from parspade.queries.cohorts.population import Population
 from parspade.queries.cohorts.redundancy import Findings, telling, uncommon_items
 from parspade.queries.cohorts.significance import fisher_log_p, holm, newcombe
@@ -30,7 +31,7 @@ class ContrastResult(TableResult):
         super().__init__(columns, "patterns")
         self.sizes = sizes  # of the cohorts
         self.tested = tested
-        self.method, self.verdict = method, verdict  # as they are logged
+        self.method, self.verdict = method, reworded(verdict)  # as they are logged
 
 
 def contrast(stored: View, question: Comparison) -> ContrastResult:

@@ -1,5 +1,6 @@
 """Funnels and contrasts as pictures."""
 
+import io
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,16 +26,24 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8
 _MARKERS = "osD^vPX<>*hpd"
 
 
+class _ShownFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain figure only once pyplot has drawn something."""
+        self.savefig(picture := io.BytesIO(), format="png")
+        return picture.getvalue()
+
+
 @contextmanager
-def figure_for(path: Path, width: float, height: float) -> Iterator[Figure]:
+def figure_for(path: Path | None, width: float, height: float) -> Iterator[Figure]:
     # Users' labels are text, even between dollar signs.
     with rc_context(
         {"text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False}
     ):
-        figure = Figure(figsize=(width, min(height, 200)), layout="constrained")
+        figure = _ShownFigure(figsize=(width, min(height, 200)), layout="constrained")
         yield figure
-        with draft_of(path) as draft:
-            figure.savefig(draft, dpi=130)
+        if path:
+            with draft_of(path) as draft:
+                figure.savefig(draft, dpi=130)
 
 
 def _label(text: str, width: int = 44) -> str:
@@ -50,7 +59,7 @@ def _legend(figure: Figure, handles: list[Any], sizes: dict[str, int]) -> None:
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(sizes), 4), frameon=False)
 
 
-def draw_funnel(result: "FunnelResult", path: Path) -> None:
+def draw_funnel(result: "FunnelResult", path: Path | None) -> Figure:
     rows, cohorts = result.table().to_pylist(), len(result.sizes)
     steps, has_shares = len(rows) // cohorts, "frequency" in rows[0]
     measure = "frequency" if has_shares else result.counted
@@ -81,6 +90,7 @@ def draw_funnel(result: "FunnelResult", path: Path) -> None:
             axes.xaxis.set_major_formatter(PercentFormatter(1))
         if "cohort" in rows[0]:
             _legend(figure, handles, result.sizes)
+    return figure
 
 
 def _arrival(row: dict[str, Any], result: "FunnelResult") -> str:
@@ -90,14 +100,14 @@ def _arrival(row: dict[str, Any], result: "FunnelResult") -> str:
     return f"{row[result.counted]:,}: {row['share']:.1%} of the step before, median {time}"
 
 
-def draw_contrast(result: "ContrastResult", path: Path) -> None:
+def draw_contrast(result: "ContrastResult", path: Path | None) -> Figure:
     rows, names = result.table(limit=_MOST_PATTERNS, as_text=True).to_pylist(), list(result.sizes)
     labels = [_label(row.get("names", row["pattern"])) for row in rows]
     lines = max((label.count("\n") + 1 for label in labels), default=1)
     with figure_for(path, 11, 2 + len(rows) * (0.2 + 0.16 * lines)) as figure:
         if not rows:
             figure.text(0.5, 0.5, textwrap.fill(result.verdict, 100), ha="center", va="center", fontsize=12)
-            return
+            return figure
         rates, differences = figure.subplots(1, 2, sharey=True)
         places, handles = np.arange(len(rows)), []
         values = np.array([[row["rates"][name] for row in rows] for name in names])
@@ -130,6 +140,7 @@ def draw_contrast(result: "ContrastResult", path: Path) -> None:
         shown = f"The first {len(rows)} of {len(result):,} listed. " if len(result) > len(rows) else ""
         figure.suptitle(_label(shown + result.verdict, 140), fontsize=10)
         _legend(figure, handles, result.sizes)
+    return figure
 
 
 def _remark(row: dict[str, Any], cohorts: int) -> str:

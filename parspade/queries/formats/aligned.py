@@ -37,7 +37,7 @@ def table_lines(result: Result, limit: int | None) -> Iterator[list[Part]]:
     for page in result.batches(limit=limit) if named else result.runs(limit):
         if not len(next(iter(page.values()))):
             continue
-        cells = _cells(page, result.timestamps)
+        cells = cells_of(page, result.timestamps)
         headings, columns = [], []
         for number, (heading, column, on_right) in enumerate(cells):
             if on_right or number < len(cells) - 1:
@@ -54,7 +54,7 @@ def table_lines(result: Result, limit: int | None) -> Iterator[list[Part]]:
         yield [*rendering.separated(columns, "  "), "\n"]
 
 
-def _cells(page: Page, timestamps: bool) -> list[Cell]:
+def cells_of(page: Page, timestamps: bool) -> list[Cell]:
     def duration(values: pa.Array) -> Text:
         return rendering.durations(values) if timestamps else values.cast(pa.large_string())
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
 
 from parspade.model import notation
 from parspade.queries.cohorts.plots import COLOURS, duration_text, figure_for
@@ -14,13 +15,13 @@ from parspade.queries.summary.result import USUAL_ROWS, SummaryResult
 _GREY = "#666666"
 
 
-def draw_summary(result: SummaryResult, path: Path) -> None:
+def draw_summary(result: SummaryResult, path: Path | None) -> Figure:
     rows = result.table(limit=USUAL_ROWS).to_pylist()
     size, places = 13 if len(rows) <= 14 else 11, range(len(rows))
     with figure_for(path, 13.33, min(7.5, 1.8 + 0.5 * len(rows))) as figure:
         if not rows:
             figure.text(0.5, 0.5, result.verdict, ha="center", va="center", fontsize=size, wrap=True)
-            return
+            return figure
         figure.suptitle("The patterns least likely to be chance", x=0.015, ha="left", fontsize=18)
         figure.supxlabel(result.verdict, x=0.015, ha="left", fontsize=10, color=_GREY)
         bars, times, steps = figure.subplots(1, 3, sharey=True, width_ratios=(2.4, 1, 10))
@@ -42,6 +43,7 @@ def draw_summary(result: SummaryResult, path: Path) -> None:
             texts = [_shortened(", ".join(step)) for step in row.get("names", row["pattern"])]
             colours |= {text: next(palette) for text in dict.fromkeys(texts) if text not in colours}
             _draw_steps(steps, place, texts, colours, size)
+    return figure
 
 
 def _shortened(text: str) -> str:
