@@ -22,7 +22,7 @@ USUAL_COUNTS = {
     **{"fifa": 2045, "sign": 37, "bible": 182, "msnbc": 318},
 }
 _ITEMS, _HISTORIES, _NOISE_EVENTS = 500, 5000, 20
-_PATIENCE = 60.0  # seconds, with GoKrimp
+_PATIENCE = 45.0  # seconds, with GoKrimp
 
 Pattern = tuple[frozenset[str], ...]
 
@@ -166,14 +166,14 @@ def speed(work: Path, options: argparse.Namespace) -> None:
 
 
 def scale(work: Path, options: argparse.Namespace) -> None:
+    """The calls are single runs."""
+    parspade.summary(quest(work, 100))
     rows, cases = [], [(100, 1), (1000, 1), (1000, 2)]
     for kind in ("command", "call"):
         small, large, shared = (
             command_seconds(options.repeats, "summary", quest(work, thousands), jobs=jobs)
             if kind == "command"
-            else median_seconds(
-                partial(parspade.summary, quest(work, thousands), n_jobs=jobs), options.repeats
-            )
+            else seconds(partial(parspade.summary, quest(work, thousands), n_jobs=jobs))
             for thousands, jobs in cases
         )
         times = (f"{each:.2f} s" for each in (small, large, shared))

@@ -1,13 +1,24 @@
 """The summary as a table: its rows, every pattern that was taken out, or the rows' occurrences."""
 
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from parspade.errors import UsageError
-from parspade.model.arrays import joined, lists, offsets_of, owners, texts_of, to_arrow, to_numpy
+from parspade.model.arrays import (
+    ascending,
+    distinct,
+    joined,
+    lists,
+    offsets_of,
+    owners,
+    texts_of,
+    to_arrow,
+    to_numpy,
+)
 from parspade.model.keywords import whole_number
 from parspade.queries.customers.matcher import Limits
 from parspade.queries.patterns.spelling import Patterns
@@ -30,7 +41,7 @@ class SummaryResult(TableResult):
         if gaps.min_gap > gaps.max_window:
             raise UsageError("--max-window is less than the store's --min-gap, so no two steps fit into it.")
         self._view, self._clock, self._idlists = view, manifest.clock, view.snapshot.idlists("summary")
-        with view.allowance.running(("summarize",)) as (run, _), view.allowance.spilling():
+        with view.allowance.running(("summarize",)) as (run, _):
             remainder = Remainder(self._idlists, gaps, run)
             choice = Choice(remainder, max(top, USUAL_ROWS), keep_events=every)
         listed = choice.listed[:top]
@@ -62,22 +73,28 @@ class SummaryResult(TableResult):
         return {name: to_arrow(values) for name, values in columns.items()}
 
     def _occurrences(self, remainder: Remainder, found: list[np.ndarray]) -> Page:
-        """By row, customer and time."""
-        ids, ticks, arrays = [texts_of([])], [], remainder.arrays
-        for events in found:
-            origins = arrays["origin"][arrays["owner"][events[:, 0]]]
-            events, origins = events[order := origins.argsort(kind="stable")], origins[order]
-            runs = np.split(origins, np.flatnonzero(np.diff(origins >> 32)) + 1)
-            own = pa.concat_arrays(
-                [self._idlists.blocks[run[0] >> 32].customers(run & 0xFFFFFFFF) for run in runs]
-            )
-            ids.append(own.take(by_id := pc.sort_indices(own)))
-            ticks.append(arrays["time"][events[to_numpy(by_id)]].ravel())
+        """By row, customer and time. A customer is a place in `_ids`, which has each id once."""
+        arrays = remainder.arrays
+        origins = [arrays["origin"][arrays["owner"][events[:, 0]]] for events in found]
+        known = distinct(joined(origins, np.int64))
+        runs = np.split(known, known.searchsorted(np.arange(1, len(self._idlists.blocks)) << 32))
+        ids = (
+            block.customers(run & 0xFFFFFFFF) for block, run in zip(self._idlists.blocks, runs, strict=False)
+        )
+        self._ids = pa.concat_arrays([texts_of([]), *ids])
+        rank, customers, ticks = to_numpy(pc.sort_indices(self._ids)).argsort(), [], []
+        for events, own in zip(found, (known.searchsorted(each) for each in origins), strict=True):
+            customers.append(own[order := ascending(rank[own])])
+            ticks.append(arrays["time"][events[order]].ravel())
         steps = joined([np.full(*events.shape) for events in found], np.int64)
-        return {
-            "customer": pa.concat_arrays(ids).cast(pa.string()),
-            "times": lists(offsets_of(steps), self._clock.to_arrow(joined(ticks, np.int64))),
-        }
+        times = lists(offsets_of(steps), self._clock.to_arrow(joined(ticks, np.int64)))
+        return {"customer": to_arrow(joined(customers, np.int64)), "times": times}
+
+    def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
+        for page in super()._pages(start, stop):
+            if "customer" in page:
+                page["customer"] = self._ids.take(page["customer"]).cast(pa.string())
+            yield page
 
 
 def _spelled(view: View, rows: list[Row]) -> Patterns:
