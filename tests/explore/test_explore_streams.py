@@ -1,7 +1,7 @@
 """The page on a store that counts occurrences."""
 
 import pyarrow as pa
-from browsing import assert_shows, enter, settled
+from browsing import assert_fits, assert_shows, enter, settled
 from playwright.sync_api import expect
 
 import parspade
@@ -22,6 +22,7 @@ def test_the_page_speaks_of_occurrences(page, serve, tmp_path):
     assert_has_no_shares()
     page.check("[value=rules]")
     expect(page.locator("tr[data-pattern='a -> b']")).to_contain_text("3 of 4")
+    assert_fits(page, 1366)
     assert_has_no_shares()
     page.check("[value=funnel]")
     expect(page.locator("td:nth-child(2)")).to_have_text(["4", "3"])
