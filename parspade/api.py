@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from parspade import signatures
 from parspade.errors import UsageError
 from parspade.lattice import Lattice
 from parspade.model.intent import Intent
@@ -14,18 +15,7 @@ from parspade.model.settings import Constraints, Threshold
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.allowance import Allowance
 from parspade.runtime.run import Run, RunOptions, StrPath
-from parspade.signatures import (
-    GapUnit,
-    Items,
-    LogSummaryKeywords,
-    Overlap,
-    ReadKeywords,
-    RunKeywords,
-    Share,
-    Span,
-    SummaryKeywords,
-    public,
-)
+from parspade.signatures import GapUnit, Items, Overlap, Share, Span, public, take
 from parspade.store.snapshot import open_snapshot
 from parspade.store.writer import StoreWriter
 
@@ -36,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @public
-def open(store: StrPath, **options: Unpack[RunKeywords]) -> Lattice:
+def open(store: StrPath, **options: Unpack[signatures.RunKeywords]) -> Lattice:
     """Open a store's folder, or a lattice file on its own.
 
     Keywords say how to run, as for `mine`. They hold for every query and update through this handle.
@@ -64,7 +54,7 @@ def mine(
     max_gap: Span = None,
     max_window: Span = None,
     gap_unit: GapUnit = "time",
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[signatures.ReadKeywords],
 ) -> Lattice:
     """Find every frequent pattern of an event log.
 
@@ -117,7 +107,11 @@ def mine(
 
 @public
 def summary(
-    source: Any, *, as_text: bool = False, int_ids: bool = False, **options: Unpack[LogSummaryKeywords]
+    source: Any,
+    *,
+    as_text: bool = False,
+    int_ids: bool = False,
+    **options: Unpack[signatures.LogSummaryKeywords],
 ) -> "pa.Table":
     """The few patterns of a log whose order is least likely to be chance. It needs no mine.
 
@@ -129,13 +123,12 @@ def summary(
 
 
 @public
-def select_summary(source: Any, **keywords: Unpack[LogSummaryKeywords]) -> "SummaryResult":
+def select_summary(source: Any, **keywords: Unpack[signatures.LogSummaryKeywords]) -> "SummaryResult":
     """The answer of `summary`, to show, plot or turn into a data frame."""
     from parspade.mining.remining import store_among
 
     options: dict[str, Any] = dict(keywords)
-    names = SummaryKeywords.__annotations__.keys() - RunKeywords.__annotations__.keys()
-    asked = {name: options.pop(name) for name in names if name in options}
+    asked = take(options, signatures.SummaryKeywords, but=signatures.RunKeywords)
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     store = store_among(source, input_options)
     # No pattern reaches this count, so the mine only makes the idlists.

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import pyarrow as pa
 
+from parspade import signatures
 from parspade.errors import StoreError
 from parspade.model.intent import Intent
 from parspade.model.notation import format_pattern
@@ -14,21 +15,7 @@ from parspade.model.reports import UpdateReport
 from parspade.model.wording import reworded
 from parspade.queries.selections import Selections
 from parspade.runtime.run import StrPath
-from parspade.signatures import (
-    ContrastKeywords,
-    FunnelKeywords,
-    Items,
-    MatchKeywords,
-    Overlap,
-    PatternKeywords,
-    QueryKeywords,
-    ReadKeywords,
-    RuleKeywords,
-    RunKeywords,
-    Share,
-    SummaryKeywords,
-    public,
-)
+from parspade.signatures import Items, Overlap, Share, public
 from parspade.store.snapshot import Snapshot, open_snapshot
 
 if TYPE_CHECKING:
@@ -68,14 +55,10 @@ class Lattice(Selections):
         listed = {"batches": self._ask(lambda session: session.snapshot.batches())} if batches else {}
         return self.snapshot.describe() | listed
 
-    @overload
-    def query(self, *, count: Literal[True], **options: Unpack[QueryKeywords]) -> int: ...
-    @overload
-    def query(
-        self, *, count: bool = False, as_text: bool = False, **options: Unpack[QueryKeywords]
-    ) -> pa.Table: ...
     @public
-    def query(self, *, count: bool = False, as_text: bool = False, **options: Unpack[QueryKeywords]) -> Any:
+    def query(
+        self, *, count: bool = False, as_text: bool = False, **options: Unpack[signatures.QueryKeywords]
+    ) -> pa.Table | Any:
         """The patterns, by support descending: pattern, support, frequency and length.
 
         min_support: a count or a share, at or above the stored one.
@@ -91,14 +74,10 @@ class Lattice(Selections):
         """
         return _deliver(self.select(**options), count, as_text)
 
-    @overload
-    def rules(self, *, count: Literal[True], **options: Unpack[RuleKeywords]) -> int: ...
-    @overload
-    def rules(
-        self, *, count: bool = False, as_text: bool = False, **options: Unpack[RuleKeywords]
-    ) -> pa.Table: ...
     @public
-    def rules(self, *, count: bool = False, as_text: bool = False, **options: Unpack[RuleKeywords]) -> Any:
+    def rules(
+        self, *, count: bool = False, as_text: bool = False, **options: Unpack[signatures.RuleKeywords]
+    ) -> pa.Table | Any:
         """Rules, most confident first: antecedent, consequent, support, confidence and lift.
 
         kind: "next", where the last event follows from the rest, or "any", where any proper
@@ -113,20 +92,6 @@ class Lattice(Selections):
         """
         return _deliver(self.select_rules(**options), count, as_text)
 
-    @overload
-    def match(
-        self, pattern: "PatternLike | None" = None, *, count: Literal[True], **options: Unpack[MatchKeywords]
-    ) -> int: ...
-    @overload
-    def match(
-        self,
-        pattern: "PatternLike | None" = None,
-        *,
-        count: bool = False,
-        as_text: bool = False,
-        int_ids: bool = False,
-        **options: Unpack[MatchKeywords],
-    ) -> pa.Table: ...
     @public
     def match(
         self,
@@ -135,8 +100,8 @@ class Lattice(Selections):
         count: bool = False,
         as_text: bool = False,
         int_ids: bool = False,
-        **options: Unpack[MatchKeywords],
-    ) -> Any:
+        **options: Unpack[signatures.MatchKeywords],
+    ) -> pa.Table | Any:
         """The customers that contain a pattern, with the times of the occurrence that ends first.
 
         The pattern is text or a list of events, and needn't be frequent. The limits are those of `funnel`.
@@ -158,7 +123,7 @@ class Lattice(Selections):
 
     @public
     def funnel(
-        self, pattern: "PatternLike", *, as_text: bool = False, **options: Unpack[FunnelKeywords]
+        self, pattern: "PatternLike", *, as_text: bool = False, **options: Unpack[signatures.FunnelKeywords]
     ) -> pa.Table:
         """For each step of any pattern: the customers who reach it, and how long after the step before.
 
@@ -168,16 +133,10 @@ class Lattice(Selections):
         """
         return self.select_funnel(pattern, **options).table(as_text=as_text)
 
-    @overload
-    def contrast(self, *, count: Literal[True], **options: Unpack[ContrastKeywords]) -> int: ...
-    @overload
-    def contrast(
-        self, *, count: bool = False, as_text: bool = False, **options: Unpack[ContrastKeywords]
-    ) -> pa.Table: ...
     @public
     def contrast(
-        self, *, count: bool = False, as_text: bool = False, **options: Unpack[ContrastKeywords]
-    ) -> Any:
+        self, *, count: bool = False, as_text: bool = False, **options: Unpack[signatures.ContrastKeywords]
+    ) -> pa.Table | Any:
         """The patterns whose rates differ between cohorts, strongest first. Give one of the first three.
 
         cohorts: {customer: cohort}, a frame of the two, or the path of such a file.
@@ -194,7 +153,7 @@ class Lattice(Selections):
 
     @public
     def summary(
-        self, *, as_text: bool = False, int_ids: bool = False, **options: Unpack[SummaryKeywords]
+        self, *, as_text: bool = False, int_ids: bool = False, **options: Unpack[signatures.SummaryKeywords]
     ) -> pa.Table:
         """The few patterns whose order is least likely to be chance, however rare, strongest first.
 
@@ -225,7 +184,7 @@ class Lattice(Selections):
         *,
         as_text: bool = False,
         int_ids: bool = False,
-        **options: Unpack[RunKeywords],
+        **options: Unpack[signatures.RunKeywords],
     ) -> "Features":
         """A sparse customer-by-pattern matrix, for a query's table or a list of patterns.
 
@@ -248,7 +207,7 @@ class Lattice(Selections):
         return found._replace(customers=as_numbers(found.customers)) if int_ids else found
 
     @public
-    def support_counts(self, **options: Unpack[PatternKeywords]) -> pa.Table:
+    def support_counts(self, **options: Unpack[signatures.PatternKeywords]) -> pa.Table:
         """For each support that occurs, how many of a query's patterns have at least that much."""
         return cast("PatternResult", self.select(**options)).support_counts()
 
@@ -270,7 +229,7 @@ class Lattice(Selections):
         retract: Items | StrPath = None,
         keep_going: bool = False,
         dry_run: bool = False,
-        **options: Unpack[ReadKeywords],
+        **options: Unpack[signatures.ReadKeywords],
     ) -> UpdateReport:
         """Apply an increment to the store. This handle then answers for the updated data.
 
@@ -314,7 +273,7 @@ class Lattice(Selections):
         return self.report
 
     @public
-    def verify(self, recount: bool = False, **options: Unpack[RunKeywords]) -> None:
+    def verify(self, recount: bool = False, **options: Unpack[signatures.RunKeywords]) -> None:
         """Check the store's files and, with `recount`, its supports. A fault raises DamagedStoreError."""
         from parspade.mining.verify import verify_store
 

@@ -162,6 +162,12 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
     return call
 
 
+def take(given: dict[str, Any], kind: Any, but: Any) -> dict[str, Any]:
+    """Remove the keywords that `kind` has and `but` hasn't. Give their values, or else their defaults."""
+    own = (_keyword(*each) for each in kind.__annotations__.items() if each[0] not in but.__annotations__)
+    return {each.name: given.pop(each.name, each.default) for each in own}
+
+
 def _keyword(name: str, kind: Any) -> inspect.Parameter:
     usual = kind, False if kind is bool else None
     kind, default = get_args(kind) if get_origin(kind) is Annotated else usual

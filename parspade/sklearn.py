@@ -27,6 +27,7 @@ from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
 _DEFAULT_SUPPORT = "5%"
+_CONSTRAINTS = {"max_length", "max_events", "max_event_size", "ends_with", "min_gap", "max_gap", "max_window"}
 _FILLER = "9999999999"
 
 
@@ -71,28 +72,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
         memory_limit: str | int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.min_support = min_support
-        self.top = top
-        self.closed = closed
-        self.most_contrasting = most_contrasting
-        self.max_length = max_length
-        self.max_events = max_events
-        self.max_event_size = max_event_size
-        self.ends_with = ends_with
-        self.min_gap = min_gap
-        self.max_gap = max_gap
-        self.max_window = max_window
-        self.gap_unit = gap_unit
-        self.ignore_item = ignore_item
-        self.log = log
-        self.customer = customer
-        self.time = time
-        self.item = item
-        self.time_format = time_format
-        self.time_bucket = time_bucket
-        self.max_patterns = max_patterns
-        self.memory_limit = memory_limit
-        self.n_jobs = n_jobs
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     @public
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -106,15 +86,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
         if self.top is None:
             options.setdefault("min_support", _DEFAULT_SUPPORT)
         # A search for closed patterns takes no constraints. Under them, a query finds the closed ones.
-        direct = not options.keys() & {
-            "max_length",
-            "max_events",
-            "max_event_size",
-            "ends_with",
-            "min_gap",
-            "max_gap",
-            "max_window",
-        }
+        direct = not options.keys() & _CONSTRAINTS
         options.update(closed=self.closed and direct, n_jobs=self.n_jobs)
         lattice = api.mine(source, **options)
         if not keep:

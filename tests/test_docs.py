@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from parspade.model.wording import NAMES_FLAGS
+
 PROJECT = Path(__file__).parent.parent
 PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python|output)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -21,6 +23,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    NAMES_FLAGS.set(False)  # as in a user's program
     names, printed = {}, None
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":

@@ -3,22 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
+from parspade import signatures
 from parspade.model.keywords import ratio, split_keywords, whole_number
 from parspade.model.reports import Report
 from parspade.queries.query_options import Filters, RuleOptions, item_labels
 from parspade.runtime.allowance import Allowance
-from parspade.signatures import (
-    FilterKeywords,
-    FunnelKeywords,
-    Items,
-    LimitKeywords,
-    MatchKeywords,
-    PatternKeywords,
-    Share,
-    public,
-)
+from parspade.signatures import public, take
 from parspade.store.snapshot import Snapshot, StaleSnapshot
 
 # Each method imports the queries that it needs, so that a mine loads none that it doesn't print.
@@ -63,12 +55,11 @@ class Selections(ABC):
     def refresh(self) -> bool: ...
 
     @public
-    def select(
-        self, *, top: int | None = None, border: bool = False, **keywords: Unpack[PatternKeywords]
-    ) -> "Result":
+    def select(self, **keywords: Unpack[signatures.QueryKeywords]) -> "Result":
         """The answer of `query`, to show, count, page through or turn into a data frame."""
         allowance = self._allowance.changed(filters := dict(keywords))
-        parsed, top = Filters.parse(filters), whole_number("top", top)
+        top, border = whole_number("top", filters.pop("top", None)), filters.pop("border", False)
+        parsed = Filters.parse(filters)
         if not filters and not border:
             from parspade.queries.results import PatternResult
             from parspade.queries.view import View
@@ -80,36 +71,24 @@ class Selections(ABC):
         )
 
     @public
-    def select_rules(
-        self,
-        *,
-        kind: Literal["next", "any"] = "next",
-        min_confidence: Share = None,
-        min_lift: Share = None,
-        min_improvement: Share = None,
-        then: Items = None,
-        sort: Literal["confidence", "lift", "support"] = "confidence",
-        timing: bool = False,
-        top: int | None = None,
-        **keywords: Unpack[PatternKeywords],
-    ) -> "Result":
+    def select_rules(self, **keywords: Unpack[signatures.RuleKeywords]) -> "Result":
         """The answer of `rules`."""
-        options = RuleOptions(
-            kind=kind,
-            min_confidence=ratio("min_confidence", min_confidence) or 0,
-            min_lift=ratio("min_lift", min_lift, math.inf),
-            min_improvement=ratio("min_improvement", min_improvement),
-            then=item_labels(then),
-            sort=sort,
-            timing=timing,
-        )
         allowance = self._allowance.changed(filters := dict(keywords))
-        parsed, top = Filters.parse(filters), whole_number("top", top)
+        own = take(filters, signatures.RuleKeywords, but=signatures.PatternKeywords)
+        own["min_confidence"] = ratio("min_confidence", own["min_confidence"]) or 0
+        own["min_lift"] = ratio("min_lift", own["min_lift"], math.inf)
+        own["min_improvement"] = ratio("min_improvement", own["min_improvement"])
+        own["then"], top = item_labels(own["then"]), whole_number("top", own.pop("top"))
+        options, parsed = RuleOptions(**own), Filters.parse(filters)
         return self._ask(lambda session: session.rules(parsed, options, top), allowance)
 
     @public
     def select_matches(
-        self, pattern: "PatternLike | None" = None, *, count: bool = False, **keywords: Unpack[MatchKeywords]
+        self,
+        pattern: "PatternLike | None" = None,
+        *,
+        count: bool = False,
+        **keywords: Unpack[signatures.MatchKeywords],
     ) -> "Result":
         """The answer of `match`. With `count`, its length is the number of matches in any case."""
         from parspade.queries.customers.matcher import Limits
@@ -121,7 +100,9 @@ class Selections(ABC):
         return self._ask(lambda session: match(session.view, sought, limits), allowance)
 
     @public
-    def select_funnel(self, pattern: "PatternLike", **keywords: Unpack[FunnelKeywords]) -> "FunnelResult":
+    def select_funnel(
+        self, pattern: "PatternLike", **keywords: Unpack[signatures.FunnelKeywords]
+    ) -> "FunnelResult":
         """The answer of `funnel`."""
         from parspade.queries.customers.funnel import FunnelResult
         from parspade.queries.customers.listing import read_steps
@@ -135,48 +116,30 @@ class Selections(ABC):
         return result
 
     @public
-    def select_contrast(
-        self,
-        *,
-        cohorts: Any = None,
-        outcome: Items = None,
-        against: Any = None,
-        cut_at: Items = None,
-        alpha: Share = None,
-        any_length: bool = False,
-        all: bool = False,
-        top: int | None = None,
-        **keywords: Unpack[FilterKeywords],
-    ) -> "ContrastResult":
+    def select_contrast(self, **keywords: Unpack[signatures.ContrastKeywords]) -> "ContrastResult":
         """The answer of `contrast`."""
         from parspade.queries.cohorts.contrast import contrast
         from parspade.queries.cohorts.splitting import Comparison
 
         allowance = self._allowance.changed(filters := dict(keywords))
-        question = Comparison(
-            cohorts=cohorts,
-            outcome=item_labels(outcome),
-            against=against.snapshot if isinstance(against, Selections) else against,
-            cut_at=item_labels(cut_at),
-            alpha=ratio("alpha", 0.05 if alpha is None else alpha) or 0,
-            any_length=any_length,
-            all=all,
-            top=whole_number("top", top),
-            filters=Filters.parse(filters),
-        )
+        own = take(filters, signatures.ContrastKeywords, but=signatures.FilterKeywords)
+        own["outcome"], own["cut_at"] = item_labels(own["outcome"]), item_labels(own["cut_at"])
+        own["against"] = own["against"].snapshot if isinstance(own["against"], Selections) else own["against"]
+        own["alpha"] = ratio("alpha", 0.05 if own["alpha"] is None else own["alpha"]) or 0
+        own["top"] = whole_number("top", own["top"])
+        question = Comparison(**own, filters=Filters.parse(filters))
         return self._ask(lambda session: contrast(session.view, question), allowance)
 
     @public
-    def select_summary(
-        self, *, top: int = 20, every: bool = False, all: bool = False, **keywords: Unpack[LimitKeywords]
-    ) -> "SummaryResult":
+    def select_summary(self, **keywords: Unpack[signatures.SummaryKeywords]) -> "SummaryResult":
         """The answer of `summary`."""
         from parspade.queries.customers.matcher import Limits
         from parspade.queries.summary.result import SummaryResult
 
         allowance = self._allowance.changed(options := dict(keywords))
+        own = take(options, signatures.SummaryKeywords, but=signatures.LimitKeywords)
         (limits,) = split_keywords(options, Limits)
-        return self._ask(lambda session: SummaryResult(session.view, top, limits, all, every), allowance)
+        return self._ask(lambda session: SummaryResult(session.view, limits=limits, **own), allowance)
 
     def _ask(self, question: Callable[["Session"], Answer], allowance: Allowance | None = None) -> Answer:
         """A question with run options of its own gets a session of its own."""

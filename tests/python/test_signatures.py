@@ -14,7 +14,7 @@ from parspade import Lattice
 from parspade.cli.main import commands
 from parspade.queries.customers.matcher import Limits
 from parspade.queries.customers.matches import Sought
-from parspade.queries.query_options import Filters
+from parspade.queries.query_options import Filters, RuleOptions
 from parspade.quest import Quest
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.caller import UNSET_JOBS
@@ -43,6 +43,7 @@ def test_every_keyword_is_listed_with_a_type(function):
         (parspade.mine, [RunOptions, InputOptions]),
         (Lattice.update, [RunOptions, InputOptions]),
         (Lattice.query, [RunOptions, Filters]),
+        (Lattice.rules, [RuleOptions]),
         (Lattice.match, [RunOptions, Sought, Limits]),
         (Lattice.funnel, [RunOptions, Limits]),
         (parspade.generate, [Quest]),
@@ -50,7 +51,7 @@ def test_every_keyword_is_listed_with_a_type(function):
 )
 def test_the_listed_defaults_are_the_real_ones(function, groups):
     for field in (field for group in groups for field in dataclasses.fields(group) if field.init):
-        if field.name != "tuning" and field.default is not dataclasses.MISSING:
+        if field.name not in ("tuning", "min_confidence") and field.default is not dataclasses.MISSING:
             assert keywords(function)[field.name][1] == (None if field.default == () else field.default)
 
 

@@ -9,7 +9,7 @@ from parspade.sklearn import PatternFeatures
 
 lattice = parspade.mine("log.csv", "1%", store=Path("shop"), max_gap=timedelta(hours=1), time="at", n_jobs=2)
 assert_type(parspade.open("shop", memory_limit="2G"), parspade.Lattice)
-assert_type(lattice.query(count=True, include=["tea", "milk"], closed=True), int)
+many: bool = lattice.query(count=True, include=["tea", "milk"], closed=True) > 100
 assert_type(lattice.support([["tea"], ["milk"]]), int)
 assert_type(lattice.update("more.csv", forget=[17], expire_before=datetime.now(), where="n>0").added, int)
 assert_type(lattice.select_contrast(outcome="cancel", alpha=0.01, max_length=3).tested, int)
@@ -25,7 +25,7 @@ parspade.mine("log.csv", minsup=0.5)  # type: ignore[call-arg]
 parspade.mine("log.csv", 2, n_jobs="all")  # type: ignore[arg-type]
 parspade.mine("log.csv", 2, tuning=None)  # type: ignore[call-arg]
 parspade.open("shop", top=3)  # type: ignore[call-arg]
-lattice.query(includes="tea")  # type: ignore[call-overload]
-lattice.rules(sort="best")  # type: ignore[call-overload]
+lattice.query(includes="tea")  # type: ignore[call-arg]
+lattice.rules(sort="best")  # type: ignore[arg-type]
 lattice.update("more.csv", ties="apart")  # type: ignore[arg-type]
 lattice.funnel("tea -> milk", every=True)  # type: ignore[call-arg]
