@@ -9,7 +9,7 @@ import query_oracle as slow
 import parspade
 from parspade.errors import UsageError
 from parspade.model.notation import format_pattern
-from parspade.queries.customers import matcher
+from parspade.queries.customers import finder
 
 
 def random_pattern(rng):
@@ -38,8 +38,8 @@ def test_match_equals_brute_force(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(8))
 def test_features_equal_brute_force(seed, tmp_path, monkeypatch):
     pytest.importorskip("scipy")
-    monkeypatch.setattr(matcher, "ROWS_AT_ONCE", 20)
-    monkeypatch.setattr(matcher, "STEPS_AT_ONCE", 30)
+    monkeypatch.setattr(finder, "ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(finder, "STEPS_AT_ONCE", 30)
     rng = random.Random(seed)
     case = slow.random_case(rng, tmp_path / "store")
     for given in (case.lattice.query(top=30), [[["absent"]], *(random_pattern(rng) for _ in range(9))]):

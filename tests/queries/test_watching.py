@@ -14,7 +14,7 @@ import query_oracle as slow
 
 import parspade
 from parspade.errors import InputError, UsageError
-from parspade.queries.customers import matcher
+from parspade.queries.customers import finder, matcher
 from parspade.queries.formats import write
 
 
@@ -45,7 +45,7 @@ def expected_rows(database, patterns, every, **limits):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_matches_equal_brute_force(seed, tmp_path, monkeypatch, tuning):
-    monkeypatch.setattr(matcher, "STEPS_AT_ONCE", 60)
+    monkeypatch.setattr(finder, "STEPS_AT_ONCE", 60)
     monkeypatch.setattr(matcher, "PATTERNS_A_TASK", 2)
     tuning.block_entries = 100 if seed % 3 else 10_000
     rng, is_long = random.Random(seed), seed % 2

@@ -12,6 +12,8 @@ from parspade.kernels.declarations import inline, kernel, reads, spliced, writes
 # The columns of `reach`. For an event: the first and the last that may be the step before it, the first at
 # which an occurrence may start that ends there, and its customer.
 _EARLIEST, _LATEST, _OPENING, _CUSTOMER = range(4)
+_LEAP_COST = 16  # a leap takes as long as sifting this many events
+_STAMP = 1 << 32
 
 
 @kernel(reads(int64), reads(int64), reads(int64), int64, int64, int64, writes(int64, 2))
@@ -50,6 +52,32 @@ def _gallop(values: np.ndarray, place: int, stop: int, least: int) -> int:
     return min(place, stop)
 
 
+@inline
+def _mark(
+    ends: np.ndarray,
+    old: int,
+    stop: int,
+    reach: np.ndarray,
+    stamp: int,
+    marks: np.ndarray,
+    firsts: np.ndarray,
+) -> None:
+    """Note each customer's first end: its place, and `stamp` less its event. That beats all older marks."""
+    for place in range(stop - 1, old - 1, -1):
+        customer = reach[ends[place], _CUSTOMER]
+        marks[customer], firsts[customer] = stamp - ends[place], place
+
+
+@inline
+def _sift(events: np.ndarray, owners: np.ndarray, marks: np.ndarray, stamp: int, kept: np.ndarray) -> int:
+    """Keep the events that come after their customer's marked end, without a branch to guess wrong."""
+    count = np.uint64(0)
+    for place in range(len(events)):
+        kept[count] = event = events[place]
+        count += np.uint64(marks[np.uint32(owners[place])] > stamp - event)
+    return int(np.int64(count))
+
+
 @spliced
 def _extend(
     ends: np.ndarray,
@@ -59,10 +87,12 @@ def _extend(
     events: np.ndarray,
     same_event: bool,
     reach: np.ndarray,
+    firsts: np.ndarray,
 ) -> int:
     """After `ends[old:stop]`, write those with one more item, which is in `events`. Returns their stop.
 
-    Whichever list is behind leaps ahead, so the shorter one sets the pace.
+    Whichever list is behind leaps ahead, so the shorter one sets the pace. If the events were sifted,
+    `firsts` saves most of the leaping. Otherwise it is empty.
     """
     new, place = stop, 0
     while old < stop:
@@ -71,6 +101,8 @@ def _extend(
             break
         event = events[place]
         earliest, latest = (event, event) if same_event else (reach[event, _EARLIEST], reach[event, _LATEST])
+        if len(firsts):
+            old = max(old, firsts[reach[event, _CUSTOMER]])
         # Of the old ends that this event may follow, the last has the latest start.
         old = _gallop(ends, old + 1, stop, latest + 1) - 1
         if ends[old] < earliest or starts[old] < reach[event, _OPENING]:
@@ -84,8 +116,8 @@ def _extend(
 
 @kernel(
     *(int64, reads(int64), reads(int32), reads(boolean)),
-    *(reads(int64), reads(int64), reads(int64, 2), int64),
-    *(writes(int64), writes(int64), writes(int64), writes(int64)),
+    *(reads(int64), reads(int64), reads(int32), reads(int64, 2), int64),
+    *(writes(int64), writes(int64), writes(int64), writes(int64), writes(int64), writes(int64)),
     *(writes(int64), writes(int64), writes(int64)),
 )
 def find_occurrences(
@@ -95,12 +127,15 @@ def find_occurrences(
     joined: np.ndarray,
     item_start: np.ndarray,
     item_events: np.ndarray,
+    item_customers: np.ndarray,
     reach: np.ndarray,
     every: int,
     ends: np.ndarray,
     starts: np.ndarray,
     levels: np.ndarray,
     cursors: np.ndarray,
+    marks: np.ndarray,
+    firsts: np.ndarray,
     patterns: np.ndarray,
     customers: np.ndarray,
     events: np.ndarray,
@@ -111,7 +146,8 @@ def find_occurrences(
     also between calls. Occurrences go to `patterns` and `customers`, and their events to `events`, unless
     that is empty. Returns the first pattern for which there was no room, and the numbers written.
     """
-    found = written = 0
+    found = written = stamp = marked = 0  # the marks are of the ends that level `marked` extends
+    marks[:] = 0
     for pattern in range(first_pattern, len(pattern_start) - 1):
         first, length = pattern_start[pattern], pattern_start[pattern + 1] - pattern_start[pattern]
         before, shared = pattern_start[max(pattern - 1, 0)], 0
@@ -124,14 +160,25 @@ def find_occurrences(
         for level in range(shared, length):
             item = items[first + level]
             holding = item_events[item_start[item] : item_start[item + 1]]
+            if level < marked:
+                marked = 0
             if level == 0:
                 for place in range(len(holding)):
                     ends[place] = starts[place] = holding[place]
                 levels[0], levels[1] = 0, len(holding)
-            else:
-                levels[level + 1] = _extend(
-                    ends, starts, levels[level - 1], levels[level], holding, joined[first + level - 1], reach
-                )
+                continue
+            old, stop, same_event = levels[level - 1], levels[level], joined[first + level - 1]
+            # Sifting pays unless the item is far commoner than the ends, or most customers have several.
+            sifted = len(holding) < _LEAP_COST * (stop - old) and stop - old < 2 * len(marks)
+            if sifted:
+                if marked != level:
+                    marked, stamp = level, stamp + _STAMP
+                    _mark(ends, old, stop, reach, stamp, marks, firsts)
+                owners = item_customers[item_start[item] :]
+                holding = ends[stop : stop + _sift(holding, owners, marks, stamp - same_event, ends[stop:])]
+            levels[level + 1] = _extend(
+                ends, starts, old, stop, holding, same_event, reach, firsts[: sifted * len(firsts)]
+            )
         most, steps = levels[length] - levels[length - 1], 0
         for level in range(length if len(events) else 0):
             cursors[level], steps = levels[level], steps + (not joined[first + level])

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parspade.model.arrays import ascending, chunks, offsets_of, owners
+from parspade.kernels.answer import tally_bits
+from parspade.model.arrays import chunks, offsets_of, owners
 from parspade.queries.cohorts.population import Population
 from parspade.queries.cohorts.significance import excess
 from parspade.queries.cohorts.splitting import Comparison
+from parspade.queries.customers.finder import grouped
 from parspade.queries.customers.matcher import Matcher
 from parspade.queries.patterns.links import link_levels
 from parspade.queries.patterns.spelling import Patterns
@@ -107,51 +109,54 @@ class _Strata:
     """The customers, grouped by length and by the kept patterns. An echo differs in no such group."""
 
     def __init__(self, sizes: np.ndarray, length: np.ndarray | None) -> None:
-        self._sizes = sizes
+        self._sizes, self._ends = sizes, sizes.cumsum()[:-1]
         # By length. A cell is `stratum * cohorts + cohort`.
         self._length_cell = owners(sizes) + (0 if length is None else length * len(sizes))
         strata = self._length_cell.max() // len(sizes) + 1
         self._by_length = _tally(self._length_cell, np.empty((strata, len(sizes))))
         # By that, and by the first kept pattern that a customer has.
         self._cell, self._totals = self._length_cell.copy(), self._by_length
-        # By each kept pattern on its own: a bit for each customer, 64 patterns to a word, and its counts.
-        self._words: list[np.ndarray] = []
-        self._counts = np.empty((0, len(sizes)), np.int64)
+        # By each kept pattern on its own: for each customer a bit, 64 patterns to a word, and its counts.
+        self._words = np.zeros((len(self._cell), 0), np.int64)
+        self._counts = np.empty((len(sizes), 0), np.int64)
 
     def at_like_length(self, holders: np.ndarray, cohort: int) -> float:
         return float(_within(_tally(self._length_cell[holders], self._by_length), self._by_length, cohort))
 
     def excesses(self, holders: np.ndarray, cohort: int) -> Iterator[np.ndarray]:
-        """Given all kept patterns together, and then given each."""
-        counts = _tally(self._cell[holders], self._totals)
-        yield _within(counts, self._totals, cohort)
-        ends = holders.searchsorted(self._sizes.cumsum())
-        for number, words in enumerate(self._words):
-            kept = self._counts[64 * number : 64 * number + 64]
-            both = np.column_stack([_count_bits(some) for some in np.split(words[holders], ends[:-1])])[
-                : len(kept)
-            ]
-            yield _within(
-                np.array([both, counts.sum(0) - both]), np.array([kept, self._sizes - kept]), cohort
-            )
+        """Given each kept pattern, and then given all of them together."""
+        both, parts = np.zeros_like(self._counts), np.split(holders, holders.searchsorted(self._ends))
+        for some, counts in zip(parts, both, strict=True):
+            tally_bits(self._words, some, counts)
+        without = np.array([[len(some)] for some in parts]) - both
+        totals = np.array([self._counts, self._sizes[:, None] - self._counts])
+        yield _within(np.array([both, without]), totals, cohort)
+        yield _within(_tally(self._cell[holders], self._totals), self._totals, cohort)
 
     def add(self, holders: np.ndarray) -> None:
-        counts = _tally(self._cell[holders], self._totals)
-        self._cell[holders[self._cell[holders] < self._by_length.size]] += self._totals.size
-        free = len(self._by_length)  # the strata of those who have no kept pattern
-        self._totals = np.vstack((self._totals[:free] - counts[:free], self._totals[free:], counts[:free]))
-        if len(self._counts) % 64 == 0:
-            self._words.append(np.zeros(len(self._cell), "<u8"))
-        self._words[-1][holders] |= np.uint64(1 << len(self._counts) % 64)
-        self._counts = np.vstack((self._counts, counts.sum(0)))
+        first = holders[self._cell[holders] < self._by_length.size]  # who had no kept pattern
+        counts, cohorts = _tally(self._cell[first], self._by_length), len(self._sizes)
+        peopled = counts.any(1)  # only those lengths get a new stratum
+        moves = len(self._totals) + peopled.cumsum() - 1 - np.arange(len(counts))
+        self._cell[first] += cohorts * moves[self._cell[first] // cohorts]
+        self._totals = np.vstack((self._totals, counts[peopled]))
+        self._totals[: len(counts)] -= counts
+        word, bit = divmod(self._counts.shape[1], 64)
+        if bit == 0:
+            self._words = np.pad(self._words, ((0, 0), (0, 1)))
+        self._words[holders, word] |= np.int64(1) << bit
+        by_cohort = np.diff(holders.searchsorted(offsets_of(self._sizes)))
+        self._counts = np.column_stack((self._counts, by_cohort))
 
 
 def _within(counts: np.ndarray, totals: np.ndarray, cohort: int) -> np.ndarray:
-    return excess(counts[..., cohort], counts.sum(-1), totals[..., cohort], totals.sum(-1))
-
-
-def _count_bits(words: np.ndarray) -> np.ndarray:
-    return np.unpackbits(words[words != 0].view(np.uint8), bitorder="little").reshape(-1, 64).sum(0, np.int32)
+    """The axes are the stratum, the cohort, and perhaps the kept pattern."""
+    return excess(
+        counts[:, cohort],
+        np.einsum("sc...->s...", counts),
+        totals[:, cohort],
+        np.einsum("sc...->s...", totals),
+    )
 
 
 def _tally(cells: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -176,7 +181,5 @@ def _customers(population: Population, view: View, patterns: Patterns) -> Iterat
         return [(each.pattern.astype(np.int32), places[each.customer] + np.int32(first)) for each in found]
 
     searched = population.context.run.map("match", [partial(search, task) for task in tasks], portable=False)
-    pairs = [pair for some in searched for pair in some]
-    pattern, customer = map(np.concatenate, zip(*pairs, strict=True))
-    ends = np.bincount(pattern, minlength=len(patterns)).cumsum()
-    return iter(np.split(customer.take(ascending(pattern)), ends[:-1]))
+    start, customers = grouped([pair for some in searched for pair in some], len(patterns))
+    return iter(np.split(customers, start[1:-1]))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.model.arrays import joined, offsets_of, ranges
-from parspade.queries.customers.matcher import Matcher, Occurrences
+from parspade.queries.customers.finder import Occurrences
+from parspade.queries.customers.matcher import Matcher
 from parspade.queries.patterns.spelling import Patterns
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from parspade.model.arrays import ascending, chunks, distinct, offsets_of, text_array, texts_of, to_numpy
+from parspade.model.arrays import distinct, texts_of
 from parspade.model.histories import Histories
 from parspade.model.settings import Constraints
+from parspade.queries.customers.finder import Finder, Occurrences
 from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.patterns.vocabulary import UNKNOWN
 from parspade.queries.query_options import item_labels
@@ -20,21 +19,10 @@ from parspade.queries.view import View
 if TYPE_CHECKING:
     from parspade.store.idlists import Idlists
 
-ROWS_AT_ONCE = 1 << 16  # every pattern visits them, so they should stay in the cache
-STEPS_AT_ONCE = 1 << 20
 PATTERNS_A_TASK = 256  # fewer don't pay for reading the histories once more
 _BYTES_A_ROW = 100
 
 Taken = TypeVar("Taken")
-
-
-class Occurrences(NamedTuple):
-    """Some occurrences. Those of one pattern are together, by customer and time."""
-
-    ids: pa.LargeStringArray  # of one block's customers
-    pattern: np.ndarray
-    customer: np.ndarray  # index into ids
-    times: np.ndarray  # ticks, one for each event of each occurrence
 
 
 @dataclass(frozen=True)
@@ -136,62 +124,8 @@ class Matcher:
 
     def search(self, histories: Histories, patterns: Patterns, timed: bool = True) -> Iterator[Occurrences]:
         """Unless they are `timed`, occurrences come without their times."""
-        if not len(patterns):
-            return
-        order = _by_beginning(patterns)
-        patterns = patterns.take(order)
-        for some in chunks(np.diff(histories.start), ROWS_AT_ONCE):
-            for pattern, customer, times in self._search_part(histories.part(some), patterns, timed):
-                yield Occurrences(histories.customers, order[pattern], customer + some.start, times)
-
-    def _search_part(
-        self, histories: Histories, patterns: Patterns, timed: bool
-    ) -> Iterator[tuple[np.ndarray, ...]]:
-        from parspade.kernels.answer import find_occurrences, measure_reach
-
         if self.view.groups:
             from parspade.indexing.sorting import relabelled
 
             histories = relabelled(histories, self._stored, self._viewed)
-        items = len(self.view.vocabulary) + 1  # the last stands for UNKNOWN, and has no rows
-        sought, wanted = patterns.item % np.int32(items), np.zeros(items, bool)
-        wanted[sought] = wanted[self._barred] = True
-        rows = np.flatnonzero(wanted[histories.item])
-        # Only the events that have such an item are numbered.
-        item, position = histories.item[rows], histories.opens_event().cumsum()[rows]
-        opens = np.diff(position, prepend=0) != 0
-        item_event, first_row = opens.cumsum() - 1, rows[opens]
-        times = histories.time[first_row]
-
-        barrier = np.zeros(len(times) + 1, np.int64)  # the last event before each that has a barred item
-        if self._barred:
-            barring = item_event[np.isin(item, self._barred)]
-            barrier[barring + 1] = barring
-            np.maximum.accumulate(barrier, out=barrier)
-        reach, places = (
-            np.empty((len(times), 4), np.int64),
-            position[opens] if self.gaps.by_position else times,
-        )
-        measure_reach(first_row.searchsorted(histories.start), places, barrier, *self.gaps[:3], reach)
-
-        sizes, lengths = np.bincount(item, minlength=items), patterns.lengths
-        index = offsets_of(sizes), item_event.take(ascending(item)), reach
-        del rows, item, position, opens, item_event, first_row, barrier, places
-        sizes = sizes[sought]  # a pattern has no more ends than its last item has events
-        ends = np.empty((2, np.add.reduceat(sizes, patterns.start[:-1]).max()), np.int64)
-        levels, most = np.empty((2, lengths.max() + 1), np.int64), sizes[patterns.start[1:] - 1]
-        found = np.empty((2, max(STEPS_AT_ONCE, most.max())), np.int64)
-        events, done = np.empty(timed * max(STEPS_AT_ONCE, (most * lengths).max()), np.int64), 0
-        while done < len(patterns):
-            done, count, written = find_occurrences(
-                *(done, patterns.start, sought, patterns.joined, *index, self.every),
-                *(*ends, *levels, *found, events),
-            )
-            yield *found[:, :count].copy(), times[events[:written]]
-
-
-def _by_beginning(patterns: Patterns) -> np.ndarray:
-    """An order in which patterns that begin alike are neighbours."""
-    tokens = (2 * patterns.item + np.roll(patterns.joined, 1)).astype(np.int32)
-    spelled = text_array(tokens.view(np.uint8), 4 * patterns.start).view(pa.large_binary())
-    return to_numpy(pc.sort_indices(spelled), np.int64)
+        return Finder(patterns, self.gaps, self._barred, self.every, timed).search(histories)

@@ -26,8 +26,9 @@ from parspade.model.arrays import (
     to_numpy,
 )
 from parspade.queries.customers.durations import time_steps
+from parspade.queries.customers.finder import Occurrences
 from parspade.queries.customers.listing import as_typed, explain_absent, read_steps
-from parspade.queries.customers.matcher import Limits, Matcher, Occurrences
+from parspade.queries.customers.matcher import Limits, Matcher
 from parspade.queries.customers.other_log import read_like
 from parspade.queries.customers.saved_patterns import read_patterns, read_patterns_file
 from parspade.queries.formats.rendering import NOTATION, spell_out
