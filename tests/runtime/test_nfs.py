@@ -77,6 +77,14 @@ def test_a_mine_without_a_store_and_its_contrast_leave_nothing(mount, option):
     assert oracle.as_dict(lattice.query()) == oracle.mine(DATABASE, 2)
 
 
+def test_worker_processes_and_a_summary_leave_nothing(mount, tuning):
+    tuning.use_workers()
+    lattice = parspade.mine(LOG, 2, n_jobs=2, scratch=mount)
+    assert lattice.report.workers == 2 and oracle.as_dict(lattice.query()) == oracle.mine(DATABASE, 2)
+    assert len(parspade.summary([[["a"], ["b"], ["c"]]] * 60, n_jobs=1)) == 1
+    assert left_in(mount) == []
+
+
 def test_features_are_fitted(mount):
     from parspade.sklearn import PatternFeatures
 
