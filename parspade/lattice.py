@@ -52,8 +52,12 @@ class Lattice(Selections):
     @public
     def info(self, *, batches: bool = False) -> dict[str, Any]:
         """The store's size and settings and, with `batches`, the inputs that it has applied."""
-        listed = {"batches": self._ask(lambda session: session.snapshot.batches())} if batches else {}
-        return self.snapshot.describe() | listed
+        if not batches:
+            return self.snapshot.describe()
+        self._file("asked for its batches")
+        return self._ask(
+            lambda session: session.snapshot.describe() | {"batches": session.snapshot.batches()}
+        )
 
     @public
     def query(

@@ -126,22 +126,24 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
         """What to read and, if that is a log, the id of each row of the matrix and the ids' column."""
         if not _is_log(X, self.log):
             return _sequences(X), None, None
-        events = _plain(pa.table(X if self.log is None else self.log))
-        if customer not in events.column_names:  # the reader knows the usual names
+        if self.log is not None and len(getattr(X, "shape", ())) > 1:
+            raise UsageError("With `log`, X is a list of its customers' ids.")
+        events, names = _frame(X if self.log is None else self.log)
+        if customer not in names:  # the reader knows the usual names
             named: dict[str, Any] = {name: getattr(self, name) for name in ("time", "item", "time_format")}
             found = api.mine(events, NEVER_REACHED, customer=customer, n_jobs=1, **named)
             customer = found.snapshot.manifest.input_options.customer
-        if customer not in events.column_names:
+        if customer not in names:
             raise UsageError("Name the one column of the log that has the customers' ids, with `customer`.")
-        column = events[customer]
+        column = _plain(pa.table({"id": events[customer]}))["id"]
         if self.log is None:
             return events, pc.unique(column).drop_null().sort(), customer
         ids = pa.array(column_or_1d(X).tolist())
         every = pc.unique(column)
-        wanted = every.filter(pc.is_in(_labels(every), _labels(ids)))
-        return events.filter(pc.is_in(column, wanted)), ids, customer
+        kept = pc.is_in(column, every.filter(pc.is_in(_labels(every), _labels(ids))))
+        return events[kept.to_numpy()] if hasattr(events, "iloc") else events.filter(kept), ids, customer
 
-    def _of_log(self, events: pa.Table, ids: pa.Array, allowance: Allowance) -> Any:
+    def _of_log(self, events: Any, ids: pa.Array, allowance: Allowance) -> Any:
         """A customer without events gets a row of zeros."""
         matrix, found = sparse.csr_array((0, len(self.patterns_)), dtype=np.int32), pa.array([], pa.string())
         if len(events):
@@ -173,6 +175,16 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
 
 def _is_log(X: Any, log: Any) -> bool:
     return log is not None or hasattr(X, "columns")
+
+
+def _frame(log: Any) -> tuple[Any, list[str]]:
+    """With its columns' names. Arrow would refuse pandas' columns of mixed types, even unused ones."""
+    if not hasattr(log, "__arrow_c_stream__"):
+        raise UsageError("A log must be a data frame here, such as one of pandas, Polars or Arrow.")
+    if not hasattr(log, "iloc"):
+        return (table := _plain(pa.table(log))), table.column_names
+    levels = [name for name in log.index.names if name is not None and name not in log.columns]
+    return log.reset_index(levels), [*levels, *log.columns]
 
 
 def _plain(table: pa.Table) -> pa.Table:

@@ -91,12 +91,13 @@ def long_frame(seed, count=60):
     return frame, frame.groupby("user")["user"].first() % 3 > 0
 
 
-@pytest.mark.parametrize("kind", ["pandas", "categories", "polars", "arrow"])
+@pytest.mark.parametrize("kind", ["pandas", "categories", "indexed", "polars", "arrow"])
 def test_a_long_frame_gives_a_row_for_each_customer(kind):
     frame, soon = long_frame(0)
     given = {
         "pandas": lambda: frame,
         "categories": lambda: frame.astype({"user": "category", "page": "category"}),
+        "indexed": lambda: frame.assign(note=[1, "a"] * 60).set_index("user"),
         "polars": lambda: pytest.importorskip("polars").from_pandas(frame),
         "arrow": lambda: pa.table(frame),
     }[kind]()
@@ -107,6 +108,10 @@ def test_a_long_frame_gives_a_row_for_each_customer(kind):
     by_id = PatternFeatures(log=given, **options).fit(list(range(30)), soon[:30].tolist())
     assert by_id.transform([59, 3, 777, 59]).toarray().ravel().tolist() == [1, 0, 0, 1]
     assert by_id.transform([777]).toarray().tolist() == [[0]]
+    with pytest.raises(UsageError, match="list of its customers"):
+        by_id.transform(given)
+    with pytest.raises(UsageError, match="must be a data frame"):
+        PatternFeatures(log="log.csv").fit([1])
     with pytest.raises(UsageError, match="another order"):
         clone(fitted).fit(given, soon[::-1])
     with pytest.raises(UsageError, match="as it was in fit"):

@@ -38,6 +38,9 @@ def walk(folder: Place) -> Iterator[tuple[Place, bool]]:
     paths = {entry.name: folder / entry.name if isinstance(folder, Path) else entry for entry in entries}
     if paths.keys() & _LAKE_FOLDERS:
         refuse_lake_table(folder)
+    if paths.keys() >= {"lattice.arrow", "idlists"}:  # a store, whose Arrow files are no logs
+        yield folder, False
+        return
     stale = stale_files(list(paths.values())) if any(map(_MARKER.fullmatch, paths)) else ()
     for entry in sorted(entries, key=lambda each: each.name):
         path = paths[name := entry.name]

@@ -97,3 +97,10 @@ def test_a_wrong_kind_of_path_is_called_what_it_is(shop, cli, tmp_path):
             shop.update(source)
     with pytest.raises(InputError, match="No such file"):
         shop.update(tmp_path / "nothing")
+
+
+def test_a_store_among_logs_is_left_out(shop, tmp_path, caplog):
+    (tmp_path / "log.csv").write_bytes(SHOP.read_bytes())
+    lattice = parspade.mine(tmp_path, 3, n_jobs=1)
+    assert lattice.query().equals(shop.query()) and f"Left out {shop.path}, as no event logs" in caplog.text
+    assert "kept nowhere" in refusal(lattice.info, batches=True)
