@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 
 from parspade.errors import ParspadeError
 
@@ -29,14 +30,14 @@ _logger = logging.getLogger("parspade")
 
 def keep_as_typed(values: Iterable[object]) -> None:
     """Note users' texts that a message may have without quotes, as it has paths."""
-    texts = (str(each) for each in values if isinstance(each, str | os.PathLike))
+    texts = map(str, takewhile(lambda each: isinstance(each, str | os.PathLike), values))
     for text in filter(_LIKE_A_FLAG.search, texts if _calls else ()):
         for kept in list(_calls.values()):
             kept.add(text)
 
 
 def reworded(message: str) -> str:
-    if not _calls:
+    if NAMES_FLAGS.get() or not _calls:
         return message
     theirs = sorted(set[str]().union(*list(_calls.values())), key=len, reverse=True)
     return re.sub("|".join([*map(re.escape, theirs), _QUOTED, _FLAG]), _as_keyword, message)
