@@ -13,6 +13,7 @@ from parspade.model.labels import clean_customer_ids
 from parspade.model.notation import format_pattern
 from parspade.model.settings import NEVER_REACHED
 from parspade.queries.customers.features import features
+from parspade.queries.customers.listed import ListedFeatures
 from parspade.queries.customers.other_log import read_like
 from parspade.queries.view import View
 from parspade.runtime.allowance import Allowance
@@ -28,7 +29,6 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
 _DEFAULT_SUPPORT = "5%"
 _CONSTRAINTS = {"max_length", "max_events", "max_event_size", "ends_with", "min_gap", "max_gap", "max_window"}
-_FILLER = "9999999999"
 
 
 class PatternFeatures(TransformerMixin, BaseEstimator):
@@ -97,8 +97,10 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
             result = lattice.select_contrast(  # a classifier can use a difference in length too
                 cohorts=cohorts, closed=self.closed, alpha=1, any_length=True, top=keep
             )
-        self.patterns_ = result.table()["pattern"].to_pylist()
-        self._manifest = lattice.snapshot.manifest
+        patterns = result.table()["pattern"].combine_chunks()
+        self.patterns_, self._manifest = patterns.to_pylist(), lattice.snapshot.manifest
+        if ids is None:
+            self._listed = ListedFeatures(patterns, self._manifest)
         return self
 
     @public
@@ -108,10 +110,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
         if _is_log(X, self.log) != (self._customer is not None):
             raise UsageError("X must be as it was in fit: both lists of sequences, or both logs.")
         source, ids, _ = self._rows(X, self._customer)
-        allowance = Allowance(RunOptions(self.n_jobs, memory_limit=self.memory_limit))
-        matrix = (
-            self._of_sequences(source, allowance) if ids is None else self._of_log(source, ids, allowance)
-        )
+        matrix = self._listed.matrix(source) if ids is None else self._of_log(source, ids)
         own = getattr(self, "_sklearn_output_config", {})
         if (output := own.get("transform", get_config()["transform_output"])) == "default":
             return matrix
@@ -143,24 +142,15 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
         kept = pc.is_in(column, every.filter(pc.is_in(_labels(every), _labels(ids))))
         return events[kept.to_numpy()] if hasattr(events, "iloc") else events.filter(kept), ids, customer
 
-    def _of_log(self, events: Any, ids: pa.Array, allowance: Allowance) -> Any:
+    def _of_log(self, events: Any, ids: pa.Array) -> Any:
         """A customer without events gets a row of zeros."""
         matrix, found = sparse.csr_array((0, len(self.patterns_)), dtype=np.int32), pa.array([], pa.string())
         if len(events):
+            allowance = Allowance(RunOptions(self.n_jobs, memory_limit=self.memory_limit))
             view = View(read_like(self._manifest, events, allowance), allowance)
             matrix, found, _ = features(view, self.patterns_, quiet=True)
         matrix.resize(len(found) + 1, len(self.patterns_))
         return matrix[pc.index_in(_labels(ids), found).fill_null(len(found)).to_numpy()]
-
-    def _of_sequences(self, sequences: list[Any], allowance: Allowance) -> Any:
-        # The reader refuses input without events, so it gets one more sequence that has an item.
-        view = View(read_like(self._manifest, [*sequences, [[_FILLER]]], allowance), allowance)
-        matrix, ids, _ = features(view, self.patterns_, quiet=True)
-        # Sequences are numbered from 1, and one without items is no customer.
-        row, found = np.array(ids.to_pylist(), np.int32) - 1, matrix.tocoo()
-        return sparse.csr_array(
-            (found.data, (row[found.row], found.col)), shape=(len(sequences) + 1, len(self.patterns_))
-        )[:-1]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

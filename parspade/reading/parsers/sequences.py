@@ -106,14 +106,17 @@ def _event_numbers(lines: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return ends.searchsorted(starts)
 
 
-def read_lists(sequences: list[Any], source: str, encoder: Encoder) -> None:
-    """An event is a collection of items, or one bare item. Its time is its position."""
+def sequence_lengths(sequences: list[Any], source: str) -> np.ndarray:
     if not all(issubclass(kind, _SEQUENCES) for kind in set(map(type, sequences))):
         number, sequence = next(
             each for each in enumerate(sequences, 1) if not isinstance(each[1], _SEQUENCES)
         )
         raise InputError(f"{source}, sequence {number}: {shown(sequence)} is not a list of events.")
-    lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+    return np.fromiter(map(len, sequences), np.int64, len(sequences))
+
+
+def read_lists(sequences: list[Any], source: str, encoder: Encoder) -> None:
+    lengths = sequence_lengths(sequences, source)
     if (lengths == 3).all() and _are_rows(cells.flattened(sequences)):
         raise InputError(
             f"{source} looks like rows of (customer, time, item), but a list is read as sequences. "
@@ -123,7 +126,10 @@ def read_lists(sequences: list[Any], source: str, encoder: Encoder) -> None:
         _add_lists(sequences[part], lengths[part], part.start, source, encoder)
 
 
-def _add_lists(sequences: list[Any], lengths: np.ndarray, first: int, source: str, encoder: Encoder) -> None:
+def listed_rows(
+    sequences: list[Any], lengths: np.ndarray, source: str
+) -> tuple[np.ndarray, np.ndarray, pa.Array]:
+    """Customers, times and items. An event is a collection of items, or a bare one. Its time is its place."""
     labels, customers = cells.from_objects(cells.flattened(sequences)), owners(lengths).astype(np.int32)
     times = np.arange(1, len(labels) + 1) - offsets_of(lengths)[customers]
     if pa.types.is_large_list(labels.type):
@@ -131,6 +137,11 @@ def _add_lists(sequences: list[Any], lengths: np.ndarray, first: int, source: st
         customers, times, labels = customers[events], times[events], labels.values
     if pa.types.is_nested(labels.type):
         raise InputError(f"{source}: An item must be text or a number, as in [[['a', 'b'], ['c']], ...].")
+    return customers, times, labels
+
+
+def _add_lists(sequences: list[Any], lengths: np.ndarray, first: int, source: str, encoder: Encoder) -> None:
+    customers, times, labels = listed_rows(sequences, lengths, source)
     try:
         encoder.add_sequences(len(lengths), customers, times, lambda items: items.add(labels), source)
     except BadValueError as error:
