@@ -41,12 +41,8 @@ class BorderResult(Result):
         self.top = top
         self.min_count = view.min_count(filters.min_support)
 
-    def __len__(self) -> int:
-        with self._spilling():
-            return self.top if self.top is not None and self.top <= len(self._stored) else super().__len__()
-
     def _total(self) -> int:
-        return self._size
+        return self.top if self.top and self.top <= len(self._stored) else self._size
 
     @cached_property
     def _size(self) -> int:
@@ -70,7 +66,6 @@ class BorderResult(Result):
         occurring = self._among_nodes(View(snapshot, allowance, counted))
         yield from occurring._pages(start, stop)
         passed, pages = len(occurring), self._enumerate(counted)
-        del occurring
         while (stop is None or passed < stop) and (page := next(pages, None)):
             tree, chosen = page
             nodes = by_length_and_items(tree, np.flatnonzero(chosen & (tree.support == 0)))

@@ -50,7 +50,7 @@ class Result(ABC):
 
     @abstractmethod
     def _total(self) -> int:
-        """The number of rows before `top` cuts them."""
+        """The number of rows. Those past `top` needn't be counted."""
 
     @abstractmethod
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
@@ -277,11 +277,11 @@ def readable(**columns: Patterns) -> Page:
     }
 
 
-def to_record_batch(page: Page, as_text: bool = False) -> pa.RecordBatch:
+def to_record_batch(page: Page, as_text: bool = False, numbered: bool = False) -> pa.RecordBatch:
     def convert(patterns: Patterns) -> pa.Array:
         from parspade.queries.formats.rendering import NOTATION, spell_out
 
-        return spell_out(patterns, NOTATION).cast(pa.string()) if as_text else patterns.to_arrow()
+        return spell_out(patterns, NOTATION).cast(pa.string()) if as_text else patterns.to_arrow(numbered)
 
     columns = [convert(column) if isinstance(column, Patterns) else column for column in page.values()]
     return pa.RecordBatch.from_arrays(columns, list(page))

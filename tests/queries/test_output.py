@@ -318,3 +318,10 @@ def test_plots_keep_labels_as_text(tmp_path):
         assert f">{text}" in plot.read_text()
     with pytest.raises(UsageError, match="End its name"):
         run("funnel", store, "end", "--plot", tmp_path / "plot")
+
+
+def test_parquet_holds_only_the_labels_of_its_rows():
+    lattice = parspade.mine([[["open"], ["secret"], ["shut"]]], 1, n_jobs=1)
+    written = pa.BufferReader(exported(lattice.select(exclude="secret"), "parquet"))
+    items = pq.read_table(written, read_dictionary=["pattern.list.element.list.element"])["pattern"]
+    assert items.combine_chunks().flatten().flatten().dictionary.to_pylist() == ["open", "shut"]

@@ -13,7 +13,7 @@ from parspade.kernels.declarations import inline, kernel, reads, spliced, writes
 # which an occurrence may start that ends there, and its customer.
 _EARLIEST, _LATEST, _OPENING, _CUSTOMER = range(4)
 _LEAP_COST = 16  # a leap takes as long as sifting this many events
-_STAMP = 1 << 32
+_STAMP = 1 << 32  # a customer's mark is the stamp less its first end, so a new stamp outdates all marks
 
 
 @kernel(reads(int64), reads(int64), reads(int64), int64, int64, int64, writes(int64, 2))
@@ -53,22 +53,6 @@ def _gallop(values: np.ndarray, place: int, stop: int, least: int) -> int:
 
 
 @inline
-def _mark(
-    ends: np.ndarray,
-    old: int,
-    stop: int,
-    reach: np.ndarray,
-    stamp: int,
-    marks: np.ndarray,
-    firsts: np.ndarray,
-) -> None:
-    """Note each customer's first end: its place, and `stamp` less its event. That beats all older marks."""
-    for place in range(stop - 1, old - 1, -1):
-        customer = reach[ends[place], _CUSTOMER]
-        marks[customer], firsts[customer] = stamp - ends[place], place
-
-
-@inline
 def _sift(events: np.ndarray, owners: np.ndarray, marks: np.ndarray, stamp: int, kept: np.ndarray) -> int:
     """Keep the events that come after their customer's marked end, without a branch to guess wrong."""
     count = np.uint64(0)
@@ -92,7 +76,7 @@ def _extend(
     """After `ends[old:stop]`, write those with one more item, which is in `events`. Returns their stop.
 
     Whichever list is behind leaps ahead, so the shorter one sets the pace. If the events were sifted,
-    `firsts` saves most of the leaping. Otherwise it is empty.
+    `firsts` has the place of each customer's first end, which saves leaps. Otherwise it is empty.
     """
     new, place = stop, 0
     while old < stop:
@@ -173,7 +157,9 @@ def find_occurrences(
             if sifted:
                 if marked != level:
                     marked, stamp = level, stamp + _STAMP
-                    _mark(ends, old, stop, reach, stamp, marks, firsts)
+                    for place in range(stop - 1, old - 1, -1):
+                        customer = reach[ends[place], _CUSTOMER]
+                        marks[customer], firsts[customer] = stamp - ends[place], place
                 owners = item_customers[item_start[item] :]
                 holding = ends[stop : stop + _sift(holding, owners, marks, stamp - same_event, ends[stop:])]
             levels[level + 1] = _extend(

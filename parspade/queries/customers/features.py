@@ -28,7 +28,7 @@ class Features(NamedTuple):
 
 def features(view: View, patterns: Any, as_text: bool = False, quiet: bool = False) -> Features:
     """`patterns` is a table with the column `pattern`, such a column, a list of patterns or one as text."""
-    import_extra("scipy.sparse", "features")
+    import_extra("scipy.sparse", "features")  # before the long part
     matcher = Matcher(view, "A feature matrix")
     patterns = read_patterns(patterns)
     encoded = Patterns.from_arrow(patterns, view.vocabulary)
@@ -51,9 +51,8 @@ def features(view: View, patterns: Any, as_text: bool = False, quiet: bool = Fal
 
 def cells_of(found: Iterable[Occurrences], rows: np.ndarray, patterns: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of the occurrences, column by column. `rows` has each customer's."""
-    start, row = grouped(
-        [(each.pattern.astype(np.int32), rows.take(each.customer)) for each in found], patterns
-    )
+    pairs = [(each.pattern.astype(np.int32), rows.take(each.customer)) for each in found]
+    start, row = grouped(pairs, patterns)
     return row, np.arange(patterns, dtype=np.int32).repeat(np.diff(start))
 
 

@@ -29,26 +29,19 @@ class Occurrences(NamedTuple):
 class Finder:
     """Some patterns, made ready for any number of searches. `barred` items may not lie between two steps."""
 
-    def __init__(
-        self,
-        patterns: Patterns,
-        gaps: Gaps,
-        barred: Sequence[int] = (),
-        every: bool = False,
-        timed: bool = False,
-    ) -> None:
-        self._gaps, self._barred, self._every, self._timed = gaps, list(barred), every, timed
-        self._order = _by_beginning(patterns)
+    def __init__(self, patterns: Patterns, gaps: Gaps, barred: list[int], every: bool, timed: bool) -> None:
+        self._gaps, self._barred, self._every, self._timed = gaps, barred, every, timed
+        # In this order, patterns that begin alike are neighbours.
+        tokens = (2 * patterns.item + np.roll(patterns.joined, 1)).astype(np.int32)
+        spelled = text_array(tokens.view(np.uint8), 4 * patterns.start).view(pa.large_binary())
+        self._order = to_numpy(pc.sort_indices(spelled), np.int64)
         self._patterns = patterns.take(self._order)
         items = len(patterns.vocabulary) + 1  # the last stands for UNKNOWN, and has no rows
         self._sought, self._wanted = self._patterns.item % np.int32(items), np.zeros(items, bool)
         self._wanted[self._sought] = self._wanted[self._barred] = True
 
-    def __len__(self) -> int:
-        return len(self._order)
-
     def search(self, histories: Histories) -> Iterator[Occurrences]:
-        for some in chunks(np.diff(histories.start), ROWS_AT_ONCE) if len(self) else ():
+        for some in chunks(np.diff(histories.start), ROWS_AT_ONCE) if len(self._order) else ():
             for pattern, customer, times in self._search_part(histories.part(some)):
                 yield Occurrences(histories.customers, self._order[pattern], customer + some.start, times)
 
@@ -67,10 +60,8 @@ class Finder:
             barring = item_event[np.isin(item, self._barred)]
             barrier[barring + 1] = barring
             np.maximum.accumulate(barrier, out=barrier)
-        reach, places = (
-            np.empty((len(times), 4), np.int64),
-            position[opens] if self._gaps.by_position else times,
-        )
+        places = position[opens] if self._gaps.by_position else times
+        reach = np.empty((len(times), 4), np.int64)
         measure_reach(first_row.searchsorted(histories.start), places, barrier, *self._gaps[:3], reach)
 
         start, item_event = grouped([(item, item_event.astype(np.int32))], len(self._wanted))
@@ -101,10 +92,3 @@ def grouped(pairs: Sequence[tuple[np.ndarray, np.ndarray]], count: int) -> tuple
     for keys, values in pairs:
         deal(keys, values, cursors, dealt)
     return start, dealt
-
-
-def _by_beginning(patterns: Patterns) -> np.ndarray:
-    """An order in which patterns that begin alike are neighbours."""
-    tokens = (2 * patterns.item + np.roll(patterns.joined, 1)).astype(np.int32)
-    spelled = text_array(tokens.view(np.uint8), 4 * patterns.start).view(pa.large_binary())
-    return to_numpy(pc.sort_indices(spelled), np.int64)

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from parspade.model.arrays import chunks, offsets_of, texts_of, to_numpy
-from parspade.model.clock import NUMBER
 from parspade.model.histories import Histories
 from parspade.model.labels import clean_labels
 from parspade.model.reading import LABEL
@@ -16,48 +15,41 @@ from parspade.queries.customers.features import cells_of, matrix_of
 from parspade.queries.customers.finder import Finder
 from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.patterns.vocabulary import Vocabulary
-from parspade.reading.chunks import Witness
 from parspade.reading.columns.cleaning import find_doubtful
 from parspade.reading.parsers.sequences import listed_rows, sequence_lengths
-from parspade.reading.times.decimals import Ticks
-from parspade.reading.times.periods import bucketed
 from parspade.store.manifest import Manifest
 
 EVENTS_AT_ONCE = 1 << 17
-_SOURCE = "The list"
-_SKIPPED = -1
+_SOURCE, _SKIPPED = "The list", -1
 
 
 class ListedFeatures:
     """Reads and matches sequences as those were that a lattice was mined from."""
 
     def __init__(self, patterns: pa.ListArray, manifest: Manifest) -> None:
-        self._reading = manifest.input_options
+        self._reading, self._columns = manifest.input_options, len(patterns)
         # Items that no pattern has are all the last one. They still make events, which gaps may count.
         labels = patterns.flatten().flatten().unique().to_pylist()
         self._other, vocabulary = len(labels), Vocabulary(texts_of([*labels, ""]))
-        self._numbers = dict.fromkeys(["", *self._reading.ignore_item], _SKIPPED)
-        self._numbers |= {label: number for number, label in enumerate(labels)}
-        self._decimals = max(0, -int(Decimal(self._reading.time_bucket or 1).as_tuple().exponent))
-        gaps = manifest.constraints.gaps(replace(manifest.clock, decimals=self._decimals))
-        self._finder = Finder(Patterns.from_arrow(patterns, vocabulary), gaps)
+        skipped = dict.fromkeys(["", *self._reading.ignore_item], _SKIPPED)
+        self._numbers = skipped | {label: number for number, label in enumerate(labels)}
+        bucket = Decimal(self._reading.time_bucket or 1).normalize()
+        decimals = max(0, -int(bucket.as_tuple().exponent))
+        self._ticks_an_event, self._ticks_a_bucket = 10**decimals, int(bucket.scaleb(decimals))
+        gaps = manifest.constraints.gaps(replace(manifest.clock, decimals=decimals))
+        self._finder = Finder(Patterns.from_arrow(patterns, vocabulary), gaps, [], every=False, timed=False)
 
     def matrix(self, sequences: list[Any]) -> Any:
-        lengths, cells, columns = sequence_lengths(sequences, _SOURCE), [], len(self._finder)
+        lengths, cells = sequence_lengths(sequences, _SOURCE), []
         for part in chunks(lengths, EVENTS_AT_ONCE):
             found = self._finder.search(self._histories(sequences[part], lengths[part]))
-            cells.append(cells_of(found, np.arange(part.start, part.stop, dtype=np.int32), columns))
-        return matrix_of(cells, len(sequences), columns)
+            cells.append(cells_of(found, np.arange(part.start, part.stop, dtype=np.int32), self._columns))
+        return matrix_of(cells, len(sequences), self._columns)
 
     def _histories(self, sequences: list[Any], lengths: np.ndarray) -> Histories:
         customer, time, labels = listed_rows(sequences, lengths, _SOURCE)
-        if self._reading.time_bucket and len(time):
-            ticks = bucketed(
-                Ticks(time), NUMBER, self._reading.time_bucket, None, Witness("1", _SOURCE.__str__)
-            )
-            time = ticks.rescaled(self._decimals, nearest=False)
-        item = self._items(labels)
-        opens = np.ones(len(item), bool)
+        time = time * self._ticks_an_event // self._ticks_a_bucket * self._ticks_a_bucket
+        item, opens = self._items(labels), np.ones(len(time), bool)
         opens[1:] = (time[1:] != time[:-1]) | (customer[1:] != customer[:-1])
         rows = np.unique(opens.cumsum() << 32 | item + 1, return_index=True)[1]
         rows = rows[item[rows] != _SKIPPED]

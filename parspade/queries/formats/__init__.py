@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -74,22 +73,15 @@ def write(result: Result, file: BinaryIO, format: str, limit: int | None = None)
 def _write_parquet(batches: Iterator[Page], file: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
-    def encoded(page: Page) -> pa.RecordBatch:
-        return to_record_batch(
-            {
-                name: each.to_dictionary() if isinstance(each, Patterns) else each
-                for name, each in page.items()
-            }
-        )
-
-    first = next(batches)
     # Labels go in as numbers, which saves hashing them. The stored schema has readers give them as text.
-    schema = base64.b64encode(to_record_batch(first).schema.serialize())
+    first = next(batches)
+    texts, numbered = (to_record_batch(first, numbered=each) for each in (False, True))
     ranged = [name for name, column in first.items() if not isinstance(column, Patterns)]
-    with pq.ParquetWriter(file, encoded(first).schema, store_schema=False, write_statistics=ranged) as writer:
-        writer.add_key_value_metadata({"ARROW:schema": schema})
-        for page in chain([first], batches):
-            writer.write_batch(encoded(page))
+    with pq.ParquetWriter(file, numbered.schema, store_schema=False, write_statistics=ranged) as writer:
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(texts.schema.serialize())})
+        writer.write_batch(numbered)
+        for page in batches:
+            writer.write_batch(to_record_batch(page, numbered=True))
 
 
 def _csv_labels(labels: Text) -> Text:

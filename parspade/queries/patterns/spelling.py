@@ -69,18 +69,14 @@ class Patterns:
     def in_label_order(self) -> "Patterns":
         return self._sort_events(self.vocabulary.rank[self.item])
 
-    def to_arrow(self) -> pa.ListArray:
-        return self._nested(self.vocabulary.short_labels.take(to_arrow(self.item)))
-
-    def to_dictionary(self) -> pa.ListArray:
-        """Like `to_arrow`, with each item as a number among the labels that these patterns have."""
-        used = np.bincount(self.item, minlength=len(self.vocabulary)) > 0
+    def to_arrow(self, numbered: bool = False) -> pa.ListArray:
+        """If `numbered`, the items are a dictionary array, with only the labels that these patterns have."""
+        (first_event, event_start), labels = self.events(), self.vocabulary.short_labels
+        if not numbered:
+            return lists(first_event, lists(event_start, labels.take(to_arrow(self.item))))
+        used = np.bincount(self.item, minlength=len(labels)) > 0
         numbers = to_arrow((used.cumsum(dtype=np.int32) - 1).take(self.item))
-        labels = self.vocabulary.short_labels.filter(to_arrow(used))
-        return self._nested(pa.DictionaryArray.from_arrays(numbers, labels, safe=False))
-
-    def _nested(self, items: pa.Array) -> pa.ListArray:
-        first_event, event_start = self.events()
+        items = pa.DictionaryArray.from_arrays(numbers, labels.filter(to_arrow(used)), safe=False)
         return lists(first_event, lists(event_start, items))
 
     def _sort_events(self, keys: np.ndarray) -> "Patterns":
