@@ -30,21 +30,26 @@ class Pair(NamedTuple):
 
 def on_quest(work: Path) -> Iterator[Pair]:
     source, store = quest(work, 200), work / "calls"
-    lattice, opened = mine(source, SUPPORT, store=store), partial(parspade.open, store, n_jobs=1)
+    lattice = mine(source, SUPPORT, store=store)
+
+    def ask(method: str, *arguments: object, **keywords: object) -> object:
+        return getattr(parspade.open(store, n_jobs=1), method)(*arguments, **keywords)
+
     remine = partial(mine, source, SUPPORT, store=work / "remined")
     patterns = lattice.query(top=20_000)
     items = [pattern[0][0] for pattern in lattice.query(max_length=1)["pattern"].to_pylist()]
-    yield Pair("features of 20,000 patterns", lambda: opened().features(patterns), "the mine", remine, 1)
-    yield Pair("contrast --outcome", lambda: opened().contrast(outcome=items[0]), "the mine", remine, 1.3)
-    yield Pair("query --border --top 10", lambda: opened().query(border=True, top=10), "the mine", remine, 1)
+    yield Pair("features of 20,000 patterns", partial(ask, "features", patterns), "the mine", remine, 1)
+    yield Pair("query --border --top 10", partial(ask, "query", border=True, top=10), "the mine", remine, 1)
 
     groups = {f"group {number}": items[number::50] for number in range(50)}
     short = partial(mine, source, SUPPORT, store=work / "remined", max_length=2)
-    for name, call in {
-        "query --taxonomy": lambda: opened().query(group=groups, max_length=2),
-        "contrast --outcome": lambda: opened().contrast(outcome=items[0], max_length=2),
-    }.items():
-        yield Pair(f"{name} --max-length 2", call, "that mine", short, 1)
+    grouped = partial(ask, "query", group=groups, max_length=2)
+    yield Pair("query --taxonomy --max-length 2", grouped, "that mine", short, 1)
+    # The commoner the outcome, the more findings have to be judged against each other.
+    for name, item in {"median": items[len(items) // 2], "commonest": items[0]}.items():
+        title, contrast = f"contrast --outcome, the {name} item", partial(ask, "contrast", outcome=item)
+        yield Pair(title, contrast, "the mine", remine, 1.3)
+        yield Pair(f"{title}, --max-length 2", partial(contrast, max_length=2), "that mine", short, 1)
 
 
 def on_reference_data(work: Path, data: Path) -> Iterator[Pair]:
@@ -63,7 +68,7 @@ def on_reference_data(work: Path, data: Path) -> Iterator[Pair]:
 
     remine = partial(mine, unpacked("bmswebview2"), 15)
     yield Pair("Parquet output, bmswebview2 at 15", partial(to_parquet, remine()), "the mine", remine, 1)
-    for name, support in {"sign": "5%", "msnbc": "0.5%"}.items():
+    for name, support in {"sign": 37, "msnbc": 318}.items():
         way = partial(maximal, unpacked(name), support)
         title = f"mine --closed, then --maximal, {name} at {support}"
         yield Pair(title, partial(way, True), "a full store", partial(way, False), 1.2)
