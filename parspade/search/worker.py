@@ -189,8 +189,9 @@ class Walker:
         assert not values, f"layouts.WALK takes no {list(values)}"
 
     def _timed_step(self, step: str) -> int:
-        unit, name = (stream, "stream") if "anchors" in self._shared else (timed, "timed")
-        return int(getattr(unit, f"{step}_{name}").load()) if self.job.timed else 0
+        if "anchors" in self._shared:  # even if the window is too wide to rule anything out
+            return int(getattr(stream, f"{step}_stream").load())
+        return int(getattr(timed, f"{step}_timed").load()) if self.job.timed else 0
 
     def _buffers(self, width: int) -> dict[str, np.ndarray]:
         """By the fields of layouts.WALK that point at them."""

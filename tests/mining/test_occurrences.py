@@ -56,6 +56,15 @@ def test_a_count_by_hand():
     assert [found[tuple(map(tuple, text))] for text in ("a", "ab", "ba", "aa")] == [5, 4, 3, 2]
 
 
+@pytest.mark.parametrize("unit", ["time", "events"])
+@pytest.mark.parametrize("limit", ["max_window", "max_gap"])
+def test_a_limit_beyond_the_clock_still_counts_occurrences(tmp_path, limit, unit):
+    limits = {limit: 10**20, "gap_unit": unit, "occurrences": True}
+    assert_exact(lattice := mine(STREAM, 3, store=tmp_path, **limits), STREAM, 3, **limits)
+    lattice.update(oracle.as_table({"unit": (later := {20: {"a"}, 21: {"b"}})}))
+    assert_exact(lattice, {"unit": STREAM["unit"] | later}, 3, **limits)
+
+
 @pytest.mark.parametrize("seed", range(SEEDS * 2))
 def test_mines_and_updates_of_every_kind_equal_brute_force(tmp_path, seed):
     rng = random.Random(seed)
