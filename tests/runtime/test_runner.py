@@ -13,6 +13,9 @@ from checks import assert_exact, columns
 import parspade
 from parspade.errors import InputError
 from parspade.model.reports import Report
+from parspade.reading.files import File
+from parspade.reading.input_options import InputOptions
+from parspade.reading.parsers.dispatch import Dispatcher
 from parspade.runtime import processes
 from parspade.runtime.run import Run, RunOptions
 
@@ -151,6 +154,17 @@ def test_what_a_worker_learns_of_a_file_reaches_the_store(tmp_path, moving, tuni
     lattice = parspade.mine(sorted(tmp_path.glob("*.csv")), 1, store=tmp_path / "store", n_jobs=2)
     assert caplog.text.count("is read as Windows-1252") == 1
     assert lattice.snapshot.manifest.input_options.encoding == "cp1252"
+
+
+def test_a_task_for_a_worker_holds_nothing_that_reading_threads_add_to(tmp_path):
+    """It is pickled while they go on."""
+    dispatcher, sizes = Dispatcher(InputOptions("customer", "time", "item"), False), set()
+    dispatcher.chooser.is_settled = True
+    for number in range(3):
+        (path := tmp_path / f"{number}.csv").write_text(f"customer,time,item,note{number}\nc,1,a,\n")
+        assert list(dispatcher.feeds(File(path.name, path), 1))
+        sizes.add(len(processes.packed(dispatcher)))
+    assert len(sizes) == 1
 
 
 def test_a_bad_row_that_a_worker_meets_is_named(tmp_path, moving):

@@ -93,6 +93,10 @@ class ColumnChooser:
         self.is_settled = options.has_settled_columns
         self._by_names: dict[tuple[str, ...], Columns] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """Tasks on other threads may add answers while this is pickled."""
+        return vars(self) | {"_by_names": {}}
+
     @property
     def mentioned(self) -> list[str]:
         """The names of all columns that the options ask for."""
