@@ -194,7 +194,8 @@ def _forget_workers() -> None:
     _idle.clear()
 
 
-os.register_at_fork(after_in_child=_forget_workers)
+# At its exit, a forked child would have multiprocessing end the workers that it takes for its own.
+os.register_at_fork(before=stop_idle_pool, after_in_child=_forget_workers)
 
 
 def _serve(pipe: Any, parent: int) -> None:

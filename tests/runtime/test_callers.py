@@ -69,6 +69,16 @@ def test_a_sweep_takes_one_core_a_job_unless_it_asks_for_more(tmp_path, caller):
     assert run_script(tmp_path, body) == [[7, 1, 1, 1], [7, 1, 1, 1], [7, 2, 2, processes]]
 
 
+def test_a_forked_child_exits_without_harm_to_its_parent(tmp_path):
+    body = """
+    job({"n_jobs": 2})
+    if os.fork() == 0:
+        sys.exit()
+    os.wait()
+    results = job({"n_jobs": 2})"""
+    assert run_script(tmp_path, body) == [7, 2, 2, 2]
+
+
 def test_a_read_only_dev_shm_leaves_the_work_to_threads(tmp_path):
     prefix = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o ro none /dev/shm && exec "$@"', "sh"]
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
