@@ -119,7 +119,7 @@ def test_expected_bounds_the_mean_over_all_orders(seed):
     manifest, allowance = lattice.snapshot.manifest, Allowance()
     with allowance.running() as (run, _):
         gaps = manifest.constraints.gaps(manifest.clock)
-        log = remainder.Remainder(lattice.snapshot.idlists("A test"), gaps, run)
+        log = remainder.Remainder(lattice.snapshot.idlists("A test"), np.arange(3), gaps, run)
     orders = [dict(zip(times, order, strict=True)) for order in itertools.permutations(events)]
     for pattern in (["a", "a"], ["a", "b"], ["ab", "a"], ["a", "b", "a"]):
         numbered = tuple(tuple(map("abc".index, step)) for step in pattern)
@@ -197,10 +197,18 @@ def test_cores_blocks_memory_and_updates_change_nothing(tmp_path, tuning):
     for part in (0, 1):
         late = {name: dict(list(history.items())[5:]) for name, history in list(database.items())[part::2]}
         lattice.update(oracle.as_table(late), forget=["gone"] if part else None)
-    renumbered = lattice.summary()
-    assert renumbered["pattern"] == expected["pattern"]
+    assert lattice.summary() == expected
     parspade.mine(tmp_path / "store", 200, store=tmp_path / "again")
     assert parspade.summary(tmp_path / "again") == expected
+
+
+def test_the_items_of_ends_with_change_nothing():
+    rng, items = random.Random(0), [f"i{number}" for number in range(100)]
+    patterns = random_patterns(rng, items, 10, sets=True)
+    table = oracle.as_table(noisy_database(rng, patterns, 1000, 0.1, items, events=60, event_size=3))
+    expected = parspade.summary(table, all=True)
+    assert len(expected) >= 10
+    assert parspade.mine(table, 1001, ends_with=items[::7]).summary(all=True) == expected
 
 
 def test_own_limits_take_the_place_of_the_stores():

@@ -39,15 +39,20 @@ def _count_close_pairs(log: Record, customer: int, first: int, stop: int) -> Non
 def copy_histories(address: int, blocks: int, number: np.ndarray, first: int, stop: int, entry: int) -> None:
     """Fill in some customers from their origins, from `entry` on. `number` has the item of each id."""
     log = remainder_at(address, 0)
+    items, opening = int32s(log.item), entry
     for customer in range(first, stop):
         origin = int64s(log.origin)[customer]
         block, place = block_at(blocks, origin >> 32), origin & 0xFFFFFFFF
         source, size = history_span(block, place)
         begin = event = int32s(log.first_event)[customer]
         for i in range(size):
-            int32s(log.item)[entry + i] = number[np.uint32(int32s(source)[i] >> SLOT_SHIFT)]
-            event += int32s(source)[i] & STARTS_GROUP != 0
-            int32s(log.first_entry)[event] = entry + i + 1
+            item, at = number[np.uint32(int32s(source)[i] >> SLOT_SHIFT)], entry + i
+            if int32s(source)[i] & STARTS_GROUP:
+                event, opening = event + 1, at
+            int32s(log.first_entry)[event] = at + 1
+            while at > opening and items[at - 1] > item:  # a store has the items of --ends-with last
+                items[at], at = items[at - 1], at - 1
+            items[at] = item
         entry += size
         times = int64s(block.times + 8 * int32s(block.event_start)[place])
         for i in range(event - begin):

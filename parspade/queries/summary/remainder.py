@@ -21,9 +21,12 @@ MOST_ENTRIES = 2**31 - 1
 
 
 class Remainder:
-    """Customers are in the order of their hashes, so nothing depends on how blocks share them out."""
+    """Customers are in the order of their hashes and items are numbered by `rank`, in that of their labels.
 
-    def __init__(self, idlists: Idlists, gaps: Gaps, run: Run) -> None:
+    So nothing depends on how a store has arranged them.
+    """
+
+    def __init__(self, idlists: Idlists, rank: np.ndarray, gaps: Gaps, run: Run) -> None:
         self.run, self.items = run, len(idlists.item_ids)
         self.map("check", [block.check for block in idlists.blocks if not block.trusted])
         origin, event_start, entry_start = _in_hash_order(idlists)
@@ -41,7 +44,8 @@ class Remainder:
         self.address = self._record.ctypes.data
         self.arrays["first_event"][:], self.arrays["origin"][:] = event_start, origin
         self.arrays["first_entry"][0] = 0
-        copy = partial(kernels.copy_histories, self.address, idlists.records.ctypes.data, idlists.item_of_id)
+        number = rank.astype(np.int32)[idlists.item_of_id]
+        copy = partial(kernels.copy_histories, self.address, idlists.records.ctypes.data, number)
         parts = chunks(np.diff(entry_start), run.tuning.block_entries // 2)
         self.map("copy", [partial(copy, part.start, part.stop, entry_start[part.start]) for part in parts])
         self._list_events(min(entries // run.tuning.block_entries + 1, run.threads))

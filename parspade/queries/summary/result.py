@@ -42,7 +42,7 @@ class SummaryResult(TableResult):
             raise UsageError("--max-window is less than the store's --min-gap, so no two steps fit into it.")
         self._view, self._clock, self._idlists = view, manifest.clock, view.snapshot.idlists("summary")
         with view.allowance.running(("summarize",)) as (run, _):
-            remainder = Remainder(self._idlists, gaps, run)
+            remainder = Remainder(self._idlists, view.vocabulary.rank, gaps, run)
             choice = Choice(remainder, max(top, USUAL_ROWS), keep_events=every)
         listed = choice.listed[:top]
         rows = choice.taken if all else listed
@@ -100,6 +100,6 @@ class SummaryResult(TableResult):
 def _spelled(view: View, rows: list[Row]) -> Patterns:
     steps = [step for row in rows for step in row.pattern]
     lengths = np.array([sum(map(len, row.pattern)) for row in rows], np.int64)
-    items = np.array([item for step in steps for item in step], np.int32)
+    items = view.vocabulary.rank.argsort()[[item for step in steps for item in step]].astype(np.int32)
     together = np.array([item != step[-1] for step in steps for item in step], bool)
-    return Patterns(view.vocabulary, offsets_of(lengths), items, together).in_label_order()
+    return Patterns(view.vocabulary, offsets_of(lengths), items, together)
