@@ -2,6 +2,7 @@
 
 import io
 import random
+import zipfile
 
 import numpy as np
 import oracle
@@ -111,6 +112,34 @@ def test_what_cannot_spill_is_refused_with_what_it_needs(tmp_path, monkeypatch):
     (tmp_path / "log.json").write_text('[{"customer": 1, "time": 1, "item": "a"}' + " " * (11 << 20) + "]")
     with pytest.raises(LimitError, match=r"needs 55 MB of memory for .*log\.json"):
         parspade.mine(tmp_path / "log.json", 1, memory_limit="220M", n_jobs=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "repeated"),
+    [("log.spmf", "1 -1 -2\n", "1 -1 "), ("log.csv", 'customer,time,item\n"', "a,1,b")],
+)
+def test_a_line_too_long_for_the_memory_is_refused(tmp_path, name, head, repeated):
+    (tmp_path / name).write_text(head + repeated * (4 << 20))
+    with pytest.raises(LimitError, match=r"line 2: This row is very long.*Raise"):
+        parspade.mine(tmp_path / name, 1, memory_limit="220M", n_jobs=1)
+
+
+def test_a_huge_batch_late_in_an_arrow_stream_is_refused(tmp_path):
+    table = pa.table(dict.fromkeys(("customer", "time", "item"), np.zeros(3 << 20, np.int64)))
+    with pa.ipc.new_stream(tmp_path / "log.arrows", table.schema) as writer:
+        writer.write_table(table.slice(0, 10))
+        writer.write_table(table)
+    with pytest.raises(LimitError, match=r"needs 72 MB of memory for .*log\.arrows"):
+        parspade.mine(tmp_path / "log.arrows", 1, memory_limit="220M", n_jobs=1)
+
+
+def test_a_workbook_is_judged_by_its_unpacked_size(tmp_path):
+    with zipfile.ZipFile(tmp_path / "log.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("[Content_Types].xml", "")
+        archive.writestr("xl/workbook.xml", "")
+        archive.writestr("xl/worksheets/sheet1.xml", " " * (30 << 20))
+    with pytest.raises(LimitError, match=r"needs 60 MB of memory for .*log\.xlsx"):
+        parspade.mine(tmp_path / "log.xlsx", 1, memory_limit="220M", n_jobs=1)
 
 
 def test_a_handle_keeps_its_run_options(tmp_path):

@@ -1,5 +1,6 @@
 """Parquet files, Arrow files and data frames."""
 
+import io
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -216,6 +217,20 @@ def _stream_table(
     return Table(_heading(routes, first_rows), pieces)
 
 
+class _Guarded(io.RawIOBase):
+    """A stream has no list of its batches. Arrow reads each with one call, which tells its size."""
+
+    def __init__(self, source: pa.NativeFile, require: Callable[[int], None]) -> None:
+        self._source, self._require = source, require
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> Any:
+        self._require(size := min(size, self._source.size() - self._source.tell()))
+        return self._source.read_buffer(size)
+
+
 def read_arrow(file: File, named: list[str], require: Callable[[int], None]) -> Table:
     options = pa.ipc.IpcReadOptions(use_threads=False)
     with file.reporting_damage("Arrow file"):
@@ -226,7 +241,7 @@ def read_arrow(file: File, named: list[str], require: Callable[[int], None]) -> 
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             source.seek(0)
-            reader = batches = pa.ipc.open_stream(source, options=options)
+            reader = batches = pa.ipc.open_stream(_Guarded(source, require), options=options)
 
     return _stream_table(
         reader.schema, iter(batches), partial(file.reporting_damage, "Arrow file"), named, check=True

@@ -30,7 +30,7 @@ from parspade.runtime.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _COLUMN_OPTIONS = ("customer", "time", "item", "item_name", "sequence")
-_WORKBOOK_FACTOR, _JSON_FACTOR = 10, 5  # for each byte of a file that is read whole, the memory to ask for
+_JSON_FACTOR = 5  # for each byte of a file that is read whole, the memory to ask for
 
 
 class Feed(NamedTuple):
@@ -94,9 +94,9 @@ class Dispatcher:
         if (given := self._options.input_format) not in (None, file.binary_format):
             raise InputError(f"{file.name} is in the {file.binary_format} format, not {given}.")
         if file.binary_format == "xlsx":
-            from parspade.reading.parsers.workbooks import read_workbook
+            from parspade.reading.parsers.workbooks import bytes_to_read, read_workbook
 
-            self._require(file, _WORKBOOK_FACTOR * file.size)
+            self._require(file, bytes_to_read(file))
             return [*read_workbook(file, self.chooser)]
         from parspade.reading.parsers.columnar import read_arrow, read_parquet
 
@@ -120,10 +120,12 @@ class Dispatcher:
                 return []
             raise InputError(f"{name} is empty.")
         first_line = text.first_lines(1)[0]
+        text.workspace = self._workspace
         if layout := self._layouts.get(first_line):
             return [layout.table(text)]
         kind = options.input_format or text_format(text, file, self.chooser)
         if kind == "spmf":
+            text.row_factor //= 2  # an item has more bytes there
             return [
                 self._without_columns(
                     name, lambda share: (Feed(read, text.splittable) for read in spmf_readers(text, share))

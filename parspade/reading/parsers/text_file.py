@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from parspade.errors import InputError
+from parspade.errors import InputError, LimitError
 from parspade.model.arrays import text_array
 from parspade.reading.files import File
 from parspade.reading.input_options import InputOptions
+from parspade.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,8 @@ class TextFile:
         self._said = set() if said is None else said
         self.name, self._file, self._options = file.name, file, options
         self._decoded, self._skipped = False, 0  # the bytes of a byte-order mark
+        self.workspace: Workspace | None = None
+        self.row_factor = 12  # for each byte of a long row, the memory to ask it for
         self._reading = self._read(check)
         self.head = b""
         for piece in self._reading:
@@ -155,6 +158,8 @@ class TextFile:
             # A long row is searched for its end again only once it has doubled, which keeps the time linear.
             if not waited or (piece is not None and waited < min(len(rest), LONGEST_ROW - len(rest))):
                 continue
+            if len(rest) > BLOCK_BYTES:
+                self._require_row(start, len(rest) + waited)
             data, waiting, waited = b"".join([rest, *waiting]) if rest else waiting[-1], [], 0
             size = self._row_end(row_end, data, start)
             if size:
@@ -172,6 +177,14 @@ class TextFile:
             if self._row_end(row_end, data, start) < len(data):
                 raise self.error(start, "A quote opens in this row and is never closed.")
             yield start, data, len(data)
+
+    def _require_row(self, start: int, size: int) -> None:
+        if self.workspace:
+            try:
+                self.workspace.require(self.row_factor * size, f"the {size >> 20} MB read so far")
+            except LimitError as error:
+                problem = f"This row is very long, or has an unclosed quote. {error}"
+                raise LimitError(str(self.error(start, problem))) from None
 
     def _row_end(self, row_end: Callable[[bytes], int], data: bytes, start: int) -> int:
         try:

@@ -1,6 +1,7 @@
 """Spreadsheets."""
 
 import logging
+import zipfile
 from collections.abc import Iterator
 from functools import partial
 
@@ -22,6 +23,15 @@ from parspade.reading.parsers.excerpts import (
 )
 
 log = logging.getLogger(__name__)
+
+
+def bytes_to_read(file: File) -> int:
+    """The memory to ask for. Reading takes about three times the unpacked XML, however well that packs."""
+    try:
+        with zipfile.ZipFile(file.path) as archive:
+            return 2 * sum(each.file_size for each in archive.infolist())
+    except zipfile.BadZipFile:
+        return 10 * file.size  # .xls isn't packed, and spends few bytes on a cell
 
 
 def read_workbook(file: File, chooser: ColumnChooser) -> list[Table]:
