@@ -42,25 +42,24 @@ class BorderResult(Result):
         self.min_count = view.min_count(filters.min_support)
 
     def _total(self) -> int:
-        return self.top if self.top and self.top <= len(self._stored) else self._size
+        return self._size
 
     @cached_property
     def _size(self) -> int:
-        return sum(int(np.count_nonzero(chosen)) for _, chosen in self._enumerate(self.view.tree))
-
-    @cached_property
-    def _stored(self) -> PatternResult:
-        return self._among_nodes(self.view)
+        size, pages = 0, self._enumerate(self.view.tree)
+        while (self.top is None or size < self.top) and (page := next(pages, None)):
+            size += int(np.count_nonzero(page[1]))
+        return size
 
     def _pages(self, start: int, stop: int | None) -> Iterator[Page]:
         from parspade.mining.derived import mine_again
 
         snapshot, allowance, stored = self.view.snapshot, self.view.allowance, self.view.tree
         floor = 1  # a support that all of the wanted rows have, if anybody has them
-        if stop and stop <= len(self._stored):
-            floor = int(stored.support[contenders(stored.support, self._stored.chosen, stop)].min())
+        if stop and stop <= len(near := self._among_nodes(self.view)):
+            floor = int(stored.support[contenders(stored.support, near.chosen, stop)].min())
             if floor > stored.ceiling.max(initial=0, where=stored.support >= self.min_count):
-                yield from self._stored._pages(start, stop)
+                yield from near._pages(start, stop)
                 return
         counted = mine_again(snapshot, allowance, self.min_count, floor, self.filters.max_length)
         occurring = self._among_nodes(View(snapshot, allowance, counted))
