@@ -149,6 +149,8 @@ def test_an_item_may_be_named_pattern(shop, tmp_path):
         ("c => d\n", "=> is for rules"),
         ("c -1 #SUP: 2\n", "SPMF"),
         ("support  confidence  lift  rule\n      2       1.000  1.000  c => d\n", "for people to read"),
+        ("step  customers  pattern\n   1          2  c\n", "for people to read"),
+        ("customer  times   pattern\nada       1 -> 2  c -> d\n", "for people to read"),
         ('{"customer": "ada"}\n', "no column 'pattern'"),
         ('{"pattern": [[]]}\n', "at least one event"),
         ('{"pattern": \n', "Expecting value"),

@@ -14,7 +14,7 @@ from parspade.queries.customers.listing import Events, patterns_to_arrow, read_p
 
 _SIDES = ("antecedent", "consequent")
 _CSV_HEADER = re.compile(r'(?i)^(?!.*->)(?:.*?[,;\t])?? *"?(pattern|antecedent)"? *(?:[,;\t]|$)')
-_TABLE_HEADER = re.compile(r" *support(?:  +\w+)+ *")
+_TABLE_HEADER = re.compile(r" *(?:support(?:  +\w+)+|(?:\w+  +)+pattern(?:  +\w+)*) *")
 _REMEDY = "Write one pattern a line, or save a query or rules as .csv, .jsonl or .parquet."
 
 
@@ -58,7 +58,7 @@ def _contents(path: Path) -> Any:
         return _of_rules(*(side.to_pylist() for side in read_columns(path, *_SIDES)[:2]))
     if lines and _TABLE_HEADER.fullmatch(lines[0]):
         *numbers, last = lines[0].split()
-        if last != "pattern":
+        if (numbers[0], last) != ("support", "pattern"):  # other tables have spaces inside their cells
             raise UsageError("It is a table for people to read")
         return [line.split(None, len(numbers))[-1] for line in lines[1:]]
     if lines and " #SUP: " in lines[0]:
