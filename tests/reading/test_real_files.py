@@ -29,7 +29,7 @@ from test_reading import (
 import parspade
 from parspade.errors import InputError, UsageError
 from parspade.model.reading import Reading
-from parspade.model.settings import Threshold
+from parspade.model.settings import Constraints, Threshold
 from parspade.model.tree import seed_tree
 from parspade.reading.columns.cleaning import spelled_as_in
 from parspade.reading.finding import FileFinder
@@ -222,7 +222,7 @@ def test_a_refusal_names_the_option_that_suits_the_shape(read, content, advice):
 def test_hints(caplog, labels, threshold, hint):
     threshold = Threshold.parse(threshold)
     tree = seed_tree(pa.array(labels, pa.large_string()), np.array([1, 1, 2]), threshold.min_count(4), 0)
-    give_hints(tree, threshold, 4, Reading(item="page"))
+    give_hints(tree, threshold, 4, 4, Reading(item="page"), Constraints())
     assert hint in caplog.text if hint else not caplog.text
 
 
