@@ -162,6 +162,14 @@ def test_planted_patterns_are_the_rows_and_a_shuffle_has_none(sets, caplog):
     ]
 
 
+def test_patterns_are_found_among_few_items_whose_pairs_are_all_common():
+    rng, items = random.Random(0), [f"i{number}" for number in range(40)]
+    patterns = random_patterns(rng, items, 10, sets=False)
+    database = noisy_database(rng, patterns, 2000, 0.04, items, events=50, event_size=3)
+    found = parspade.summary(oracle.as_table(database))["pattern"].to_pylist()
+    assert sum(pattern in found for pattern in patterns) >= 7
+
+
 def test_patterns_that_share_a_pair_are_told_apart():
     patterns = [[[item] for item in text] for text in ("abcdef", "ghabij")]
     database = noisy_database(

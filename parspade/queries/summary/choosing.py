@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parspade.kernels.summarize.layout import EVIDENCE, EXPECTED, GAPS
-from parspade.queries.summary.growing import LEAST_EVIDENCE, Candidate, Grower
+from parspade.queries.summary.growing import Candidate, Grower
 from parspade.queries.summary.remainder import Pattern, Remainder
 
 _WAVE = 16  # the most seeds that grow at once. Results would change with it, so it can't follow the cores.
@@ -52,7 +52,7 @@ class Choice:
     def _rows(self, queue: Queue) -> Iterator[Row]:
         size = 2
         while queue:
-            least = max(LEAST_EVIDENCE, -queue[0][0] / 2)
+            least = max(self._grower.least_evidence, -queue[0][0] / 2)
             seeds = _next_wave(queue, size, least)
             tasks = [partial(self._grower.grow, seed, least) for _, seed in seeds]
             grown = self._log.map("grow", tasks, self._grower.bytes_each)
@@ -61,7 +61,7 @@ class Choice:
                 zip(seeds, grown, strict=True), key=lambda each: -each[1].score
             ):
                 if best.pattern == seed and (evidence := best.figures[EVIDENCE]) < least:
-                    if evidence >= LEAST_EVIDENCE:
+                    if evidence >= self._grower.least_evidence:
                         heapq.heappush(queue, (-evidence, seed))
                 elif best.score > 0:
                     heapq.heappush(queue, (priority, seed))  # it may be part of other patterns too

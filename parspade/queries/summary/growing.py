@@ -12,7 +12,7 @@ from parspade.model.arrays import chunks
 from parspade.queries.summary.remainder import Pattern, Remainder
 from parspade.runtime.tasks import give_up_if_cancelled
 
-LEAST_EVIDENCE = 6.0  # of a pair that is worth growing
+_LUCKY_SEEDS, _EVIDENCE_RANGE = 200, (2.5, 6.0)  # of the pairs that are worth growing
 MOST_ITEMS = 24  # in a pattern
 _FOLLOWERS, _SEEDS = 8, 4096  # the most pairs that are kept: of one first item, and in all
 _ENOUGH_EVIDENCE = 1000  # a pair with more grows on a part of the log that has about so much
@@ -31,7 +31,10 @@ class Candidate(NamedTuple):
 class Grower:
     def __init__(self, log: Remainder) -> None:
         self.log, self.bytes_each = log, NOTE.itemsize * log.items
-        self._item_cost = np.log(2 * int(np.count_nonzero(log.arrays["list_size"])) or 1)
+        items = max(1, int(np.count_nonzero(log.arrays["list_size"])))
+        self._item_cost = np.log(2 * items)
+        # With few items, any pair is common by chance. But pairs are few, so weak ones can be tried.
+        self.least_evidence = float(np.clip(np.log(items**2 / _LUCKY_SEEDS), *_EVIDENCE_RANGE))
 
     def score(self, pattern: Pattern, figures: np.ndarray) -> float:
         """The evidence, less an allowance for all the patterns and gaps that might have been lucky."""
@@ -51,9 +54,9 @@ class Grower:
     def _pairs(self, items: slice) -> np.ndarray:
         """Rows of evidence, second item and first item."""
         notes, lists = np.zeros(self.log.items + 2, NOTE), self.log.arrays["lists"][:, None]
-        best = np.full((items.stop - items.start, _FOLLOWERS, 2), LEAST_EVIDENCE)
+        best = np.full((items.stop - items.start, _FOLLOWERS, 2), self.least_evidence)
         kernels.survey_pairs(self.log.address, lists, items.start, notes.ctypes.data, best)
-        kept = best[..., 0] > LEAST_EVIDENCE
+        kept = best[..., 0] > self.least_evidence
         return _strongest(np.column_stack((best[kept], items.start + kept.nonzero()[0])))
 
     def grow(self, seed: Pattern, least: float) -> Candidate:
