@@ -18,7 +18,9 @@ from parspade.scaling.timing import Costs
 @pytest.fixture(autouse=True)
 def messages_as_written():
     """With flags, so that a test of a message serves both ways to call. tests/python has the keywords."""
-    NAMES_FLAGS.set(True)
+    before = NAMES_FLAGS.set(True)
+    yield
+    NAMES_FLAGS.reset(before)
 
 
 @pytest.fixture

@@ -146,3 +146,9 @@ def test_cohorts_from_frames(visits):
 def test_unclear_cohorts_are_refused(visits, cohorts, message):
     with pytest.raises(InputError, match=message):
         visits.funnel("a", cohorts=cohorts)
+
+
+def test_a_character_that_the_font_lacks_gives_one_notice(cli, tmp_path):
+    parspade.mine([[["緑茶"], ["牛乳"]]], 1, store=tmp_path / "store")
+    errors = cli("funnel", "store", "緑茶 -> 牛乳", "--plot", "funnel.png").stderr
+    assert errors.count("font") == 2 and "Glyph" not in errors

@@ -124,9 +124,12 @@ def test_a_line_too_long_for_the_memory_is_refused(tmp_path, name, head, repeate
         parspade.mine(tmp_path / name, 1, memory_limit="220M", n_jobs=1)
 
 
-def test_a_huge_batch_late_in_an_arrow_stream_is_refused(tmp_path):
+@pytest.mark.parametrize("compression", [None, "lz4", "zstd"])
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_stream, pa.ipc.new_file])
+def test_a_huge_batch_late_in_an_arrow_file_is_refused(tmp_path, new_writer, compression):
     table = pa.table(dict.fromkeys(("customer", "time", "item"), np.zeros(3 << 20, np.int64)))
-    with pa.ipc.new_stream(tmp_path / "log.arrows", table.schema) as writer:
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with new_writer(tmp_path / "log.arrows", table.schema, options=options) as writer:
         writer.write_table(table.slice(0, 10))
         writer.write_table(table)
     with pytest.raises(LimitError, match=r"needs 72 MB of memory for .*log\.arrows"):

@@ -164,3 +164,13 @@ def test_the_ledger_of_format_3_keeps_its_meaning():
     lattice = parspade.open(shutil.copytree(STORES / "v3", "store"))
     lattice.update(oracle.as_table({"gone": {21: {"a"}, 22: {"b", "spam"}}}), retract=2)
     assert_exact(lattice, DATABASE | {"gone": {22: {"b"}}}, 3)
+
+
+def test_a_stream_of_format_3_keeps_its_meaning():
+    """That store has a, b and c at the times 0 to 29 in turn, from two frames without a customer."""
+    lattice = parspade.open(shutil.copytree(STORES / "v3-stream", "store"))
+    settings = {"max_window": 4, "occurrences": True}
+    assert_exact(lattice, {"all": {time: {"abc"[time % 3]} for time in range(30)}}, 3, **settings)
+    Path("more.csv").write_text("time,item\n30,a\n31,b\n")
+    lattice.update("more.csv")
+    assert_exact(lattice, {"all": {time: {"abc"[time % 3]} for time in range(32)}}, 3, **settings)

@@ -1,7 +1,9 @@
 """Funnels and contrasts as pictures."""
 
 import io
+import logging
 import textwrap
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +22,8 @@ from parspade.runtime.drafts import draft_of
 if TYPE_CHECKING:
     from parspade.queries.cohorts.contrast import ContrastResult
     from parspade.queries.customers.funnel import FunnelResult
+
+log = logging.getLogger(__name__)
 
 _MOST_PATTERNS = 20
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6D31", "#666666")
@@ -42,8 +46,11 @@ def figure_for(path: Path | None, width: float, height: float) -> Iterator[Figur
         figure = _ShownFigure(figsize=(width, min(height, 200)), layout="constrained")
         yield figure
         if path:
-            with draft_of(path) as draft:
+            with draft_of(path) as draft, warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
                 figure.savefig(draft, dpi=130)
+            if any("missing from" in str(each.message) for each in caught):  # one for each character
+                log.warning("The plot's font lacks some characters. Set font.family in your matplotlibrc.")
 
 
 def _label(text: str, width: int = 44) -> str:

@@ -42,6 +42,7 @@ from parspade.reading.parsers.nested import (
     routes_of_values,
 )
 
+_LZ4_MAGIC, _ZSTD_MAGIC, _MOST_BUFFER_BYTES = 0x184D2204, 0xFD2FB528, 1 << 40
 _SHARED_GROUP_ROWS = 8 * EXCERPT_ROWS
 _SAMPLE_OBJECTS = 100
 _TEXT_ROWS, _SHORT_TEXT_BYTES = 1 << 15, 100
@@ -218,7 +219,7 @@ def _stream_table(
 
 
 class _Guarded(io.RawIOBase):
-    """A stream has no list of its batches. Arrow reads each with one call, which tells its size."""
+    """Arrow reads a batch with one call, so that is where its size can be known."""
 
     def __init__(self, source: pa.NativeFile, require: Callable[[int], None]) -> None:
         self._source, self._require = source, require
@@ -226,9 +227,22 @@ class _Guarded(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._source.seek(offset, whence)
+
     def read(self, size: int = -1) -> Any:
         self._require(size := min(size, self._source.size() - self._source.tell()))
-        return self._source.read_buffer(size)
+        data = self._source.read_buffer(size)
+        self._require(size + _unpacked_size(data))
+        return data
+
+
+def _unpacked_size(batch: pa.Buffer) -> int:
+    """A compressed buffer begins on a word with its unpacked size, and an LZ4 or Zstandard frame follows."""
+    words = np.frombuffer(batch, "<u8", batch.size // 8)
+    low, high = words[1:].view("<u4").reshape(-1, 2).T
+    sizes = words[:-1][((low == _LZ4_MAGIC) | (low == _ZSTD_MAGIC)) & (high > 0)]
+    return int(sizes[sizes < _MOST_BUFFER_BYTES].sum())
 
 
 def read_arrow(file: File, named: list[str], require: Callable[[int], None]) -> Table:
@@ -236,8 +250,7 @@ def read_arrow(file: File, named: list[str], require: Callable[[int], None]) -> 
     with file.reporting_damage("Arrow file"):
         source = pa.OSFile(os.fsencode(file.path))  # a mapped file that shrinks kills the process
         if source.read_at(6, 0) == b"ARROW1":
-            reader = pa.ipc.open_file(source, options=options)
-            require(file.size // max(reader.num_record_batches, 1))
+            reader = pa.ipc.open_file(_Guarded(source, require), options=options)
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             source.seek(0)
