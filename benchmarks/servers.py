@@ -1,4 +1,4 @@
-"""Large runs: two cores against one, many workers, reading, a memory limit, resuming, and Dask."""
+"""Large runs: many workers, reading, a memory limit, resuming, and Dask."""
 
 import argparse
 import contextlib
@@ -20,7 +20,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from measure import megabytes, run_child
+from measure import megabytes
 from workbench import median_seconds, ms, quest, run_sections, show, split_quest
 
 import parspade
@@ -78,25 +78,6 @@ def mine(source: Path, support: str, store: Path, *options: object, **keywords: 
 def _same_nodes(*stores: Path) -> bool:
     one, other = (parspade.open(store).snapshot.tree.columns for store in stores)
     return all(np.array_equal(one[name], other[name]) for name in one)
-
-
-def cores(work: Path, options: argparse.Namespace) -> None:
-    """An update. The mines are `parspade scaling`'s to measure."""
-    original, increment = split_quest(work, 1000, "5%")
-    mine(original, "0.1%", work / "store")
-    times: dict[int, list[float]] = {1: [], 2: []}
-    for _, jobs in itertools.product(range(options.repeats), times):
-        shutil.rmtree(work / "copy", ignore_errors=True)
-        shutil.copytree(work / "store", work / "copy", copy_function=os.link)
-        os.sync()
-        times[jobs].append(
-            run_child([sys.executable, "-m", "parspade", "update", work / "copy", increment], jobs).seconds
-        )
-    one, two = map(statistics.median, times.values())
-    show(
-        ["whole command", "one core", "two cores", "ratio"],
-        [["5% update of C1000.T10 at 0.1%", ms(one), ms(two), f"{one / two:.2f}x"]],
-    )
 
 
 def many(work: Path, options: argparse.Namespace) -> None:
@@ -238,5 +219,5 @@ def dask(work: Path, options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     run_sections(
         __doc__,
-        {section.__name__: section for section in (cores, many, reading, memory, billion, resume, dask)},
+        {section.__name__: section for section in (many, reading, memory, billion, resume, dask)},
     )

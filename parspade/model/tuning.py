@@ -23,7 +23,7 @@ class Tuning:
     # A later task must repeat the way down to the classes that it takes over. Do this many times that first.
     work_per_approach: int = 6
     # Worker processes take over from threads if a search seems to have this long to go, or has run this long.
-    worth_starting_seconds: float = 3.0
+    worth_starting_seconds: float = 10.0
     worth_moving_seconds: float = 0.3  # they take over reading and indexing if that seems to save this much
     worth_sharing_seconds: float = 0.03  # one thread searches alone for this long
     patience_seconds: float = 0  # how long to wait for them, instead of searching meanwhile

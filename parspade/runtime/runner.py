@@ -74,9 +74,10 @@ class Runner:
             return min(threads.size(), pool.threads_beside(cores, portable) if pool else cores)
 
         def home(pool: Pool | None, portable: bool) -> Pool | None:
-            if pool and portable and held[pool] < pool.places(cores):
+            # While tasks move between threads and processes, the old ones keep their cores until they end.
+            if pool and portable and held[pool] < pool.places(cores - max(held[threads] - 1, 0)):
                 return pool
-            return threads if held[threads] < beside(pool, portable) else None
+            return threads if (held[threads] if pool else len(running)) < beside(pool, portable) else None
 
         try:
             while True:

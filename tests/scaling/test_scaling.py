@@ -132,6 +132,12 @@ def test_a_long_stage_moves_to_processes_which_have_locks_of_their_own(clock, tm
     assert starts(1 / 64) == [number / 64 for number in range(8)]
 
 
+def test_threads_and_processes_together_keep_to_the_cores(clock, tmp_path):
+    apart = {"apart": Workspace(tmp_path, 1 << 30), "most_threads": 3}
+    starts, _ = rehearse(clock, 4, [(1,), (9,), (9,)] + [(2,)] * 30, Costs(worker_start=1), **apart)
+    assert starts[:8] == [0, 0, 0, 1, 3, 3, 5, 5]
+
+
 def test_the_disk_is_a_limit():
     rehearsed = timing(("write", 0, 1), written={"write": 500}, disk_seconds=0.5)
     assert project(rehearsed, Costs(disk_bytes_per_second=10**6)).seconds["write"] == 0.5
