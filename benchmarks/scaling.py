@@ -102,7 +102,7 @@ def many(work: Path, options: argparse.Namespace) -> None:
     rows, costs = [], measure_costs(work, 1 << 30)
     for name, source, support in (
         ("C4200.T10 as CSV at 2%", quest(work, 4200, ending="csv"), "2%"),
-        ("C4200.T10 at 0.004%", quest(work, 4200), "0.004%"),
+        ("C4200.T10 at 0.0035%", quest(work, 4200), "0.0035%"),
     ):
         one, rehearsed = side_by_side(work, source, support, [None, 64], costs)
         disks = costs, costs._replace(disk_bytes_per_second=math.inf)

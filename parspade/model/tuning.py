@@ -24,7 +24,7 @@ class Tuning:
     work_per_approach: int = 6
     # Worker processes take over from threads if a search seems to have this long to go, or has run this long.
     worth_starting_seconds: float = 10.0
-    worth_moving_seconds: float = 0.6  # they take over reading and indexing if that seems to save this much
+    worth_moving_seconds: float = 0.6  # they take over any stage if that seems to save this much
     worth_sharing_seconds: float = 0.03  # one thread searches alone for this long
     patience_seconds: float = 0  # how long to wait for them, instead of searching meanwhile
     long_search_seconds: float = 10.0  # after this, a search looks for a reason to give

@@ -64,7 +64,7 @@ class Receipts:
         name, files = self._prefix + name, harvest.files()
         if name not in self._paths and files and all(files):
             arrays = {"harvest": np.frombuffer(packed(harvest), np.uint8)}
-            self._paths[name] = path = write_sealed(self._folder, name, arrays)[0]
+            self._paths[name] = path = write_sealed(self._folder, name, arrays)
             path.chmod(0o600)
 
     def clear(self) -> None:

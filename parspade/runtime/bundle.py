@@ -95,14 +95,11 @@ def read_bundle(content: pa.Buffer) -> dict[str, np.ndarray]:
     return {name: to_numpy(batch.column(name).values) for name in batch.schema.names}
 
 
-def write_sealed(
-    folder: Path, name: str, arrays: dict[str, np.ndarray]
-) -> tuple[Path, dict[str, np.ndarray]]:
-    """Write a bundle whose file name ends in its checksum. Returns its path and its mapped arrays."""
+def write_sealed(folder: Path, name: str, arrays: dict[str, np.ndarray]) -> Path:
+    """Write a bundle whose file name ends in its checksum."""
     draft = folder / f"{os.urandom(8).hex()}.draft"
     write_bundle(draft, arrays)
-    content = map_file(draft)
-    return draft.replace(sealed_path(folder, name, xxhash.xxh3_64_intdigest(content))), read_bundle(content)
+    return draft.replace(sealed_path(folder, name, xxhash.xxh3_64_intdigest(map_file(draft))))
 
 
 def read_sealed(path: Path) -> dict[str, np.ndarray] | None:

@@ -50,6 +50,6 @@ class Parcel:
                 parcel._layout[key] = array.dtype.str, len(array), offset
                 parts += [np.ascontiguousarray(array).view(np.uint8), _PADDING[: -array.nbytes % 8]]
                 offset += array.nbytes + len(parts[-1])
-        path = write_sealed(folder, name, {"bytes": np.concatenate(parts)})[0]
+        path = write_sealed(folder, name, {"bytes": np.concatenate(parts)})
         for parcel in parcels:
             parcel.path, parcel._arrays = path, None

@@ -9,7 +9,7 @@ import xxhash
 
 from parspade.model.arrays import offsets_of
 from parspade.model.layouts import NODE_FIELDS
-from parspade.runtime.bundle import read_sealed, seal_of, sealed_path, write_sealed
+from parspade.runtime.bundle import map_file, read_bundle, read_sealed, seal_of, sealed_path, write_sealed
 from parspade.search.merge import Finding, Growth
 from parspade.search.worker import NODES_NAME
 
@@ -68,7 +68,7 @@ class Journal:
             "patches": np.concatenate([task.patches for task in tasks]).ravel(),
         }
         growth.found[self._saved_tasks :] = self._tasks_in(
-            write_sealed(self._folder, self._next_name(), arrays)[1]
+            read_bundle(map_file(write_sealed(self._folder, self._next_name(), arrays)))
         )
         self._mark_saved()
 

@@ -24,6 +24,8 @@ from parspade.store.idlists import Idlists
 
 # A search is shared at once if it is to read this many.
 _WORTH_SHARING_HISTORIES = 100_000
+# Saving its nodes, a task holds Python's lock for a fiftieth of its time, and the main thread needs it too.
+_MOST_THREADS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,7 +109,11 @@ class Search:
         elapsed = run.report.now() - self._began
         if self._pool is None:
             left = elapsed * (1 - done) / max(done, 0.01) if elapsed > 0.2 else 0
-            if max(elapsed, left) >= run.tuning.worth_starting_seconds:
+            gain = left * (1 - _MOST_THREADS / run.workers)
+            if (
+                max(elapsed, left) >= run.tuning.worth_starting_seconds
+                or gain > run.tuning.worth_moving_seconds
+            ):
                 run.start_workers()
             if run.pool and (
                 run.on_cluster or (self._is_large() and run.pool.ready(run.tuning.patience_seconds))

@@ -144,7 +144,7 @@ class Walker:
         nodes = self._arrays["nodes"][: layouts.NODE_FIELDS * size]
         spill = size >= task.spill_nodes
         part = Part(
-            nodes=write_sealed(self.job.shared_file.parent, NODES_NAME, {"nodes": nodes})[0]
+            nodes=write_sealed(self.job.shared_file.parent, NODES_NAME, {"nodes": nodes})
             if spill
             else nodes.copy(),
             size=size,
