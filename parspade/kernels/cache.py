@@ -155,6 +155,6 @@ def _compile(units: list[str], cores: int, show: Callable[[float], None]) -> lis
     if units:
         from parspade.kernels.building import build
 
-        log.warning("Compiling kernels, once for this installation and processor. It takes up to 30 s.")
+        log.warning("Compiling kernels, once for this installation and processor. It takes about 30 s.")
         _codes.update(build({unit: len(_sources(f"{unit}/**/*.py")) for unit in units}, _codes, cores, show))
     return units
