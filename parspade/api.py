@@ -11,7 +11,7 @@ from parspade.model.intent import Intent
 from parspade.model.keywords import split_keywords, whole_number
 from parspade.model.labels import clean_labels, several
 from parspade.model.reports import Report
-from parspade.model.settings import Constraints, Threshold
+from parspade.model.settings import NEVER_REACHED, Constraints, Threshold
 from parspade.reading.input_options import InputOptions
 from parspade.runtime.allowance import Allowance
 from parspade.runtime.run import Run, RunOptions, StrPath
@@ -132,5 +132,5 @@ def select_summary(source: Any, **keywords: Unpack[signatures.LogSummaryKeywords
     run_options, input_options = split_keywords(options, RunOptions, InputOptions)
     store = store_among(source, input_options)
     # No pattern reaches this count, so the mine only makes the idlists.
-    lattice = open(store) if store else mine(source, 2**31 - 1, **options)
+    lattice = open(store) if store else mine(source, NEVER_REACHED, **options)
     return lattice.select_summary(**asked, **vars(run_options))

@@ -11,9 +11,9 @@ import numpy as np
 
 from parspade.reading.columns.encoder import Extract
 from parspade.runtime.bundle import read_sealed, write_sealed
-from parspade.runtime.processes import packed
 from parspade.runtime.runner import Ticket
 from parspade.runtime.scratch import discard
+from parspade.runtime.tasks import packed
 from parspade.runtime.workspace import Workspace
 
 

@@ -10,11 +10,10 @@ from typing import Any
 from parspade.model.reports import Report
 from parspade.runtime.caller import cores_for
 from parspade.runtime.resources import temporary_parent, usable_memory
-from parspade.runtime.run import Run, RunOptions
+from parspade.runtime.run import LEAST_BYTES, Run, RunOptions
 from parspade.runtime.workspace import Workspace
 
 _NAMES = [field.name for field in fields(RunOptions)]
-_LEAST_BYTES = 220 << 20
 _TRIFLE_BYTES = 30 << 20  # fit under any limit
 
 
@@ -37,7 +36,7 @@ class Allowance:
         """For arrays in this process. It needs no run, and its files have no names."""
         # A small query fits in less than a search needs, so only a limit that was given can be too low.
         limit = self.options.memory_limit
-        limit = max(usable_memory(), _LEAST_BYTES) if limit is None else limit
+        limit = max(usable_memory(), LEAST_BYTES) if limit is None else limit
         options = replace(self.options, memory_limit=limit, n_jobs=1)
         workspace = Run(options, Report()).workspace(temporary_parent())
         workspace.shared, workspace.threads = None, cores_for(self.options.n_jobs)

@@ -13,11 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from parspade.errors import UsageError, WorkerError, import_extra
 from parspade.runtime.pool import Pool
-from parspade.runtime.tasks import Outcome, run_apart
+from parspade.runtime.tasks import Outcome, packed, run_apart
 from parspade.version import VERSION
 
 log = logging.getLogger(__name__)
@@ -90,7 +88,7 @@ class DaskPool(Pool):
             return pickle.loads(payload)()
 
         self._require_scheduler()
-        payload = cloudpickle.dumps(partial(run_apart, task, remote=True))
+        payload = packed(partial(run_apart, task, remote=True))
         future = self._client.submit(parspade_task, payload, VERSION, pure=False)
         self._submitted.add(future)
         # Not `get_executor()`: its futures never end if fetching a finished result fails.

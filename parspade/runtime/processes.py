@@ -19,7 +19,7 @@ from typing import Any
 from parspade.errors import ParspadeError
 from parspade.runtime.pool import Pool
 from parspade.runtime.startup import keep_lean
-from parspade.runtime.tasks import Outcome, run_apart
+from parspade.runtime.tasks import Outcome, packed, run_apart
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ class _Died(Exception):
 
 
 class LocalPool(Pool):
+    idle_timer: threading.Timer  # once it is released
+
     def __init__(self, workers: int, warm_up: Callable[[], object]) -> None:
         """A worker takes tasks once it has called `warm_up`. This process goes on meanwhile."""
         self.workers = [_Worker() for _ in range(workers)]
@@ -45,7 +47,6 @@ class LocalPool(Pool):
         self._couriers = ThreadPoolExecutor(workers, "parspade-courier")
         self._warm: list[_Worker] = []
         self._warming = [self._couriers.submit(self._warm_up, each, warm_up) for each in self.workers]
-        self.idle_timer = threading.Timer(_IDLE_SECONDS, stop_idle_pool)
 
     def size(self) -> int:
         return len(self._warm)
@@ -145,12 +146,6 @@ class _Worker:
                 )
                 process.start()
             self.process = process
-
-
-def packed(value: object) -> bytes:
-    import cloudpickle
-
-    return cloudpickle.dumps(value)
 
 
 def reply_to(message: bytes) -> bytes:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _MAIN_BYTES = 120 << 20
 _WORKER_BYTES = 50 << 20
 _LEAST_DATA_BYTES = 100 << 20
+LEAST_BYTES = _MAIN_BYTES + _LEAST_DATA_BYTES
 _TASK_MODULE = "parspade.search.worker"  # named, not imported, as it is in a higher layer
 # Reading and indexing hold Python's lock for about a tenth of their time, so more threads would only queue.
 MOST_THREADS_WITH_LOCK = 8
@@ -232,7 +233,7 @@ class Run:
         spare = limit - _MAIN_BYTES
         if spare < _LEAST_DATA_BYTES:
             raise LimitError(
-                f"parspade needs at least {_MAIN_BYTES + _LEAST_DATA_BYTES >> 20} MB of memory, and "
+                f"parspade needs at least {LEAST_BYTES >> 20} MB of memory, and "
                 f"the limit is {limit >> 20} MB. Raise --memory-limit or the job's memory."
             )
         workers = min(wanted, 1 + (spare - _LEAST_DATA_BYTES) // (_WORKER_BYTES + _LEAST_DATA_BYTES))

@@ -66,6 +66,12 @@ def run_apart(task: Callable[[], Any], remote: bool = False) -> Outcome:
         logger.removeHandler(collector)
 
 
+def packed(value: object) -> bytes:
+    import cloudpickle
+
+    return cloudpickle.dumps(value)
+
+
 class _Shelf:
     """What the tasks of one stage share in a worker. It lets go of that memory and those files once idle."""
 
@@ -110,10 +116,8 @@ class Common:
         return self._function(*arguments)
 
     def __reduce__(self) -> tuple[object, ...]:
-        import cloudpickle
-
         with self._lock:
-            self._pickled = self._pickled or (os.urandom(8).hex(), cloudpickle.dumps(self._function))
+            self._pickled = self._pickled or (os.urandom(8).hex(), packed(self._function))
         return partial, (_call_common, *self._pickled)
 
 

@@ -17,9 +17,9 @@ from typing import Any
 
 from parspade.model.reports import Report
 from parspade.runtime.pool import Pool, run_now
-from parspade.runtime.processes import outcome_in, packed, reply_to
+from parspade.runtime.processes import outcome_in, reply_to
 from parspade.runtime.runner import NEW_RUNNER, Runner
-from parspade.runtime.tasks import Outcome
+from parspade.runtime.tasks import Outcome, packed
 from parspade.scaling.timing import Costs
 
 Task = Callable[[], Any]

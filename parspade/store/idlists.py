@@ -17,7 +17,7 @@ from parspade.kernels.index import (
     find_histories,
     measure_histories,
 )
-from parspade.model.arrays import distinct, look_up, offsets_of, ranges, text_buffers
+from parspade.model.arrays import distinct, look_up, offsets_of, ranges, text_buffers, texts_of
 from parspade.model.histories import Histories
 from parspade.model.layouts import BLOCK, ENTRY_PADDING, STARTS_GROUP
 from parspade.store.block import ARRAYS, Block, DetachedBlock
@@ -106,6 +106,11 @@ class Idlists:
 
     def current_places(self, number: int) -> np.ndarray:
         return np.flatnonzero(~self.replaced[number]).astype(np.int32)
+
+    def current_customers(self) -> pa.LargeStringArray:
+        """Their ids, block by block."""
+        ids = (block.customers(self.current_places(number)) for number, block in enumerate(self.blocks))
+        return pa.concat_arrays([texts_of([]), *ids])
 
     def histories(
         self, items: Sequence[int] | np.ndarray | None = None, need_all: bool = True

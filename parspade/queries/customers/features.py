@@ -35,8 +35,7 @@ def features(view: View, patterns: Any, as_text: bool = False, quiet: bool = Fal
     if not quiet:
         explain_absent(view, patterns)
     idlists = matcher.idlists
-    current = (block.customers(idlists.current_places(number)) for number, block in enumerate(idlists.blocks))
-    customers = pa.concat_arrays([texts_of([]), *current])
+    customers = idlists.current_customers()
     order = pc.sort_indices(customers)
     rows, cells = np.empty(len(order), np.int32), []
     rows[to_numpy(order)] = np.arange(len(order))

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from parspade.errors import InputError
-from parspade.model.arrays import offsets_of, text_buffers, texts_of, to_arrow, to_numpy
+from parspade.model.arrays import offsets_of, text_buffers, to_arrow, to_numpy
 from parspade.model.labels import WHOLE_NUMBER_WITH_POINT
 from parspade.queries.view import View
 
@@ -46,8 +45,7 @@ def read_membership(view: View, idlists: "Idlists", cohorts: Any) -> Membership:
     source, ids, labels, may_have_header = two_columns(cohorts, "cohorts", "customer", "cohort")
     if (text_buffers(ids)[0] == ord(".")).any():
         ids = pc.replace_substring_regex(ids, WHOLE_NUMBER_WITH_POINT, r"\1")
-    current = (block.customers(idlists.current_places(number)) for number, block in enumerate(idlists.blocks))
-    stored = pa.concat_arrays([texts_of([]), *current])
+    stored = idlists.current_customers()
     found = pc.index_in(ids, value_set=stored)
     strangers = found.null_count - (may_have_header and not found[0].is_valid)
     kept = pc.and_(found.is_valid(), to_arrow(to_numpy(pc.binary_length(labels)) > 0))

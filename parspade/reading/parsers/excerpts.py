@@ -58,7 +58,12 @@ def bytes_of(table: pa.Table | pa.RecordBatch) -> int:
 
 
 def shifted(locate: Callable[[int], str]) -> Callable[[int], Callable[[int], str]]:
-    return lambda start: (lambda row: locate(start + row)) if start else locate
+    return lambda start: partial(_shift, locate, start)
+
+
+def _shift(locate: Callable[[int], str], start: int, row: int) -> str:
+    """Not a closure, which would be slow to pickle with each chunk."""
+    return locate(start + row)
 
 
 def one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
