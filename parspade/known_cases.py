@@ -12,6 +12,7 @@ from typing import Any
 
 import parspade
 from parspade.kernels import cache
+from parspade.model.tuning import Tuning
 from parspade.runtime.startup import keep_lean
 
 _RUNNING: dict[str, Any] = {"n_jobs": 1, "memory_limit": "1G"}
@@ -71,7 +72,7 @@ CASES: dict[str, tuple[Callable[[Path], object], object]] = {
     **dict.fromkeys(("read", "index", "walk", "arrange"), (_supports, (155, 1983))),
     "timed": (lambda folder: _supports(folder, max_gap=4), (40, 532)),
     "stream": (lambda folder: _supports(folder, max_window=5, occurrences=True), (40, 810)),
-    "closure": (lambda folder: _supports(folder, closed=True), (151, 1912)),
+    "closure": (lambda folder: _supports(folder, closed=True, tuning=Tuning(most_tied_share=0)), (151, 1912)),
     "answer": (lambda folder: _mine(folder).match("i0 -> i1, i2", count=True), 4),
     "cover": (lambda folder: _mine(folder, closed=True).query(maximal=True, count=True), 77),
     "spell": (_printed, (2**17 - 1, "a -1 c -1 #SUP: 1")),

@@ -122,6 +122,8 @@ FRAME = _record(
     length=np.int64,  # of a member
     events=np.int64,  # of the suffix
     event_size=np.int64,  # of the suffix's first event
+    support=np.int64,  # of the suffix
+    tied=np.int64,  # whether the suffix, or one of its own, has the support of its parent
     deferred_at=np.int64,  # where its members are in Walk.output.deferred, or -1
     precedent=ADDRESS,  # 0, or where its pattern is noted as one, and with which `signed`
     signed=np.int64,
@@ -239,6 +241,7 @@ OUTPUT = _record(
     deferred=ADDRESS,  # a guide to what was left uncounted
     deferred_count=np.int64,
     patterns=np.int64,
+    tied=np.int64,  # how many of those are in a tied class
     status=np.int64,
     damaged_block=np.int64,
     layouts=np.int64,  # a bit for each that was used, so that tests can tell
@@ -256,7 +259,7 @@ WALK = _record(
     output=OUTPUT,
 )
 # A walker must give a value for each field but these, which start at 0 or are set for each task.
-OUTPUT_COUNTS = ("node_count", "repeated", "patch_count", "deferred_count", "patterns")
+OUTPUT_COUNTS = ("node_count", "repeated", "patch_count", "deferred_count", "patterns", "tied")
 _SET_LATER = {
     "task": TASK.names,
     "tree": ("listed",),

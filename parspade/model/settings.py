@@ -121,6 +121,8 @@ class Constraints:
     @property
     def units(self) -> tuple[str, ...]:
         """The kernels that a search needs besides the walk's own."""
+        if self.closed:
+            return ("closure", "cover")
         return ("stream",) if self.occurrences else ("timed",) if self.timed else ()
 
     @property

@@ -86,6 +86,13 @@ class Tree:
         mask[: self.first_root] = False
         return mask
 
+    def frequent_levels(self) -> list[np.ndarray]:
+        """The frequent nodes of length 1, 2, and so on."""
+        levels = (
+            np.flatnonzero(self.support[level] >= self.min_count) + level.start for level in self.levels
+        )
+        return [nodes for nodes in levels if len(nodes)]
+
     @property
     def closed(self) -> bool:
         """Whether it holds only the closed patterns and their suffixes."""

@@ -31,6 +31,8 @@ class Tuning:
     checkpoint_seconds: float = 1.0
     reading_at_risk_seconds: float = 10.0  # what is read after this long is saved, so that a mine can resume
     patterns_before_diving: int = 2_000_000  # then a search looks ahead for a certain explosion
+    # A search for closed patterns first tries to find all, while at most this share are tied. 0 skips that.
+    most_tied_share: float = 0.25
     spill_nodes: int = 50_000  # a task that finds this many writes them to a file itself
     # An update mines afresh if it seems to cost this many searches, unless its Phase 1 is a trifle.
     remine_ratio: float = 1.0

@@ -1,18 +1,25 @@
 """Completing a lattice: counting each uncounted class, and all that follows from it."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from parspade.errors import LimitError
 from parspade.model.layouts import CLOSED
+from parspade.model.settings import Constraints
 from parspade.model.tree import Tree
+from parspade.runtime.scratch import remove_folder
 from parspade.search.explosion import TooManyPatterns, dive
 from parspade.search.guide import guide_to, mark_work, uncounted
 from parspade.search.journal import Journal
 from parspade.search.merge import Growth
-from parspade.search.prune import without_dead_ends
+from parspade.search.prune import only_closed, without_dead_ends
 from parspade.search.scheduler import Context, Search
 from parspade.search.stream import stream_of
+from parspade.search.worker import NO_LIMIT, Part
 from parspade.store.idlists import Idlists
 
 
@@ -31,6 +38,61 @@ def grow(
 
     For `fresh` and `meeting`, see `mark_work`.
     """
+    closed, run = context.constraints.closed, context.run
+    if closed and (found := _closed_among_all(context, idlists, tree, enough)) is not None:
+        return found
+    growth = _search(context, idlists, tree, phase, floor, fresh, meeting, enough)
+    with run.report.phase("merge"):
+        if closed:
+            return without_dead_ends(growth.merged(run, context.workspace))
+        return growth.merged(run, context.workspace, context.ahead)
+
+
+class _Abandoned(Exception):
+    pass
+
+
+def _closed_among_all(context: Context, idlists: Idlists, seed: Tree, enough: int | None) -> Tree | None:
+    """Find all patterns and keep the closed ones, unless ties suggest that those are only a small part.
+
+    For each pattern, that is several times quicker than testing it on its customers' histories.
+    """
+    run, patterns, tied = context.run, 0, 0
+    if not run.tuning.most_tied_share:
+        return None
+
+    def check(part: Part) -> None:
+        nonlocal patterns, tied
+        patterns, tied = patterns + part.patterns, tied + part.tied
+        if part.cut_short and (
+            tied > run.tuning.most_tied_share * patterns or patterns > (enough or NO_LIMIT)
+        ):
+            raise _Abandoned
+
+    # The folder keeps this search's journal apart from that of the other.
+    plain, tree = replace(context, folder=context.folder / "all", constraints=Constraints()), None
+    plain.folder.mkdir(exist_ok=True)
+    with suppress(_Abandoned, LimitError):
+        growth = _search(plain, idlists, seed, "search", seed.min_count, check=check)
+        with run.report.phase("merge"):
+            tree = only_closed(
+                growth.merged(run, context.workspace), partial(run.map, "merge", portable=False)
+            )
+    remove_folder(plain.folder)
+    return tree
+
+
+def _search(
+    context: Context,
+    idlists: Idlists,
+    tree: Tree,
+    phase: str,
+    floor: int | None,
+    fresh: np.ndarray | None = None,
+    meeting: np.ndarray | None = None,
+    enough: int | None = None,
+    check: Callable[[Part], None] = lambda part: None,
+) -> Growth:
     run, workspace, limit = context.run, context.workspace, context.run.options.max_patterns
     closed = context.constraints.closed
     floor = floor or run.tuning.floor(tree.min_count)
@@ -51,6 +113,7 @@ def grow(
         next_dive = growth.patterns + run.tuning.patterns_before_diving
         for part in search.parts(phase, roots, histories, growth.patterns):
             growth.add(part)
+            check(part)
             if growth.patterns > limit or (enough and growth.patterns >= enough):
                 break
             journal.save_if_due()
@@ -59,8 +122,4 @@ def grow(
                 next_dive = 2 * growth.patterns
         if growth.patterns > limit and not enough:
             raise TooManyPatterns(limit, tree.min_count, context.constraints)
-        del search, shared
-    with run.report.phase("merge"):
-        if closed:
-            return without_dead_ends(growth.merged(run, workspace))
-        return growth.merged(run, workspace, context.ahead)
+    return growth

@@ -1,12 +1,15 @@
 """Cutting a tree back after supports have fallen or its minimum count has risen."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from parspade.kernels.cover import mark_equalled
 from parspade.model.arrays import look_up
-from parspade.model.layouts import OPEN, UNCLOSED
+from parspade.model.layouts import CLOSED, OPEN, UNCLOSED
 from parspade.model.tree import Tree
+from parspade.search.links import Spread, linked_levels, pieces
 
 _NODES_AT_ONCE = 1 << 16
 
@@ -40,6 +43,15 @@ def has_frequent_sibling(tree: Tree, frequent: np.ndarray, nodes: np.ndarray) ->
     near = first + np.flatnonzero(frequent[first:stop])
     wanted = tree.key(above, tree.same_event[nodes] & tree.same_event[parent], tree.item[nodes])
     return look_up(tree.key(tree.parent[near], tree.same_event[near], tree.item[near]), wanted) >= 0
+
+
+def only_closed(tree: Tree, spread: Spread) -> Tree:
+    """Turn a tree of all frequent patterns into the one that a search for the closed ones gives."""
+    ceiling = np.full(len(tree), CLOSED, np.int32)
+    mark = partial(mark_equalled, tree.support, ceiling)
+    for nodes, links in linked_levels(tree, spread):
+        spread([partial(mark, nodes[some], links[some]) for some in pieces(nodes)])
+    return without_dead_ends(replace(tree, ceiling=ceiling))
 
 
 def without_dead_ends(tree: Tree) -> Tree:

@@ -53,7 +53,9 @@ class Part(NamedTuple):
     patches: np.ndarray
     deferred: np.ndarray  # a guide
     patterns: int
+    tied: int  # of those, the ones with a suffix that has the support of its own parent
     roots_begun: int
+    cut_short: bool
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,9 @@ class Walker:
             patches=self._arrays["patches"][:patched].reshape(-1, layouts.NODE_FIELDS).copy(),
             deferred=self._arrays["deferred"][: output["deferred_count"]].copy(),
             patterns=int(output["patterns"]),
+            tied=int(output["tied"]),
             roots_begun=begun,
+            cut_short=begun < len(roots) or output["deferred_count"] > 0,
         )
         # The largest classes come first. The others shouldn't be left with their scratch file.
         arena = self._walk["arena"][0]

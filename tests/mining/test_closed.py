@@ -9,7 +9,18 @@ from closed_oracle import closed_patterns
 
 import parspade
 from parspade.errors import LimitError, UsageError
-from parspade.search import worker
+from parspade.search import completion, links, worker
+
+
+@pytest.fixture(autouse=True)
+def testing_each_pattern(tuning):
+    """Logs this small would all be mined whole, and filtered."""
+    tuning.most_tied_share = 0
+
+
+@pytest.fixture(params=[0, 0.25, 1], ids=["tested", "as it comes", "filtered"])
+def either_way(request, tuning, testing_each_pattern):
+    tuning.most_tied_share = request.param
 
 
 def mine(database, min_count, **keywords):
@@ -45,6 +56,34 @@ def test_closed_patterns_equal_brute_force(tuning, layout):
         assert len(lattice) == len(expected)
 
 
+def test_filtering_all_patterns_gives_the_same_tree(tuning, monkeypatch):
+    monkeypatch.setattr(links, "_NODES_A_TASK", 3)
+    tuning.short_task, tuning.long_task, tuning.work_per_approach = 100, 100, 0
+    filtered, only_closed = [], completion.only_closed
+    monkeypatch.setattr(completion, "only_closed", lambda *given: filtered.append(1) or only_closed(*given))
+    for seed in range(40):
+        database, trees = some_database(random.Random(seed)), []
+        database |= {"copy": max(database.values(), key=len)} if seed % 3 else {}
+        for share in (0, 0.25, 1):
+            tuning.most_tied_share = share
+            trees.append(columns(mine(database, 2, n_jobs=1 + seed % 2)))
+        assert trees[0] == trees[1] == trees[2], seed
+    assert 45 < len(filtered) < 75, "at 0.25, some searches of all patterns end and some are given up"
+
+
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_steps_that_everyone_takes_end_the_search_of_all_patterns(tuning, monkeypatch, place):
+    tuning.most_tied_share, tuning.short_task, tuning.long_task = 0.25, 100_000, 100_000
+    rng, steps, found, run = random.Random(place), [[f"step {n}"] for n in range(20)], [], worker.Walker.run
+    customers = [[[rng.choice("abcdefgh")] for _ in range(4)] for _ in range(60)]
+    monkeypatch.setattr(worker.Walker, "run", lambda *given: found.append(run(*given)) or found[-1])
+    lattice = parspade.mine(
+        [each[:place] + steps + each[place:] for each in customers], 3, closed=True, n_jobs=1
+    )
+    assert lattice.query(top=1)["pattern"].to_pylist() == [steps]
+    assert sum(part.patterns for part in found) < 20_000, "of over a million"
+
+
 @pytest.mark.parametrize("event_size", [1, 3])
 def test_long_histories_give_what_the_full_lattice_does(event_size):
     rng, items = random.Random(event_size), [f"i{number}" for number in range(300)]
@@ -73,6 +112,7 @@ def test_split_classes_and_small_buffers_give_the_same_tree(tuning, monkeypatch,
 
 
 @pytest.mark.parametrize("events", [1, 6, 60])
+@pytest.mark.usefixtures("either_way")
 def test_two_identical_customers_give_one_pattern(events):
     items = [f"i{number:02}" for number in range(60)]
     random.Random(0).shuffle(items)
@@ -82,6 +122,7 @@ def test_two_identical_customers_give_one_pattern(events):
 
 
 @pytest.mark.parametrize("count", [1, 3, 10, 10_000])
+@pytest.mark.usefixtures("either_way")
 def test_top_finds_the_closed_patterns_of_highest_support(count):
     for seed in range(6):
         database = oracle.random_database(random.Random(seed), customers=12, events=3, event_size=2)
@@ -94,6 +135,7 @@ def test_top_finds_the_closed_patterns_of_highest_support(count):
         assert columns(lattice) == columns(mine(database, least))
 
 
+@pytest.mark.usefixtures("either_way")
 def test_the_pattern_limit_counts_closed_patterns_and_names_the_option():
     database = oracle.random_database(random.Random(0), customers=9, items="abcd", events=6)
     count = len(mine(database, 3))
@@ -110,6 +152,7 @@ def test_a_constraint_is_refused_with_advice(constraint):
         parspade.mine([[["a"]]], 1, closed=True, **constraint)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_workers_give_the_same_tree(tuning):
     database = oracle.random_database(random.Random(1), customers=30, events=8)
     expected = columns(mine(database, 4))
@@ -121,6 +164,7 @@ def test_workers_give_the_same_tree(tuning):
 
 
 @pytest.mark.parametrize("tasks", [2, 9, 30])
+@pytest.mark.usefixtures("either_way")
 def test_an_interrupted_mine_resumes(tmp_path, tuning, monkeypatch, tasks):
     database = oracle.random_database(random.Random(2), customers=12, items="abcd", events=7)
     expected, source, run = mine(database, 3), tmp_path / "log.parquet", worker.Walker.run

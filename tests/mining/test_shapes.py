@@ -35,6 +35,7 @@ def test_thinned_histories_give_exact_mines_and_updates(tmp_path, monkeypatch, t
     min_count, database = rng.randint(2, 4), oracle.random_database(rng, 9, "abcdefg", 2, 2)
     for name in ("crawler", "c0")[: rng.randint(1, 2)]:
         database[name] = {time: set(rng.sample("abcdefgh", rng.randint(1, 2))) for time in range(5)}
+    tuning.most_tied_share = 0
     closed = parspade.mine(oracle.as_table(database), min_count, closed=True, n_jobs=1)
     assert oracle.as_dict(closed.query()) == closed_patterns(oracle.mine(database, min_count))
     lattice = parspade.mine(oracle.as_table(database), min_count, store=tmp_path / "store", n_jobs=1)

@@ -39,6 +39,21 @@ def test_queries_and_rules(seed):
             assert closed.rules(**filters, **options) == full.rules(closed=True, **filters, **options)
 
 
+@pytest.mark.parametrize("event_size", [1, 2, 4])
+def test_maximal_patterns_where_many_links_are_missing(event_size):
+    for seed in range(60):
+        rng = random.Random(seed)
+        database = oracle.random_database(
+            rng, 4, "abcdefgh"[: rng.randint(3, 8)], 12 // event_size, event_size
+        )
+        database |= {f"copy of {name}": database[name] for name in rng.sample(sorted(database), 2)}
+        closed, full = both(database, 2)
+        for support in (2, 3, 4):
+            assert closed.query(maximal=True, min_support=support) == full.query(
+                maximal=True, min_support=support
+            )
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_links_of_any_pattern(seed):
     database = some_database(seed)

@@ -1,4 +1,4 @@
-"""Finding patterns inside other patterns."""
+"""Finding patterns inside other patterns: one item apart, or any number."""
 
 from parspade.kernels.native import kernels_of
 

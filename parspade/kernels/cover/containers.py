@@ -3,6 +3,7 @@
 import numpy as np
 from numba import boolean, int32, int64, uint8
 
+from parspade.kernels.cover.links import child_with
 from parspade.kernels.declarations import inline, kernel, reads, writes
 from parspade.model.layouts import JOIN_SHIFT
 
@@ -16,18 +17,9 @@ def _retire(node: int, parent: np.ndarray, wanted: np.ndarray, alive: np.ndarray
         alive[node] -= 1
 
 
-@inline
-def _place_of(keys: np.ndarray, low: int, stop: int, key: int) -> int:
-    """Where the key is in the sorted `keys[low:stop]`, or -1."""
-    while stop - low > 1:
-        middle = (low + stop) >> 1
-        low, stop = (middle, stop) if keys[middle] <= key else (low, middle)
-    return low if keys[low] == key else -1
-
-
 @kernel(
-    *(reads(int32), reads(int32), reads(uint8), reads(int32), reads(int64)),
-    *(reads(int64), reads(int32), reads(boolean), reads(int32), int64),
+    *(reads(int32), reads(int32), reads(uint8), reads(int32), reads(int32)),
+    *(reads(int64), reads(int32), reads(boolean), reads(boolean), reads(int32), int64),
     *(writes(boolean), writes(int32), writes(int32), writes(int32), writes(int32, 2)),
 )
 def find_containers(
@@ -39,6 +31,7 @@ def find_containers(
     start: np.ndarray,
     outer_item: np.ndarray,
     joined: np.ndarray,
+    needed: np.ndarray,
     names: np.ndarray,
     own_nodes: int,
     wanted: np.ndarray,
@@ -50,34 +43,33 @@ def find_containers(
     """Give each wanted node, in `found`, the name of the first of the patterns that contains it.
 
     `alive` counts a node if it is wanted, and its children that are alive, so only those are walked.
-    With `own_nodes`, the names are the patterns' nodes in this tree, longest first. A pattern then doesn't
-    count for itself, and is skipped if it has been found in another.
+    A node that skips a `needed` item of a pattern may be missed. With `own_nodes`, the names are the
+    patterns' nodes in this tree, and a pattern doesn't count for itself.
     """
     for outer in range(len(names)):
         first, name = start[outer], np.int64(names[outer])
-        if own_nodes:
-            if not wanted[name]:
-                continue
-            _retire(name, parent, wanted, alive)
         # Nodes to visit, each with the place of its first item in its latest match.
         stack[0, 0], stack[0, 1], size = -1, start[outer + 1], 1
         while size:
             size -= 1
             node, latest = np.int64(stack[size, 0]), np.int64(stack[size, 1])
-            if node >= 0 and wanted[node]:
+            if node >= 0 and wanted[node] and not (own_nodes and node == name):
                 found[node] = name
                 _retire(node, parent, wanted, alive)
             if node >= 0 and alive[node] == 0:
                 continue
             # Whether the place is in an earlier event, and whether that goes on with the node's first event.
-            earlier, matched = bool(node < 0), True
+            earlier, matched, skips = bool(node < 0), True, False
             for place in range(latest - 1, first - 1, -1):
                 if not joined[place]:
+                    if skips:
+                        break
                     earlier, matched = True, False
+                skips |= needed[place]
                 for join in range(0 if earlier else 1, 2 if matched and node >= 0 else 1):
                     child = np.int64(outer_item[place])
                     if node >= 0:
-                        child = _place_of(
+                        child = child_with(
                             keys, first_child[node], first_child[node + 1], join << JOIN_SHIFT | child
                         )
                     if child >= 0 and alive[child] and seen[child] != name:

@@ -49,6 +49,7 @@ def _push(walk: Record, parent: int) -> Record:
     frame = frame_at(address, 0)
     frame.address, frame.parent, frame.deferred_at = address, parent, -1
     frame.count = frame.sequels = frame.cursor = frame.flags = frame.precedent = 0
+    frame.support = frame.tied = 0
     return frame
 
 
@@ -101,7 +102,10 @@ def _expand(walk: Record, frame: Record, member: Record, child: Record) -> None:
     if walk.rules.closed:
         # A node that is only on the way keeps what it has, as UNCLOSED is the lowest ceiling.
         rest = closedness(walk, member, child) if counted and blank else UNCLOSED
+    child.support = member.tally if member.guide < 0 else guide_at(walk.task.guide, member.guide).support
+    child.tied, found = frame.tied | (child.support == frame.support), walk.output.patterns
     settle(walk, member, child, rest)
+    walk.output.tied += child.tied * (walk.output.patterns - found)
     walk.task.work += _WORK_PER_NODE
     if child.flags and child.length < walk.rules.max_length and walk.output.status == FINE:
         choice.descend(walk, frame, member, child)

@@ -3,15 +3,18 @@
 A frequent pattern has the support of the most frequent closed pattern that contains it.
 """
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
-from parspade.model.arrays import chunks, descending, offsets_of
-from parspade.model.layouts import JOIN_SHIFT
+from parspade.kernels.cover import find_containers
+from parspade.model.arrays import chunks, descending
 from parspade.model.tree import Tree, seed_tree
 from parspade.queries.patterns.links import link_levels
-from parspade.queries.patterns.navigator import Navigator
+from parspade.queries.patterns.navigator import MISSING, Navigator
 from parspade.queries.patterns.spelling import Patterns, lengths_of, spell
 from parspade.queries.patterns.vocabulary import UNKNOWN, Vocabulary
+from parspade.search.links import classes_of
 
 _ITEMS_AT_ONCE = 1 << 19
 
@@ -24,7 +27,10 @@ def closed_supports(tree: Tree, patterns: Patterns, among: np.ndarray) -> np.nda
     wanted = np.zeros(len(asked), bool)
     wanted[nodes] = True
     outers = outers[descending(tree.support[outers])]
-    found = _containers(asked, wanted, tree, patterns.vocabulary, outers)[nodes]
+    unneeded = (
+        (some, np.zeros(lengths.sum(), bool)) for lengths, some in _by_items(lengths_of(tree, outers), outers)
+    )
+    found = _containers(asked, wanted, tree, patterns.vocabulary, unneeded)[nodes]
     supports[known] = np.where(found >= 0, tree.support[found], 0)
     return supports
 
@@ -32,16 +38,24 @@ def closed_supports(tree: Tree, patterns: Patterns, among: np.ndarray) -> np.nda
 def maximal_patterns(navigator: Navigator, min_count: int) -> np.ndarray:
     """A mask of the closed patterns that lie in no other of at least this support.
 
-    Links show which lie in a node that is one item longer. Only a pattern that has a sub-pattern outside
-    the tree can contain further ones, so only those are searched.
+    Links show which lie in a node that is one item longer. If the shortest node around a pattern is longer
+    than that, each item that the pattern lacks has a missing link there. So only those items are dropped.
     """
     tree = navigator.tree
-    unlinked, gapped = np.append(tree.patterns(min_count), False), np.arange(len(tree) + 1) == len(tree)
-    for nodes, links in link_levels(navigator):  # a missing link lands on the spare entry
-        unlinked[links[:, tree.support[nodes] >= min_count]] = False
-        gapped[nodes] = gapped[links].any(0)
-    longest_first, wanted = np.flatnonzero(unlinked & gapped)[::-1], unlinked[:-1]
-    return wanted & (_containers(tree, wanted.copy(), tree, navigator.vocabulary, longest_first) < 0)
+    wanted, outers = np.append(tree.patterns(min_count), False), []
+    for nodes, links in link_levels(navigator):
+        frequent = tree.support[nodes] >= min_count
+        nodes, links = (nodes, links.T) if frequent.all() else (nodes[frequent], links.T[frequent])
+        wanted[links] = False  # a missing link lands on the spare entry
+        gaps = np.bincount(np.flatnonzero(links == MISSING) // links.shape[1])
+        rows = np.flatnonzero(gaps > 1)
+        for _, some in _by_items(np.full(len(rows), links.shape[1]), rows):
+            outers.append((nodes[some], (links[some] != MISSING).ravel()))
+    return wanted[:-1] & (_containers(tree, wanted[:-1].copy(), tree, navigator.vocabulary, outers) < 0)
+
+
+def _by_items(lengths: np.ndarray, values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    return ((lengths[some], values[some]) for some in chunks(lengths, _ITEMS_AT_ONCE))
 
 
 def tree_of(like: Tree, patterns: Patterns) -> tuple[Tree, np.ndarray]:
@@ -64,26 +78,29 @@ def tree_of(like: Tree, patterns: Patterns) -> tuple[Tree, np.ndarray]:
 
 
 def _containers(
-    tree: Tree, wanted: np.ndarray, outer: Tree, vocabulary: Vocabulary, outers: np.ndarray
+    tree: Tree,
+    wanted: np.ndarray,
+    outer: Tree,
+    vocabulary: Vocabulary,
+    outers: Iterable[tuple[np.ndarray, np.ndarray]],
 ) -> np.ndarray:
-    """For each wanted node, the first of the other tree's nodes that contains it, or -1."""
-    from parspade.kernels.cover import find_containers
+    """For each wanted node, the first of the other tree's nodes that contains it, or -1.
 
+    Those come some at a time, with a mask of their items that a node inside them is known to have.
+    """
     alive, items = wanted.astype(np.int32), len(tree.labels)
     for level in reversed(tree.levels[1:]):
         np.add.at(alive, tree.parent[level][alive[level] > 0], np.int32(1))
-    keys = np.left_shift(tree.same_event, JOIN_SHIFT, dtype=np.int32) | tree.item
-    first_child = items + offsets_of(np.bincount(tree.parent[items:], minlength=len(tree)))
+    keys, first_child = classes_of(tree)
     found, seen = np.full((2, len(tree)), -1, np.int32)
     stack = np.empty((len(tree) + 1, 2), np.int32)
-    for some in chunks(lengths_of(outer, outers), _ITEMS_AT_ONCE):
+    for nodes, needed in outers:
         if not alive[:items].any():
             break
-        nodes = outers[some][wanted[outers[some]]] if outer is tree else outers[some]
         patterns = spell(outer, vocabulary, nodes)
         find_containers(
             *(tree.parent, tree.item, tree.same_event, keys, first_child),
-            *(patterns.start, patterns.item, patterns.joined, nodes.astype(np.int32), outer is tree),
+            *(patterns.start, patterns.item, patterns.joined, needed, nodes.astype(np.int32), outer is tree),
             *(wanted, alive, found, seen, stack),
         )
     return found

@@ -1,61 +1,38 @@
-"""The lattice's links between patterns one item apart. The tree stores only one of each pattern's."""
+"""Sub-patterns and super-patterns, one item apart, of all nodes or of one pattern."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
-from parspade.model.arrays import look_up
 from parspade.queries.patterns.navigator import MISSING, Navigator
 from parspade.queries.patterns.spelling import Patterns
-
-_LINKS_AT_ONCE = 1 << 15  # temporaries stay in the processor's cache
 
 
 def link_levels(navigator: Navigator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each length from 2: its frequent nodes, and `links[i, n]`, node `n` without its item `i`.
 
     A link is MISSING if it leads out of the tree, or isn't contiguous where that is required.
-    Dropping a later item commutes with dropping the first, so a node's links are children of its
-    parent's links.
     """
-    tree, levels = navigator.tree, navigator.frequent_levels
-    if len(levels) < 2:
-        return
-    links = np.empty((0, 0), np.int32)
-    joined = np.zeros((1, len(levels[0])), bool)
-    for length, (above, nodes) in enumerate(pairwise(levels), 2):
-        parent, same_event, item = tree.parent[nodes], tree.same_event[nodes], tree.item[nodes]
-        places = above.searchsorted(parent)
-        parent_links, links = links, np.empty((length, len(nodes)), np.int32)
-        links[0] = parent
-        if length == 2:
-            links[1] = item
-        else:
-            keys, found = navigator.keys(above), above.astype(np.int32)
-            # Without the second item, the first joins the third only if all three shared an event.
-            second = navigator.tree.key(tree.parent[parent], same_event & tree.same_event[parent], item)
-            links[1] = look_up(keys, second, found)
-            width = max(1, _LINKS_AT_ONCE // length)
-            for start in range(0, len(nodes), width):
-                some = slice(start, start + width)
-                wanted = navigator.tree.key(
-                    parent_links[1:].take(places[some], 1), same_event[some], item[some]
-                )
-                links[2:, some] = look_up(keys, wanted, found)
+    from parspade.search.links import linked_levels
+
+    tree = navigator.tree
+    above = np.arange(len(tree.labels))
+    joined = np.zeros((len(above), 1), bool)
+    for nodes, links in linked_levels(tree):
         if navigator.contiguous:
-            joined = np.vstack((same_event.view(bool), joined.take(places, 1)))
-            yield nodes, np.where(_keeps_contiguous(joined), links, MISSING)
-        else:
-            yield nodes, links
+            joined = np.column_stack((tree.same_event[nodes] > 0, joined[above.searchsorted(links[:, 0])]))
+            above, links = nodes, np.where(_keeps_contiguous(joined.T).T, links, MISSING)
+        yield nodes, links.T
 
 
 def best_super_support(navigator: Navigator) -> np.ndarray:
     """The highest support among each node's frequent super-patterns, or 0."""
+    from parspade.kernels.cover import raise_to_supers
+
     tree = navigator.tree
     best = np.zeros(len(tree) + 1, np.int32)  # MISSING lands on the spare entry
     for nodes, links in link_levels(navigator):
-        np.maximum.at(best, links.ravel(), np.tile(tree.support[nodes], len(links)))
+        raise_to_supers(tree.support, nodes, np.ascontiguousarray(links.T), best)
     if tree.targets and navigator.contiguous:
         # `a -> T` is contiguous in `a -> T -> b -> T`, but the step between them ends in no target.
         # So each node is also linked to its part up to the last but one event that has a target.

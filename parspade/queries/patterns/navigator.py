@@ -25,10 +25,7 @@ class Navigator:
 
     @cached_property
     def frequent_levels(self) -> list[np.ndarray]:
-        """The nodes of the frequent nodes of length 1, 2, and so on."""
-        frequent = self.tree.support >= self.tree.min_count
-        levels = (np.flatnonzero(frequent[level]) + level.start for level in self.tree.levels)
-        return [nodes for nodes in levels if len(nodes)]
+        return self.tree.frequent_levels()
 
     def keys(self, nodes: np.ndarray | slice) -> np.ndarray:
         return self.tree.key(self.tree.parent[nodes], self.tree.same_event[nodes], self.tree.item[nodes])
