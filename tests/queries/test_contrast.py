@@ -214,6 +214,36 @@ def test_like_lengths_are_within_a_tenth_and_equal_where_they_are_many():
     assert len(set(strata[3000:])) == 10 and strata.max() < 300
 
 
+def mantel_haenszel(holders, inside, strata):
+    surplus = variance = 0
+    for stratum in set(strata):
+        has, own = holders[strata == stratum], inside[strata == stratum]
+        surplus += (has & own).sum() - has.sum() * own.mean()
+        variance += has.sum() * (~has).sum() * own.mean() * (1 - own.mean()) / max(len(has) - 1, 1)
+    return surplus / variance**0.5 if variance else 0
+
+
+@pytest.mark.parametrize("sizes", [[600, 300], [5, 400, 1, 300]])
+def test_strata_give_the_least_of_the_textbook_statistics(sizes):
+    rng, cohorts = np.random.default_rng(len(sizes)), np.arange(len(sizes)).repeat(sizes)
+    length = rng.integers(0, 4, len(cohorts))
+    strata, kept, first = redundancy._Strata(np.array(sizes), length), [], np.full(len(cohorts), -1)
+    for number in range(140):
+        has, cohort = rng.random(len(cohorts)) < rng.choice([0.01, 0.05, 0.7]), rng.integers(len(sizes))
+        holders, inside = np.flatnonzero(has).astype(np.int32), cohorts == cohort
+        if number % 9 == 0:
+            alike = strata.at_like_length(np.array([0, len(holders)]), holders, np.array([cohort]))
+            assert alike[0] == pytest.approx(mantel_haenszel(has, inside, length))
+            excesses = np.array([mantel_haenszel(has, inside, each) for each in [*kept, 4 * first + length]])
+            for sign in (1, -1):
+                least = (sign * excesses).min(keepdims=True)
+                assert strata.is_echo(holders, cohort, sign, least + 1e-9)
+                assert not strata.is_echo(holders, cohort, sign, least - 1e-9)
+        strata.add(holders)
+        kept.append(has)
+        first[has & (first < 0)] = number
+
+
 def test_cohorts_with_no_length_in_common(caplog):
     sequences = (
         [[*"ab", "stop", "ill", *"ccc"]] * 20 + [[*"ab", "stop", *"ccc"]] * 20 + [["ill", "stop"], ["a"]]

@@ -138,7 +138,7 @@ class Population:
         def read(some: Slice) -> tuple[np.ndarray, Block | None]:
             idlists = some.view.snapshot.idlists("contrast")
             histories = read_places(idlists, some.block, some.places)
-            if some.ends is not None:
+            if some.ends is not None and (some.ends != NEVER).any():
                 own = histories.owners()
                 histories = histories.where(np.arange(len(own)) - histories.start[own] < some.ends[own])
             lengths = np.diff(histories.start)

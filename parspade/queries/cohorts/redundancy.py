@@ -1,15 +1,13 @@
 """Leaving out the patterns that differ between cohorts only because a stronger one does, or their lengths."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from parspade.kernels.answer import tally_bits
+from parspade.kernels.answer import is_echo, keep_pattern, measure_excess, measure_within
 from parspade.model.arrays import chunks, offsets_of, owners
 from parspade.queries.cohorts.population import Population
-from parspade.queries.cohorts.significance import excess
 from parspade.queries.cohorts.splitting import Comparison
 from parspade.queries.customers.finder import grouped
 from parspade.queries.customers.matcher import Matcher
@@ -56,7 +54,7 @@ def telling(
     if not len(rows):
         return rows
     support, inside = found.counts.sum(0), found.counts[found.cohort, rows]
-    alone = excess(inside[None], support[None], sizes[found.cohort][None], sizes.sum(keepdims=True))
+    alone = _excess(inside, support, sizes[found.cohort], np.full(len(rows), sizes.sum()))
     sign, needed = np.sign(alone), np.minimum(bar, _KEPT_SHARE * abs(alone))
 
     # An extension is judged among the customers of the pattern that it extends, which takes only counts.
@@ -68,7 +66,7 @@ def telling(
         longer, shorter = np.broadcast_arrays(row_of[nodes[own]], row_of[links[:, own]])
         longer, shorter = longer[shorter < longer], shorter[shorter < longer]
         size = found.counts[found.cohort[longer], shorter]
-        within = excess(inside[longer][None], support[longer][None], size[None], support[shorter][None])
+        within = _excess(inside[longer], support[longer], size, support[shorter])
         # With nearly the same customers, chance decides which is stronger, and the longer one says more.
         completes = (uncommon[longer] > uncommon[shorter]) & (
             support[longer] >= _NEARLY_ALL * support[shorter]
@@ -81,19 +79,17 @@ def telling(
     kept = []
     strata = _Strata(sizes, None if question.any_length else like_lengths(population.lengths()))
     for some in chunks(support[rows], PAIRS_AT_ONCE):
-        customers = _customers(population, view, view.navigator.spell(found.nodes[rows[some]]))
-        for row, holders in zip(rows[some], customers, strict=True):
-            alike = strata.at_like_length(holders, found.cohort[row]) * sign[row]
-            if not question.any_length and alike < (bar if tested else needed[row]):
-                continue
-            if all(
-                (each * sign[row] >= min(needed[row], _KEPT_SHARE * alike)).all()
-                for each in strata.excesses(holders, found.cohort[row])
-            ):
+        part = rows[some]
+        start, holders = _customers(population, view, view.navigator.spell(found.nodes[part]))
+        alike = strata.at_like_length(start, holders, found.cohort[part]) * sign[part]
+        least = np.minimum(needed[part], _KEPT_SHARE * alike)
+        for at in np.flatnonzero(question.any_length | (alike >= (bar if tested else needed[part]))).tolist():
+            row, own = part[at], holders[start[at] : start[at + 1]]
+            if not strata.is_echo(own, found.cohort[row], sign[row], least[at:]):
                 kept.append(row)
                 if len(kept) == question.top:
                     return np.array(kept)
-                strata.add(holders)
+                strata.add(own)
     return np.array(kept, np.int64)
 
 
@@ -105,66 +101,66 @@ def like_lengths(lengths: np.ndarray) -> np.ndarray:
     return np.unique(by_ratio + by_rank, return_inverse=True)[1][which]  # both ascend, so either one splits
 
 
+def _excess(inside: np.ndarray, support: np.ndarray, size: np.ndarray, total: np.ndarray) -> np.ndarray:
+    measure_excess(inside, support, size, total, excess := np.empty(len(inside)))
+    return excess
+
+
 class _Strata:
     """The customers, grouped by length and by the kept patterns. An echo differs in no such group."""
 
     def __init__(self, sizes: np.ndarray, length: np.ndarray | None) -> None:
-        self._sizes, self._ends = sizes, sizes.cumsum()[:-1]
+        self._cohort_start, cohorts = offsets_of(sizes), len(sizes)
         # By length. A cell is `stratum * cohorts + cohort`.
-        self._length_cell = owners(sizes) + (0 if length is None else length * len(sizes))
-        strata = self._length_cell.max() // len(sizes) + 1
-        self._by_length = _tally(self._length_cell, np.empty((strata, len(sizes))))
+        self._length_cell = owners(sizes).astype(np.int64) + (0 if length is None else length * cohorts)
+        self._lengths = self._strata = self._length_cell.max() // cohorts + 1
+        self._by_length = np.bincount(self._length_cell, minlength=self._lengths * cohorts).reshape(
+            -1, cohorts
+        )
         # By that, and by the first kept pattern that a customer has.
-        self._cell, self._totals = self._length_cell.copy(), self._by_length
-        # By each kept pattern on its own: for each customer a bit, 64 patterns to a word, and its counts.
-        self._words = np.zeros((len(self._cell), 0), np.int64)
-        self._counts = np.empty((len(sizes), 0), np.int64)
+        self._cell, self._sizes = self._length_cell.copy(), self._by_length.copy()
+        self._tallies, self._scratch = (
+            np.zeros(self._sizes.size, np.int64),
+            np.empty(512 + self._lengths, np.int64),
+        )
+        # By each kept pattern on its own.
+        self._kept, self._kept_sizes = 0, np.zeros((1, cohorts), np.int64)
+        self._words = np.zeros((1, len(self._cell)), np.int64)
 
-    def at_like_length(self, holders: np.ndarray, cohort: int) -> float:
-        return float(_within(_tally(self._length_cell[holders], self._by_length), self._by_length, cohort))
+    def at_like_length(self, start: np.ndarray, holders: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
+        excess = np.empty(len(cohorts))
+        measure_within(start, holders, cohorts, self._length_cell, self._by_length, self._tallies, excess)
+        return excess
 
-    def excesses(self, holders: np.ndarray, cohort: int) -> Iterator[np.ndarray]:
-        """Given each kept pattern, and then given all of them together."""
-        both, parts = np.zeros_like(self._counts), np.split(holders, holders.searchsorted(self._ends))
-        for some, counts in zip(parts, both, strict=True):
-            tally_bits(self._words, some, counts)
-        without = np.array([[len(some)] for some in parts]) - both
-        totals = np.array([self._counts, self._sizes[:, None] - self._counts])
-        yield _within(np.array([both, without]), totals, cohort)
-        yield _within(_tally(self._cell[holders], self._totals), self._totals, cohort)
+    def is_echo(self, holders: np.ndarray, cohort: int, sign: int, least: np.ndarray) -> int:
+        kept = self._cohort_start, self._words, self._kept_sizes[: self._kept]
+        strata = self._cell, self._sizes[: self._strata], self._tallies
+        return int(is_echo(holders, cohort, sign, least, *kept, *strata, self._scratch))
 
     def add(self, holders: np.ndarray) -> None:
-        first = holders[self._cell[holders] < self._by_length.size]  # who had no kept pattern
-        counts, cohorts = _tally(self._cell[first], self._by_length), len(self._sizes)
-        peopled = counts.any(1)  # only those lengths get a new stratum
-        moves = len(self._totals) + peopled.cumsum() - 1 - np.arange(len(counts))
-        self._cell[first] += cohorts * moves[self._cell[first] // cohorts]
-        self._totals = np.vstack((self._totals, counts[peopled]))
-        self._totals[: len(counts)] -= counts
-        word, bit = divmod(self._counts.shape[1], 64)
-        if bit == 0:
-            self._words = np.pad(self._words, ((0, 0), (0, 1)))
-        self._words[holders, word] |= np.int64(1) << bit
-        by_cohort = np.diff(holders.searchsorted(offsets_of(self._sizes)))
-        self._counts = np.column_stack((self._counts, by_cohort))
+        word, bit = divmod(self._kept, 64)
+        self._words, self._kept_sizes = (
+            _with_room(self._words, word + 1),
+            _with_room(self._kept_sizes, self._kept + 1),
+        )
+        self._sizes = _with_room(self._sizes, self._strata + self._lengths)
+        self._tallies = _with_room(self._tallies, self._sizes.size)
+        own, strata = (self._words[word], self._kept_sizes[self._kept]), (self._lengths, self._strata)
+        self._strata = keep_pattern(holders, bit, *own, *strata, self._cell, self._sizes, self._scratch)
+        self._kept += 1
 
 
-def _within(counts: np.ndarray, totals: np.ndarray, cohort: int) -> np.ndarray:
-    """The axes are the stratum, the cohort, and perhaps the kept pattern."""
-    return excess(
-        counts[:, cohort],
-        np.einsum("sc...->s...", counts),
-        totals[:, cohort],
-        np.einsum("sc...->s...", totals),
-    )
+def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
+    """The same, followed by zeros if it has fewer rows. Doubling keeps the copying small."""
+    if len(array) >= rows:
+        return array
+    larger = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
-def _tally(cells: np.ndarray, like: np.ndarray) -> np.ndarray:
-    return np.bincount(cells, minlength=like.size).reshape(like.shape)
-
-
-def _customers(population: Population, view: View, patterns: Patterns) -> Iterator[np.ndarray]:
-    """For each pattern, its customers, ascending. They are numbered cohort by cohort."""
+def _customers(population: Population, view: View, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
+    """Where each pattern's customers start, and those, ascending. They are numbered cohort by cohort."""
     tasks = []
     for cohort, first in enumerate(offsets_of(population.sizes)[:-1]):
         matcher = Matcher(View(population.as_store(view.snapshot, cohort), view.allowance), "contrast")
@@ -181,5 +177,4 @@ def _customers(population: Population, view: View, patterns: Patterns) -> Iterat
         return [(each.pattern.astype(np.int32), places[each.customer] + np.int32(first)) for each in found]
 
     searched = population.context.run.map("match", [partial(search, task) for task in tasks], portable=False)
-    start, customers = grouped([pair for some in searched for pair in some], len(patterns))
-    return iter(np.split(customers, start[1:-1]))
+    return grouped([pair for some in searched for pair in some], len(patterns))

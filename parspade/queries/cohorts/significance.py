@@ -85,13 +85,3 @@ def newcombe(
     (below, above), (other_below, other_above) = margins(count, size), margins(other_count, other_size)
     difference = count / size - other_count / other_size
     return difference - np.hypot(below, other_above), difference + np.hypot(above, other_below)
-
-
-def excess(inside: np.ndarray, support: np.ndarray, size: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """By how many standard deviations a cohort has more than its share (Mantel and Haenszel).
-
-    The first axis runs over strata, within each of which shares are taken.
-    """
-    share = size / np.maximum(total, 1)
-    variance = (support * share * (1 - share) * (total - support) / np.maximum(total - 1, 1)).sum(0)
-    return (inside - support * share).sum(0) / np.sqrt(np.where(variance > 0, variance, np.inf))
