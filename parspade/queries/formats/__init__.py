@@ -28,7 +28,7 @@ from parspade.queries.formats.rendering import (
     separated,
 )
 from parspade.queries.patterns.spelling import Patterns
-from parspade.queries.results import Page, Result, to_record_batch
+from parspade.queries.results import PAGE_ITEMS, Page, Result, to_record_batch
 
 # Endings that promise what no format here gives.
 _FOREIGN_ENDINGS = ("arrow", "bz2", "feather", "gz", "html", "json", "tsv", "xls", "xlsx", "xz", "zip", "zst")
@@ -77,7 +77,9 @@ def _write_parquet(batches: Iterator[Page], file: BinaryIO) -> None:
     first = next(batches)
     texts, numbered = (to_record_batch(first, numbered=each) for each in (False, True))
     ranged = [name for name, column in first.items() if not isinstance(column, Patterns)]
-    with pq.ParquetWriter(file, numbered.schema, store_schema=False, write_statistics=ranged) as writer:
+    # Only pages of version 1 compress the nesting of a pattern.
+    options = {"write_statistics": ranged, "data_page_version": "1.0", "write_batch_size": PAGE_ITEMS}
+    with pq.ParquetWriter(file, numbered.schema, store_schema=False, **options) as writer:
         writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(texts.schema.serialize())})
         writer.write_batch(numbered)
         for page in batches:
