@@ -9,7 +9,7 @@ import pytest
 import parspade
 from parspade.errors import ParspadeError, UsageError
 from parspade.queries.cohorts import redundancy
-from parspade.queries.cohorts.significance import fisher_log_p, newcombe
+from parspade.queries.cohorts.significance import fisher_log_p, log_factorials, newcombe
 
 stats = pytest.importorskip("scipy.stats")
 
@@ -105,7 +105,9 @@ def test_p_is_scipys(size, total):
         stats.fisher_exact([[a, n - a], [size - a, total - size - n + a]]).pvalue
         for a, n in zip(inside.tolist(), support.tolist(), strict=True)
     ]
-    assert np.exp(fisher_log_p(inside, support, size, total)) == pytest.approx(expected, rel=1e-7, abs=0)
+    assert np.exp(fisher_log_p(inside, support, size, log_factorials(total))) == pytest.approx(
+        expected, rel=1e-7, abs=0
+    )
 
 
 def test_the_interval_is_built_from_wilsons():

@@ -7,13 +7,12 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 
-from parspade.errors import import_extra
 from parspade.mining.derived import temporary_context
 from parspade.model.arrays import texts_of, to_arrow
 from parspade.model.wording import reworded
 from parspade.queries.cohorts.population import Population
 from parspade.queries.cohorts.redundancy import Findings, telling, uncommon_items
-from parspade.queries.cohorts.significance import fisher_log_p, holm, newcombe
+from parspade.queries.cohorts.significance import fisher_log_p, holm, log_factorials, newcombe
 from parspade.queries.cohorts.splitting import Comparison, other_side, shared_customers, split
 from parspade.queries.patterns.ordering import standard_order
 from parspade.queries.results import Page, TableResult, optional, readable
@@ -38,7 +37,6 @@ def contrast(stored: View, question: Comparison) -> ContrastResult:
     stored.require_customers(
         "contrast compares shares of customers", "For what precedes an item, give it to `rules --then`."
     )
-    import_extra("scipy", "features")
     stored.snapshot.idlists("contrast")
     views = [stored] if question.against is None else [stored, other_side(stored, question.against)]
     shared = shared_customers(views)
@@ -102,8 +100,8 @@ def _tests(sizes: np.ndarray) -> int:
 
 def _test(counts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cohort that stands out most, and the log of p. With two, that is always the first."""
-    support, tests = counts.sum(0), _tests(sizes)
-    log_p = np.array([fisher_log_p(counts[each], support, sizes[each], sizes.sum()) for each in range(tests)])
+    support, tests, table = counts.sum(0), _tests(sizes), log_factorials(sizes.sum())
+    log_p = np.array([fisher_log_p(counts[each], support, sizes[each], table) for each in range(tests)])
     return log_p.argmin(0), np.minimum(log_p.min(0) + np.log(tests), 0)
 
 

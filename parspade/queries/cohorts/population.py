@@ -105,9 +105,8 @@ class Population:
         if self._is_whole_store and min_count >= stored.tree.min_count:
             return stored
         idlists = self.idlists(*range(len(self.names)))
-        tree = grow(
-            self.context, idlists, seed_tree(self._labels, idlists.supports(), min_count, stored.tree.targets)
-        )
+        seed = seed_tree(self._labels, idlists.supports(), min_count, stored.tree.targets)
+        tree = grow(self.context, idlists, seed, floor=min_count)
         named = zip(self._numbers, (view.snapshot.item_names for view in self.views), strict=True)
         manifest = replace(
             stored.manifest, threshold=threshold, customers=customers, clock=self.context.clock

@@ -1,10 +1,9 @@
 """Tests and intervals for many 2 x 2 tables at once."""
 
+import math
 from statistics import NormalDist
 
 import numpy as np
-
-from parspade.errors import import_extra
 
 _Z = NormalDist().inv_cdf(0.975)
 _TIE = 1e-7  # probabilities this close are equal, but for rounding
@@ -12,13 +11,18 @@ _NEGLIGIBLE = 1e-14
 _TERMS_AT_ONCE = 16
 
 
-def fisher_log_p(inside: np.ndarray, support: np.ndarray, size: int, total: int) -> np.ndarray:
+def log_factorials(total: int) -> np.ndarray:
+    """Of 0 up to the number of all customers."""
+    return np.fromiter(map(math.lgamma, range(1, total + 2)), np.float64, total + 1)
+
+
+def fisher_log_p(inside: np.ndarray, support: np.ndarray, size: int, log_factorial: np.ndarray) -> np.ndarray:
     """The log of `scipy.stats.fisher_exact`'s two-sided p, if a cohort of `size` has `inside` of `support`.
 
     That function takes one table at a time, and longer for it than a search takes for a hundred patterns.
     Its p also rounds to 0 for the strongest patterns, which must still be ranked.
     """
-    log_factorial = import_extra("scipy.special", "features").gammaln(np.arange(1, total + 2))
+    total = len(log_factorial) - 1
     tables, table = np.unique(support.astype(np.int64) << 32 | inside, return_inverse=True)
     support, inside = np.divmod(tables, 1 << 32)
     # From here on, `inside` counts in whichever of the cohort and the rest has less than its share.
