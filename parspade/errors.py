@@ -16,6 +16,10 @@ class InputError(ParspadeError):
     """The event log can't be read, or could be read in more than one way."""
 
 
+class NoEvents(InputError):
+    """The log was read, and none of its rows counts."""
+
+
 class UndeclaredRepeat(InputError):
     """An input may repeat another, and only --reapply or --overlap can say whether it does."""
 

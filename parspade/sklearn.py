@@ -97,7 +97,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
             result = lattice.select_contrast(  # a classifier can use a difference in length too
                 cohorts=cohorts, closed=self.closed, alpha=1, any_length=True, top=keep
             )
-        patterns = result.table()["pattern"].combine_chunks()
+        self._patterns = patterns = result.table()["pattern"].combine_chunks()
         self.patterns_, self._manifest = patterns.to_pylist(), lattice.snapshot.manifest
         if ids is None:
             self._listed = ListedFeatures(patterns, self._manifest)
@@ -148,7 +148,7 @@ class PatternFeatures(TransformerMixin, BaseEstimator):
         if len(events):
             allowance = Allowance(RunOptions(self.n_jobs, memory_limit=self.memory_limit))
             view = View(read_like(self._manifest, events, allowance), allowance)
-            matrix, found, _ = features(view, self.patterns_, quiet=True)
+            matrix, found, _ = features(view, self._patterns, quiet=True)
         matrix.resize(len(found) + 1, len(self.patterns_))
         return matrix[pc.index_in(_labels(ids), found).fill_null(len(found)).to_numpy()]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from parspade.errors import InputError, LimitError, UsageError
+from parspade.errors import InputError, LimitError, NoEvents, UsageError
 from parspade.indexing.first_blocks import index_log
 from parspade.indexing.overlaps import settle_overlaps
 from parspade.mining.checkpoint import fingerprint, load_start, save_start
@@ -123,7 +123,7 @@ def _from_log(
         files = regular_files(source)
         kept = " that --where and --ignore-item keep" if options.where or options.ignore_item else ""
         named = ", ".join(map(str, files[:3])) if files else "The input"
-        raise InputError(f"{named} has no events: no row{kept} has a customer, a time and an item.")
+        raise NoEvents(f"{named} has no events: no row{kept} has a customer, a time and an item.")
     request.constraints.gaps(events.clock)  # refuses a wrong unit before the long part
     ledger, targets = overwritten.on_clock_of(events, ledger), request.constraints.ends_with
     with run.stage("index"):

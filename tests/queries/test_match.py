@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import oracle
+import pyarrow as pa
 import pytest
 import query_oracle as slow
 
@@ -77,6 +78,20 @@ def test_other_data_is_read_as_the_stores_own(tmp_path):
     lattice = parspade.mine(tmp_path / "old.csv", 1, max_gap="1d", **options)
     matrix = lattice.features(["a -> b", "a, c", "d"], data=tmp_path / "new.csv").matrix
     assert matrix.toarray().tolist() == [[1, 1, 0]]
+
+
+def test_a_quiet_day_has_no_matches(tmp_path, caplog):
+    from parspade.sklearn import PatternFeatures
+
+    log = pa.table({"customer": ["u", "u"], "time": pa.array([0, 60], pa.timestamp("s")), "item": ["a", "b"]})
+    lattice = parspade.mine(log, 1, max_gap="1h")
+    (tmp_path / "quiet.csv").write_text("customer,time,item\n")
+    assert lattice.match("a -> b", data=tmp_path / "quiet.csv") == lattice.match("a -> b").slice(0, 0)
+    assert "quiet.csv has no events" in caplog.text
+    assert lattice.match(patterns=["a", "b"], data=log[:0], totals=True)["customers"].to_pylist() == [0, 0]
+    assert lattice.features(["a", "b"], data=log[:0]).matrix.shape == (0, 2)
+    missing = log.set_column(2, "item", pa.nulls(2, pa.string()))
+    assert PatternFeatures(1).fit(log).transform(missing).toarray().tolist() == [[0, 0, 0]]
 
 
 @pytest.mark.parametrize(
