@@ -60,6 +60,7 @@ class Result(ABC):
         with naming_keywords(), self._spilling():
             return self._total() if self.top is None else min(self._total(), self.top)
 
+    @public
     def batches(self, offset: int = 0, limit: int | None = None) -> Iterator[Page]:
         whole_number("offset", offset, 0)
         stops = [] if self.top is None else [self.top]
@@ -69,7 +70,7 @@ class Result(ABC):
 
     def _within_limit(self, pages: Iterator[Page]) -> Iterator[Page]:
         while True:
-            with self._spilling():  # but not while the caller has the page
+            with naming_keywords(), self._spilling():  # but not while the caller has the page
                 page = next(pages, None)
             if page is None:
                 return

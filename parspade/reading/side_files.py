@@ -36,6 +36,16 @@ def read_ids(path: Path) -> list[str]:
     return ids
 
 
+def read_parquet(path: Path) -> pa.Table:
+    import pyarrow.parquet as pq
+
+    try:
+        with path.open("rb") as file:
+            return pq.ParquetFile(file).read()
+    except pa.ArrowInvalid as error:
+        raise InputError(f"Can't read {path}: {error}") from None
+
+
 class Columns(dict[str, Any]):
     """By name."""
 
@@ -47,12 +57,7 @@ def two_columns(given: Any, option: str, first: str, second: str) -> tuple[str, 
         source, path = str(given), Path(given).expanduser()
         if path.suffix.lower() != ".parquet":
             return source, *read_columns(path, first, second)
-        import pyarrow.parquet as pq
-
-        try:
-            given = pq.ParquetFile(path).read()
-        except pa.ArrowInvalid as error:
-            raise InputError(f"Can't read {source}: {error}") from None
+        given = read_parquet(path)
     if hasattr(given, "iloc"):  # pandas, whose index holds the first if no column does
         named = dict(given.items()) if given.ndim == 2 else {second: given}
         if len(named) == 1 or (first in given.index.names and first not in named):

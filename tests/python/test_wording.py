@@ -1,6 +1,7 @@
 """Errors and notices name keywords in Python, and flags on the command line."""
 
 import ast
+import io
 import re
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pyarrow import feather
 import parspade
 from parspade.errors import InputError, LimitError, ParspadeError, StoreError, UsageError
 from parspade.model.wording import naming_keywords, reworded
+from parspade.queries.formats import write
 
 LOG = [[["a"], ["b"]]] * 2
 SHOP = Path(__file__).parents[2] / "examples" / "shop.csv"
@@ -79,7 +81,27 @@ def test_every_flag_in_a_message_has_a_keyword():
         texts = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
         with naming_keywords():
             left |= {flag for text in texts for flag in re.findall(r"--[a-z-]*\w", reworded(str(text)))}
-    assert left <= {"--format", "--na"}  # `write` has the first as an argument; the second is half a flag
+    assert left <= {"--na"}  # half a flag
+
+
+def test_writing_a_result_names_keywords(shop):
+    assert refusal(write, shop.select(), None, "xml").startswith("`format` must be table")
+    assert "timing=True" in refusal(
+        write, shop.select_matches("tea -> milk", timing=True), io.BytesIO(), "spmf"
+    )
+
+
+def test_missing_columns_get_their_advice_once(shop):
+    log = pa.table({"a": ["x"], "b": ["y"], "c": ["z"], "d": ["w"]})
+    assert "the customer, the time or the item: choose them with `customer`, `time` and" in refusal(
+        parspade.mine, log, 1
+    )
+    assert refusal(shop.update, log).count("Rename the columns") == 1
+
+
+def test_a_side_file_that_is_not_text_is_called_that(shop, tmp_path):
+    (tmp_path / "groups.csv").write_bytes(bytes(range(256)) * 4)
+    assert refusal(shop.query, taxonomy=tmp_path / "groups.csv").endswith("isn't text. Save it as UTF-8.")
 
 
 def test_a_wrong_kind_of_path_is_called_what_it_is(shop, cli, tmp_path):

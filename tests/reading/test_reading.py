@@ -516,7 +516,7 @@ def test_filters_are_remembered_and_those_of_customers_apart(read, caplog):
 def test_the_stores_columns_apply_in_any_layout_or_the_input_is_refused(read):
     first = read("who;when;item;what\n1;1;x;a\n", customer="who", time="when", item="what", delimiter=";")
     assert rows(read("What,when,who,item\nb,2,1,x\n", after=first)) == {("1", 2, "b")}
-    with pytest.raises(InputError, match=r"'who'.*--customer.*'when'.*--time.*'what'.*--item"):
+    with pytest.raises(InputError, match=r"'who'.*'when'.*'what'.*--customer, --time and --item"):
         read("user,time,product\n1,2,b\n", after=first)
     with pytest.raises(InputError, match="--item"):
         read("who,when,item\n1,2,x\n", after=first)

@@ -41,12 +41,10 @@ def read_patterns_file(path: Path) -> pa.ListArray:
 
 def _contents(path: Path) -> Any:
     from parspade.reading.parsers.text_file import read_text
-    from parspade.reading.side_files import read_columns
+    from parspade.reading.side_files import read_columns, read_parquet
 
     if path.suffix.lower() == ".parquet":
-        import pyarrow.parquet as pq
-
-        return pq.ParquetFile(path).read()
+        return read_parquet(path)
     lines = [line for line in re.split(r"[\r\n]+", read_text(path)) if line.strip()]
     if lines and all(line.startswith('{"') for line in lines):
         return pa.Table.from_pylist([*map(json.loads, lines)])

@@ -29,6 +29,7 @@ from parspade.queries.formats.rendering import (
 )
 from parspade.queries.patterns.spelling import Patterns
 from parspade.queries.results import PAGE_ITEMS, Page, Result, to_record_batch
+from parspade.signatures import public
 
 # Endings that promise what no format here gives.
 _FOREIGN_ENDINGS = ("arrow", "bz2", "feather", "gz", "html", "json", "tsv", "xls", "xlsx", "xz", "zip", "zst")
@@ -48,6 +49,7 @@ def format_for(path: Path, formats: tuple[str, ...]) -> str:
     return ending if ending in formats else formats[0]
 
 
+@public
 def write(result: Result, file: BinaryIO, format: str, limit: int | None = None) -> None:
     if format == "parquet":
         return _write_parquet(result.batches(limit=limit), file)

@@ -215,8 +215,7 @@ class _Choosing:
         for role in ROLES[own_rows:]:
             if len(found[role]) > 1:
                 problems.append(self._several(role, [at for each in found[role] for at in each]))
-            elif not found[role]:
-                problems.append(self._lacking(role))
+        problems += self._lacking([role for role in ROLES[own_rows:] if not found[role]])
         if problems:
             if found["time"] and not (
                 found["customer"] or self._reading.customer or self._chooser.is_settled
@@ -269,7 +268,7 @@ class _Choosing:
             default = "" if self._chooser.is_settled else self._heading.defaults.get(role, "")
             choices = _find(getattr(self._reading, role) or default, header)
             if getattr(self._reading, role) and len(choices) != 1:
-                raise self._refusal(self._lacking(role))
+                raise self._refusal(self._lacking([role])[0])
             keys.append(choices[0] if choices else ())
         if keys[1] and self._reading.ties != "ordered" and not self._values[keys[1][0]].has_lists:
             raise UsageError(
@@ -319,20 +318,34 @@ class _Choosing:
             raise self._refusal(f"{option} needs one column named {name!r}, and there are {len(found)}.")
         return found[0]
 
-    def _lacking(self, role: str) -> str:
-        name = getattr(self._reading, role)
-        if getattr(self._chooser.options, role):
-            return f"There is no column {name!r}, which --{role} names."
-        if self._chooser.is_settled:
-            held = f"its {role} in {name!r}, which this lacks" if name else f"no {role} column"
-            return f"The earlier input had {held}. Rename the column, or add it by an update with --{role}."
-        fitting = [
-            each for each in self._values[:_MOST_LISTED] if (each.kind if role == "time" else each.has_labels)
+    def _lacking(self, roles: list[str]) -> list[str]:
+        names, given = {role: getattr(self._reading, role) for role in roles}, vars(self._chooser.options)
+        problems = [
+            f"There is no column {names[role]!r}, which --{role} names." for role in roles if given[role]
         ]
-        self._shown += sorted(
-            fitting, key=lambda each: (each.kind == "unix" and role != "time", each.kind == "number")
-        )[:5]
-        return f"No column has a usual name for the {role}: choose one with --{role}."
+        if not (roles := [role for role in roles if not given[role]]):
+            return problems
+        flags, several = _all_of([f"--{role}" for role in roles]), len(roles) > 1
+        if self._chooser.is_settled:
+            held = _all_of(
+                [f"its {role} in {names[role]!r}" if names[role] else f"no {role} column" for role in roles]
+            )
+            advice = f"Rename the column{'s' * several} here or, in an update, give {flags}."
+            return [*problems, f"The earlier input had {held}, unlike this one. {advice}"]
+        for role in roles:
+            fitting = (
+                each
+                for each in self._values[:_MOST_LISTED]
+                if (each.kind if role == "time" else each.has_labels)
+            )
+            self._shown += sorted(
+                fitting, key=lambda each: (each.kind == "unix" and role != "time", each.kind == "number")
+            )[:5]
+        wanted = _all_of([f"the {role}" for role in roles], "or")
+        return [
+            *problems,
+            f"No column has a usual name for {wanted}: choose {'them' if several else 'one'} with {flags}.",
+        ]
 
     def _several(self, role: str, places: list[int]) -> str:
         values = [self._values[at] for at in places[:8]]
@@ -354,6 +367,10 @@ class _Choosing:
         return kind(
             f"{self._source}: {problem} The columns are: {listed}{', ...' * (len(header) > _MOST_LISTED)}."
         )
+
+
+def _all_of(texts: list[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, (", ".join(texts[:-1]), texts[-1])))
 
 
 def _tidy(names: Sequence[str]) -> tuple[str, ...]:

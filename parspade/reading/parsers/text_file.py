@@ -293,8 +293,11 @@ class NotTextError(InputError):
 
 def read_text(path: Path) -> str:
     """A small file, whatever its encoding."""
-    file = TextFile(File(str(path), path.expanduser()), InputOptions())
-    return "".join(file.decode(data[:size], offset) for offset, data, size in file.blocks())
+    try:
+        file = TextFile(File(str(path), path.expanduser()), InputOptions())
+        return "".join(file.decode(data[:size], offset) for offset, data, size in file.blocks())
+    except NotTextError:  # whose advice is for logs
+        raise InputError(f"{path} isn't text. Save it as UTF-8.") from None
 
 
 class BadBytesError(Exception):
