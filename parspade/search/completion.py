@@ -61,19 +61,18 @@ def _closed_among_all(context: Context, idlists: Idlists, seed: Tree, enough: in
     if not run.tuning.most_tied_share:
         return None
 
-    def check(part: Part) -> None:
+    def is_hopeless(part: Part) -> bool:
         nonlocal patterns, tied
         patterns, tied = patterns + part.patterns, tied + part.tied
-        if part.cut_short and (
+        return part.cut_short and (
             tied > run.tuning.most_tied_share * patterns or patterns > (enough or NO_LIMIT)
-        ):
-            raise _Abandoned
+        )
 
     # The folder keeps this search's journal apart from that of the other.
     plain, tree = replace(context, folder=context.folder / "all", constraints=Constraints()), None
     plain.folder.mkdir(exist_ok=True)
     with suppress(_Abandoned, LimitError):
-        growth = _search(plain, idlists, seed, "search", seed.min_count, check=check)
+        growth = _search(plain, idlists, seed, "search", seed.min_count, is_hopeless=is_hopeless)
         with run.report.phase("merge"):
             tree = only_closed(
                 growth.merged(run, context.workspace), partial(run.map, "merge", portable=False)
@@ -91,7 +90,7 @@ def _search(
     fresh: np.ndarray | None = None,
     meeting: np.ndarray | None = None,
     enough: int | None = None,
-    check: Callable[[Part], None] = lambda part: None,
+    is_hopeless: Callable[[Part], bool] = lambda part: False,
 ) -> Growth:
     run, workspace, limit = context.run, context.workspace, context.run.options.max_patterns
     closed = context.constraints.closed
@@ -113,8 +112,11 @@ def _search(
         next_dive = growth.patterns + run.tuning.patterns_before_diving
         for part in search.parts(phase, roots, histories, growth.patterns):
             growth.add(part)
-            check(part)
+            if is_hopeless(part):
+                search.stop()
+                raise _Abandoned
             if growth.patterns > limit or (enough and growth.patterns >= enough):
+                search.stop()
                 break
             journal.save_if_due()
             if can_dive and growth.patterns > next_dive and len(part.deferred):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from parspade.errors import LimitError
 from parspade.model.clock import Clock
 from parspade.model.settings import Constraints
 from parspade.runtime.pool import Pool
@@ -55,6 +56,7 @@ class Search:
         self._walkers: list[Walker] = []  # idle ones, of this process's threads
         self._pool: Pool | None = None
         self._asides: list[Ticket] = []
+        self._stopped = False
         run, workspace, name = context.run, context.workspace, os.urandom(8).hex()
         self._job = Job(
             name=name,
@@ -75,6 +77,12 @@ class Search:
         """Make a check the next task, so that the main thread is free to hand out others meanwhile."""
         self._asides.append(Ticket(lambda: check(self.new_walker()), portable=False))
 
+    def stop(self) -> None:
+        """Start no more tasks, and wait for those handed out. Workers would fail if their folder went."""
+        self._stopped = True
+        while self._running:
+            self._running -= next(self._tickets).key is not None
+
     def parts(
         self, phase: str, roots: np.ndarray, histories: np.ndarray, patterns: int = 0
     ) -> Iterator[Part]:
@@ -89,14 +97,16 @@ class Search:
         self._plan = plan = Plan(roots, histories, len(self._shared["item_flags"]), run.tuning, factor)
         progress = Progress(plan, self._job, self._idlists, run.tuning.long_search_seconds)
         self._began, self._histories, self._running = run.report.now(), int(histories.sum()), 0
-        with closing(run.runner.run(phase, self, run.workers)) as tickets:
-            for ticket in tickets:
+        with closing(run.runner.run(phase, self, run.workers)) as self._tickets:
+            for ticket in self._tickets:
+                self._running -= ticket.key is not None
+                if isinstance(ticket.error, LimitError):  # the run may go on in another way
+                    self.stop()
                 if ticket.error:
                     raise ticket.error
                 if ticket.key is None:  # an aside
                     continue
-                part, self._running = ticket.value, self._running - 1
-                yield part
+                yield (part := ticket.value)
                 patterns += part.patterns
                 plan.finish(ticket.key, part, ticket.number, ticket.seconds, self._workers)
                 progress.note(part)
@@ -126,6 +136,8 @@ class Search:
         return self._pool
 
     def take(self, workers: int) -> Ticket | None:
+        if self._stopped:
+            return None
         if self._asides:
             return self._asides.pop()
         alone = self._pool is None and not self._is_large()

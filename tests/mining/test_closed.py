@@ -189,3 +189,28 @@ def test_an_interrupted_mine_resumes(tmp_path, tuning, monkeypatch, tasks):
     resumed = parspade.mine(source, 3, **options)
     assert resumed.report.resumed
     assert columns(resumed) == columns(expected)
+
+
+def _with_common_steps():
+    rng, steps = random.Random(0), [[f"step {n}"] for n in range(12)]
+    return [[[rng.choice("abcdef")] for _ in range(3)] + steps for _ in range(20)]
+
+
+@pytest.mark.parametrize("reason", ["ties", "limit", "dive"])
+def test_a_search_that_is_given_up_waits_for_its_tasks(tuning, monkeypatch, reason):
+    """Or workers would go on in a folder that is gone."""
+    expected, begun, run = parspade.mine(_with_common_steps(), 3, closed=True), [], worker.Walker.run
+    tuning.most_tied_share, tuning.short_task, tuning.long_task = 0.25 if reason == "ties" else 1, 3000, 3000
+    tuning.patterns_before_diving = 0 if reason == "dive" else 10**6
+    monkeypatch.setattr(worker.Walker, "run", lambda *given: begun.append(1) or run(*given))
+
+    def explode(*_, **__):
+        begun.append(0)
+        raise LimitError
+
+    monkeypatch.setattr(completion, "dive", explode)
+    with tuning.many_workers():
+        lattice = parspade.mine(_with_common_steps(), 3, closed=True, n_jobs=4, max_patterns=2000)
+    assert columns(lattice) == columns(expected)
+    assert (0 in begun) == (reason == "dive")
+    assert sum(task.phase == "search" for task in lattice.report.tasks) == sum(begun)
