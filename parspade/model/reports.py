@@ -42,8 +42,10 @@ class Report:
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
         start = self.now()
-        yield
-        self.seconds[name] = self.seconds.get(name, 0.0) + self.now() - start
+        try:
+            yield
+        finally:  # a search that is given up took its time too
+            self.seconds[name] = self.seconds.get(name, 0.0) + self.now() - start
 
     @contextmanager
     def waiting_for_disk(self) -> Iterator[None]:

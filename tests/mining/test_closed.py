@@ -214,3 +214,9 @@ def test_a_search_that_is_given_up_waits_for_its_tasks(tuning, monkeypatch, reas
     assert columns(lattice) == columns(expected)
     assert (0 in begun) == (reason == "dive")
     assert sum(task.phase == "search" for task in lattice.report.tasks) == sum(begun)
+
+
+def test_the_report_counts_the_time_of_a_search_that_is_given_up(tuning):
+    tuning.most_tied_share, tuning.short_task, tuning.long_task = 1, 3000, 3000
+    report = parspade.mine(_with_common_steps(), 3, closed=True, n_jobs=1, max_patterns=20_000).report
+    assert report.seconds["search"] >= sum(t.end - t.start for t in report.tasks if t.phase == "search")
