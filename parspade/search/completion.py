@@ -14,7 +14,7 @@ from parspade.model.tree import Tree
 from parspade.runtime.scratch import remove_folder
 from parspade.search.explosion import TooManyPatterns, dive
 from parspade.search.guide import guide_to, mark_work, uncounted
-from parspade.search.journal import Journal
+from parspade.search.journal import Journal, saved_for
 from parspade.search.merge import Growth
 from parspade.search.prune import only_closed, without_dead_ends
 from parspade.search.scheduler import Context, Search
@@ -58,7 +58,8 @@ def _closed_among_all(context: Context, idlists: Idlists, seed: Tree, enough: in
     For each pattern, that is several times quicker than testing it on its customers' histories.
     """
     run, patterns, tied = context.run, 0, 0
-    if not run.tuning.most_tied_share:
+    # A run that saved some of the other search has given this one up before.
+    if not run.tuning.most_tied_share or saved_for(context.folder, seed):
         return None
 
     def is_hopeless(part: Part) -> bool:
@@ -69,16 +70,16 @@ def _closed_among_all(context: Context, idlists: Idlists, seed: Tree, enough: in
         )
 
     # The folder keeps this search's journal apart from that of the other.
-    plain, tree = replace(context, folder=context.folder / "all", constraints=Constraints()), None
+    plain = replace(context, folder=context.folder / "all", constraints=Constraints())
     plain.folder.mkdir(exist_ok=True)
     with suppress(_Abandoned, LimitError):
         growth = _search(plain, idlists, seed, "search", seed.min_count, is_hopeless=is_hopeless)
         with run.report.phase("merge"):
-            tree = only_closed(
+            return only_closed(
                 growth.merged(run, context.workspace), partial(run.map, "merge", portable=False)
             )
     remove_folder(plain.folder)
-    return tree
+    return None
 
 
 def _search(

@@ -9,6 +9,7 @@ import xxhash
 
 from parspade.model.arrays import offsets_of
 from parspade.model.layouts import NODE_FIELDS
+from parspade.model.tree import Tree
 from parspade.runtime.bundle import map_file, read_bundle, read_sealed, seal_of, sealed_path, write_sealed
 from parspade.search.merge import Finding, Growth
 from parspade.search.worker import NODES_NAME
@@ -16,6 +17,20 @@ from parspade.search.worker import NODES_NAME
 _UNSAVED_NODES = 2_000_000, 8_000_000  # at most so many: the first with little memory, the second with plenty
 # A long run saves less often, so that it doesn't end up with more files than it can map.
 _SHARE_AT_RISK = 0.005
+
+
+def _prefix_of(tree: Tree) -> str:
+    state = xxhash.xxh3_64(b"%d" % tree.min_count)
+    for column in tree.columns.values():
+        state.update(column.data)
+    return f"part-{state.hexdigest()}"
+
+
+def saved_for(folder: Path, tree: Tree) -> list[Path]:
+    """The files that grow this tree, in order. It is hashed only if there are any, as it may be large."""
+    files = sorted(folder.glob("part-*.arrow"))
+    prefix = _prefix_of(tree) if files else ""
+    return [path for path in files if path.name.startswith(prefix)]
 
 
 class Journal:
@@ -34,9 +49,7 @@ class Journal:
 
     def replay(self) -> bool:
         """Add the tasks that an earlier run saved for the same tree, and say whether there were any."""
-        files = sorted(
-            path for path in self._folder.glob("part-*.arrow") if path.name.startswith(self._prefix)
-        )
+        files = saved_for(self._folder, self._growth.tree)
         for path in files:
             arrays = read_sealed(path) if path.name.startswith(f"{self._next_name()}-") else None
             tasks = self._tasks_in(arrays) if arrays else []
@@ -74,10 +87,7 @@ class Journal:
 
     @cached_property
     def _prefix(self) -> str:
-        state = xxhash.xxh3_64(b"%d" % self._growth.tree.min_count)
-        for column in self._growth.tree.columns.values():
-            state.update(column.data)
-        return f"part-{state.hexdigest()}"
+        return _prefix_of(self._growth.tree)
 
     def _tasks_in(self, arrays: dict[str, np.ndarray]) -> list[Finding]:
         sizes, repeated, patch_counts, patterns = arrays["tasks"].reshape(-1, 4).T

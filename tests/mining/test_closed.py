@@ -9,7 +9,7 @@ from closed_oracle import closed_patterns
 
 import parspade
 from parspade.errors import LimitError, UsageError
-from parspade.search import completion, links, worker
+from parspade.search import completion, journal, links, worker
 
 
 @pytest.fixture(autouse=True)
@@ -220,3 +220,30 @@ def test_the_report_counts_the_time_of_a_search_that_is_given_up(tuning):
     tuning.most_tied_share, tuning.short_task, tuning.long_task = 1, 3000, 3000
     report = parspade.mine(_with_common_steps(), 3, closed=True, n_jobs=1, max_patterns=20_000).report
     assert report.seconds["search"] >= sum(t.end - t.start for t in report.tasks if t.phase == "search")
+
+
+@pytest.mark.parametrize(("share", "stop"), [(0.25, "search"), (1, "write")])
+def test_a_resumed_mine_does_not_find_all_patterns_again(tmp_path, tuning, monkeypatch, share, stop):
+    database = {str(n): dict(enumerate(map(set, each))) for n, each in enumerate(_with_common_steps())}
+    expected, source, tested, run = mine(database, 3), tmp_path / "log.parquet", [], worker.Walker.run
+    pq.write_table(oracle.as_table(database), source)
+    tuning.most_tied_share, tuning.checkpoint_seconds = share, 0
+    tuning.short_task, tuning.long_task = 30_000, 30_000
+
+    def noted(self, task):
+        tested.append(self.job.rules["closed"])
+        return run(self, task)
+
+    def interrupt(phase, *_):
+        if phase == stop and (stop == "write" or any(tested)):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(worker.Walker, "run", noted)
+    monkeypatch.setattr(journal, "_SHARE_AT_RISK", 0)
+    options = {"closed": True, "store": tmp_path / "store", "n_jobs": 1}
+    with pytest.raises(KeyboardInterrupt):
+        parspade.mine(source, 3, progress=interrupt, **options)
+    assert not all(tested)
+    tested.clear()
+    assert columns(parspade.mine(source, 3, **options)) == columns(expected)
+    assert all(tested)
