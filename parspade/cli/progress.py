@@ -24,7 +24,7 @@ _DOING = {
 class ProgressDisplay:
     def __init__(self) -> None:
         self._began = self._phase_began = self._logged = time.monotonic()
-        self._phase = ""
+        self._phase, self._patterns = "", 0
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -37,8 +37,9 @@ class ProgressDisplay:
 
     def __call__(self, phase: str, done: float | None, patterns: int) -> None:
         now, new_phase = time.monotonic(), phase != self._phase
-        if new_phase:
+        if new_phase or patterns < self._patterns:  # under --closed or --top, a search may start again
             self._phase, self._phase_began = phase, now
+        self._patterns = patterns
         if phase == "done":  # the answer is printed next
             return self.__exit__()
         details = [f"{patterns:,} patterns"] if patterns else []

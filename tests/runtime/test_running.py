@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import oracle
@@ -16,6 +17,7 @@ import pytest
 from checks import EAGER, columns
 
 import parspade
+from parspade.cli.progress import ProgressDisplay
 from parspade.errors import LimitError, UsageError, WorkerError
 from parspade.model.reports import Report
 from parspade.runtime import processes, resources, run, workspace
@@ -283,3 +285,12 @@ def test_temporary_idlists_avoid_tmpfs_or_count_as_memory(events, tmp_path, monk
     with pytest.raises(LimitError, match="is in memory too"):
         parspade.mine(events, 1000, n_jobs=1)
     assert len(parspade.mine(events, 1000, store=tmp_path / "store", n_jobs=1)) == 0
+
+
+def test_the_time_left_is_that_of_the_latest_search(monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=iter([0, 0, 600, 601, 621]).__next__)
+    monkeypatch.setattr("parspade.cli.progress.time", clock)
+    with ProgressDisplay() as show:
+        for done, patterns in (0.0, 10), (0.3, 9000), (0.0, 5), (0.5, 50):
+            show("search", done, patterns)
+    assert capsys.readouterr().err.endswith("50%, 50 patterns, about 0:20 left\n")
