@@ -126,8 +126,7 @@ class MatchResult(Result):
         ids, pattern, customer, ticks = self._found
         self._count, sizes = len(pattern), self._events[pattern]
         rank = to_numpy(pc.rank(ids, tiebreaker="first"), np.int64)
-        order, first_tick = ascending(rank[customer]), offsets_of(sizes)
-        order = order[ascending(pattern[order])][start:stop]
+        order, first_tick = ascending(pattern * len(ids) + rank[customer])[start:stop], offsets_of(sizes)
         for some in chunks(sizes[order], PAGE_ITEMS) if len(order) else [slice(0)]:
             rows = order[some]
             times = self._matcher.clock.to_arrow(ticks[ranges(first_tick[rows], sizes[rows])])
