@@ -16,7 +16,7 @@ from parspade.queries.results import NodePatterns, Page
 
 Text: TypeAlias = pa.LargeStringArray
 
-_DECIMALS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+_DECIMALS = {"ms": 3, "us": 6, "ns": 9}
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -141,7 +141,7 @@ def plain(column: pa.Array) -> Text:
         texts = distinct.dictionary.cast(pa.large_string())
         return pc.replace_substring_regex(texts, r"^(-?\d+)$", r"\1.0").take(distinct.indices)
     texts = column.cast(pa.large_string())
-    if pa.types.is_timestamp(column.type):
+    if pa.types.is_timestamp(column.type) and column.type.unit in _DECIMALS:
         return pc.replace_substring(texts, "." + "0" * _DECIMALS[column.type.unit], "")
     return texts
 
