@@ -173,7 +173,7 @@ def window(work: Path, options: argparse.Namespace) -> None:
     store, runs = mined(table.filter((day >= first) & (day < first + width)), "0.25%", work), []
     for today in range(first + width, last):
         pq.write_table(table.filter(day == today), increment)
-        runs.append(timed_update(store, increment, expire_before=today + 1 - width))
+        runs.append(timed_update(store, increment, append=True, expire_before=today + 1 - width))
     pq.write_table(table.filter((day >= last - width) & (day < last)), work / "window.parquet")
     remine = remine_seconds(work / "window.parquet", "0.25%", work, options.repeats)
     assert parspade.open(store).query() == parspade.open(work / "remined").query()

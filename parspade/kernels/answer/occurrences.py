@@ -16,6 +16,41 @@ _LEAP_COST = 16  # a leap takes as long as sifting this many events
 _STAMP = 1 << 32  # a customer's mark is the stamp less its first end, so a new stamp outdates all marks
 
 
+@kernel(
+    *(reads(int64), reads(int64), reads(int32), reads(int32), reads(boolean)),
+    *(writes(int64), writes(int64), writes(int64), writes(int32), writes(int32)),
+)
+def list_events(
+    start: np.ndarray,
+    time: np.ndarray,
+    step: np.ndarray,
+    item: np.ndarray,
+    wanted: np.ndarray,
+    first_event: np.ndarray,
+    times: np.ndarray,
+    positions: np.ndarray,
+    items: np.ndarray,
+    item_event: np.ndarray,
+) -> tuple[int, int]:
+    """Number the events that have a wanted item, and list those rows. Returns how many there are of each.
+
+    Every row is written and few are kept, so that there is no branch to guess wrong. `step` may be empty.
+    """
+    events = rows = np.uint64(0)
+    for customer in range(len(start) - 1):
+        first_event[customer], position, last, before = events, 0, -1, np.uint64(start[customer])
+        for row in range(before, np.uint64(start[customer + 1])):
+            position += (time[row] != time[before]) | (len(step) > 0 and step[row] != step[before])
+            is_wanted, before = wanted[np.uint32(item[row])], row
+            times[events], positions[events] = time[row], position
+            events += np.uint64(is_wanted & (position != last))
+            last = position if is_wanted else last
+            items[rows], item_event[rows] = item[row], np.int64(events) - 1
+            rows += np.uint64(is_wanted)
+    first_event[len(start) - 1] = events
+    return int(np.int64(events)), int(np.int64(rows))
+
+
 @kernel(reads(int64), reads(int64), reads(int64), int64, int64, int64, writes(int64, 2))
 def measure_reach(
     first_event: np.ndarray,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parspade.kernels.answer import deal, find_occurrences, measure_reach
+from parspade.kernels.answer import deal, find_occurrences, list_events, measure_reach
 from parspade.model.arrays import chunks, offsets_of, text_array, to_numpy
 from parspade.model.histories import Histories
 from parspade.model.settings import Gaps
@@ -48,25 +48,25 @@ class Finder:
     def _search_part(self, histories: Histories) -> Iterator[tuple[np.ndarray, ...]]:
         """Patterns are given by their places in the order. The next step overwrites the arrays."""
         patterns = self._patterns
-        rows = np.flatnonzero(self._wanted[histories.item])
-        # Only the events that have such an item are numbered.
-        item, position = histories.item[rows], histories.opens_event().cumsum()[rows]
-        opens = np.diff(position, prepend=0) != 0
-        item_event, first_row = opens.cumsum() - 1, rows[opens]
-        times = histories.time[first_row]
+        first_event, size = np.empty_like(histories.start), len(histories.item)
+        (times, position), (item, item_event) = np.empty((2, size), np.int64), np.empty((2, size), np.int32)
+        step = np.empty(0, np.int32) if histories.step is None else histories.step
+        given = histories.start, histories.time, step, histories.item, self._wanted
+        count, size = list_events(*given, first_event, times, position, item, item_event)
+        times, item, item_event = times[:count], item[:size], item_event[:size]
 
         barrier = np.zeros(len(times) + 1, np.int64)  # the last event before each that has a barred item
         if self._barred:
             barring = item_event[np.isin(item, self._barred)]
             barrier[barring + 1] = barring
             np.maximum.accumulate(barrier, out=barrier)
-        places = position[opens] if self._gaps.by_position else times
+        places = position if self._gaps.by_position else times
         reach = np.empty((len(times), 4), np.int64)
-        measure_reach(first_row.searchsorted(histories.start), places, barrier, *self._gaps[:3], reach)
+        measure_reach(first_event, places, barrier, *self._gaps[:3], reach)
 
-        start, item_event = grouped([(item, item_event.astype(np.int32))], len(self._wanted))
+        start, item_event = grouped([(item, item_event)], len(self._wanted))
         index = start, item_event.astype(np.int64), reach[:, -1].astype(np.int32).take(item_event), reach
-        del rows, item, position, opens, item_event, first_row, barrier, places
+        del item, item_event, barrier
         # A pattern has no more ends than its last item has events.
         sizes, lengths = np.diff(start).take(self._sought), patterns.lengths
         ends = np.empty((2, np.add.reduceat(sizes, patterns.start[:-1]).max()), np.int64)
