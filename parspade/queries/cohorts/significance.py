@@ -1,6 +1,5 @@
 """Tests and intervals for many 2 x 2 tables at once."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
@@ -12,8 +11,8 @@ _TERMS_AT_ONCE = 16
 
 
 def log_factorials(total: int) -> np.ndarray:
-    """Of 0 up to the number of all customers."""
-    return np.fromiter(map(math.lgamma, range(1, total + 2)), np.float64, total + 1)
+    """Of 0 up to the number of all customers. The wider sum keeps rounding errors from piling up."""
+    return np.log(np.arange(total + 1).clip(1)).cumsum(dtype=np.longdouble).astype(np.float64)
 
 
 def fisher_log_p(inside: np.ndarray, support: np.ndarray, size: int, log_factorial: np.ndarray) -> np.ndarray:
