@@ -7,12 +7,14 @@ the latest event at which it can then start. Both ascend. One more item makes ne
 import numpy as np
 from numba import boolean, int32, int64
 
+from parspade.kernels.common.pointers import address_of, prefetch
 from parspade.kernels.declarations import inline, kernel, reads, spliced, writes
 
 # The columns of `reach`. For an event: the first and the last that may be the step before it, the first at
 # which an occurrence may start that ends there, and its customer.
 _EARLIEST, _LATEST, _OPENING, _CUSTOMER = range(4)
 _LEAP_COST = 16  # a leap takes as long as sifting this many events
+_AHEAD = 8  # events
 _STAMP = 1 << 32  # a customer's mark is the stamp less its first end, so a new stamp outdates all marks
 
 
@@ -119,6 +121,8 @@ def _extend(
         if place == len(events):
             break
         event = events[place]
+        # In a long history, each look into `reach` would wait for memory.
+        prefetch(address_of(reach) + reach.strides[0] * events[min(place + _AHEAD, len(events) - 1)])
         earliest, latest = (event, event) if same_event else (reach[event, _EARLIEST], reach[event, _LATEST])
         if len(firsts):
             old = max(old, firsts[reach[event, _CUSTOMER]])
