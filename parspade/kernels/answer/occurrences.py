@@ -43,7 +43,7 @@ def list_events(
         first_event[customer], position, last, before = events, 0, -1, np.uint64(start[customer])
         for row in range(before, np.uint64(start[customer + 1])):
             position += (time[row] != time[before]) | (len(step) > 0 and step[row] != step[before])
-            is_wanted, before = wanted[np.uint32(item[row])], row
+            is_wanted, before = wanted[item[row]], np.uint64(row)
             times[events], positions[events] = time[row], position
             events += np.uint64(is_wanted & (position != last))
             last = position if is_wanted else last
