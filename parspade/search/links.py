@@ -32,7 +32,7 @@ def _in_turn(tasks: Sequence[Callable[[], None]]) -> None:
         task()
 
 
-def linked_levels(tree: Tree, spread: Spread = _in_turn) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def links_in_tree(tree: Tree, spread: Spread = _in_turn) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each length from 2: its frequent nodes, and `links[n, i]`, node `n` without its item `i`, or -1."""
     levels = [nodes.astype(np.int32) for nodes in tree.frequent_levels()]
     if len(levels) < 2:

@@ -9,7 +9,7 @@ from parspade.kernels.cover import mark_equalled
 from parspade.model.arrays import look_up
 from parspade.model.layouts import CLOSED, OPEN, UNCLOSED
 from parspade.model.tree import Tree
-from parspade.search.links import Spread, linked_levels, pieces
+from parspade.search.links import Spread, links_in_tree, pieces
 
 _NODES_AT_ONCE = 1 << 16
 
@@ -49,7 +49,7 @@ def only_closed(tree: Tree, spread: Spread) -> Tree:
     """Turn a tree of all frequent patterns into the one that a search for the closed ones gives."""
     ceiling = np.full(len(tree), CLOSED, np.int32)
     mark = partial(mark_equalled, tree.support, ceiling)
-    for nodes, links in linked_levels(tree, spread):
+    for nodes, links in links_in_tree(tree, spread):
         spread([partial(mark, nodes[some], links[some]) for some in pieces(nodes)])
     return without_dead_ends(replace(tree, ceiling=ceiling))
 

@@ -103,9 +103,11 @@ def answers(folder):
         worker._FIRST_ARENA_BYTES, worker._FIRST_CAPACITY = 8 * rng.randint(300, 900), rng.randint(2, 6)
         worker._LONG_HISTORY = (50, 500)[seed % 3 == 0]
         tuning = Tuning(dense_ratio=(0, 10**6)[seed // 10 % 2 or seed // 25], remine_ratio=1e9)
-        tuning = dataclasses.replace(tuning, most_tied_share=seed == 11)
         tuning = dataclasses.replace(
-            tuning, block_entries=30 * len(database) // 4, long_task=5_000 * min_count**2
+            tuning,
+            block_entries=30 * len(database) // 4,
+            long_task=5_000 * min_count**2,
+            most_tied_share=seed == 11,
         )
         running = {"n_jobs": 1, "tuning": tuning}
         store = folder / str(seed)

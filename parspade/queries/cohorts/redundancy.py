@@ -63,7 +63,7 @@ def telling(
     dropped, uncommon = np.zeros(len(rows), bool), uncommon_items(view)[found.nodes]
     for nodes, links in link_levels(view.navigator):
         own = np.flatnonzero(row_of[nodes] < len(rows))
-        longer, shorter = np.broadcast_arrays(row_of[nodes[own]], row_of[links[:, own]])
+        longer, shorter = np.broadcast_arrays(row_of[nodes[own], None], row_of[links[own]])
         longer, shorter = longer[shorter < longer], shorter[shorter < longer]
         size = found.counts[found.cohort[longer], shorter]
         within = _excess(inside[longer], support[longer], size, support[shorter])
@@ -114,15 +114,12 @@ class _Strata:
         # By length. A cell is `stratum * cohorts + cohort`.
         self._length_cell = owners(sizes).astype(np.int64) + (0 if length is None else length * cohorts)
         self._lengths = self._strata = self._length_cell.max() // cohorts + 1
-        self._by_length = np.bincount(self._length_cell, minlength=self._lengths * cohorts).reshape(
-            -1, cohorts
-        )
+        by_cell = np.bincount(self._length_cell, minlength=self._lengths * cohorts)
+        self._by_length = by_cell.reshape(-1, cohorts)
         # By that, and by the first kept pattern that a customer has.
         self._cell, self._sizes = self._length_cell.copy(), self._by_length.copy()
-        self._tallies, self._scratch = (
-            np.zeros(self._sizes.size, np.int64),
-            np.empty(512 + self._lengths, np.int64),
-        )
+        self._tallies = np.zeros(self._sizes.size, np.int64)
+        self._scratch = np.empty(512 + self._lengths, np.int64)
         # By each kept pattern on its own.
         self._kept, self._kept_sizes = 0, np.zeros((1, cohorts), np.int64)
         self._words = np.zeros((1, len(self._cell)), np.int64)
@@ -132,17 +129,15 @@ class _Strata:
         measure_within(start, holders, cohorts, self._length_cell, self._by_length, self._tallies, excess)
         return excess
 
-    def is_echo(self, holders: np.ndarray, cohort: int, sign: int, least: np.ndarray) -> int:
+    def is_echo(self, holders: np.ndarray, cohort: int, sign: int, least: np.ndarray) -> bool:
         kept = self._cohort_start, self._words, self._kept_sizes[: self._kept]
         strata = self._cell, self._sizes[: self._strata], self._tallies
-        return int(is_echo(holders, cohort, sign, least, *kept, *strata, self._scratch))
+        return bool(is_echo(holders, cohort, sign, least, *kept, *strata, self._scratch))
 
     def add(self, holders: np.ndarray) -> None:
         word, bit = divmod(self._kept, 64)
-        self._words, self._kept_sizes = (
-            _with_room(self._words, word + 1),
-            _with_room(self._kept_sizes, self._kept + 1),
-        )
+        self._words = _with_room(self._words, word + 1)
+        self._kept_sizes = _with_room(self._kept_sizes, self._kept + 1)
         self._sizes = _with_room(self._sizes, self._strata + self._lengths)
         self._tallies = _with_room(self._tallies, self._sizes.size)
         own, strata = (self._words[word], self._kept_sizes[self._kept]), (self._lengths, self._strata)

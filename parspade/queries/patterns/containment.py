@@ -3,7 +3,7 @@
 A frequent pattern has the support of the most frequent closed pattern that contains it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -27,8 +27,9 @@ def closed_supports(tree: Tree, patterns: Patterns, among: np.ndarray) -> np.nda
     wanted = np.zeros(len(asked), bool)
     wanted[nodes] = True
     outers = outers[descending(tree.support[outers])]
+    lengths = lengths_of(tree, outers)
     unneeded = (
-        (some, np.zeros(lengths.sum(), bool)) for lengths, some in _by_items(lengths_of(tree, outers), outers)
+        (outers[some], np.zeros(lengths[some].sum(), bool)) for some in chunks(lengths, _ITEMS_AT_ONCE)
     )
     found = _containers(asked, wanted, tree, patterns.vocabulary, unneeded)[nodes]
     supports[known] = np.where(found >= 0, tree.support[found], 0)
@@ -45,17 +46,14 @@ def maximal_patterns(navigator: Navigator, min_count: int) -> np.ndarray:
     wanted, outers = np.append(tree.patterns(min_count), False), []
     for nodes, links in link_levels(navigator):
         frequent = tree.support[nodes] >= min_count
-        nodes, links = (nodes, links.T) if frequent.all() else (nodes[frequent], links.T[frequent])
+        if not frequent.all():
+            nodes, links = nodes[frequent], links[frequent]
         wanted[links] = False  # a missing link lands on the spare entry
         gaps = np.bincount(np.flatnonzero(links == MISSING) // links.shape[1])
         rows = np.flatnonzero(gaps > 1)
-        for _, some in _by_items(np.full(len(rows), links.shape[1]), rows):
-            outers.append((nodes[some], (links[some] != MISSING).ravel()))
+        for some in chunks(np.full(len(rows), links.shape[1]), _ITEMS_AT_ONCE):
+            outers.append((nodes[rows[some]], (links[rows[some]] != MISSING).ravel()))
     return wanted[:-1] & (_containers(tree, wanted[:-1].copy(), tree, navigator.vocabulary, outers) < 0)
-
-
-def _by_items(lengths: np.ndarray, values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    return ((lengths[some], values[some]) for some in chunks(lengths, _ITEMS_AT_ONCE))
 
 
 def tree_of(like: Tree, patterns: Patterns) -> tuple[Tree, np.ndarray]:

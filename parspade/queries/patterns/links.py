@@ -9,20 +9,20 @@ from parspade.queries.patterns.spelling import Patterns
 
 
 def link_levels(navigator: Navigator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each length from 2: its frequent nodes, and `links[i, n]`, node `n` without its item `i`.
+    """For each length from 2: its frequent nodes, and `links[n, i]`, node `n` without its item `i`.
 
     A link is MISSING if it leads out of the tree, or isn't contiguous where that is required.
     """
-    from parspade.search.links import linked_levels
+    from parspade.search.links import links_in_tree
 
     tree = navigator.tree
     above = np.arange(len(tree.labels))
     joined = np.zeros((len(above), 1), bool)
-    for nodes, links in linked_levels(tree):
+    for nodes, links in links_in_tree(tree):
         if navigator.contiguous:
             joined = np.column_stack((tree.same_event[nodes] > 0, joined[above.searchsorted(links[:, 0])]))
-            above, links = nodes, np.where(_keeps_contiguous(joined.T).T, links, MISSING)
-        yield nodes, links.T
+            above, links = nodes, np.where(_keeps_contiguous(joined), links, MISSING)
+        yield nodes, links
 
 
 def best_super_support(navigator: Navigator) -> np.ndarray:
@@ -32,7 +32,7 @@ def best_super_support(navigator: Navigator) -> np.ndarray:
     tree = navigator.tree
     best = np.zeros(len(tree) + 1, np.int32)  # MISSING lands on the spare entry
     for nodes, links in link_levels(navigator):
-        raise_to_supers(tree.support, nodes, np.ascontiguousarray(links.T), best)
+        raise_to_supers(tree.support, nodes, links, best)
     if tree.targets and navigator.contiguous:
         # `a -> T` is contiguous in `a -> T -> b -> T`, but the step between them ends in no target.
         # So each node is also linked to its part up to the last but one event that has a target.
@@ -93,7 +93,7 @@ def super_patterns(navigator: Navigator, pattern: Patterns) -> np.ndarray:
 
 
 def _keeps_contiguous(joined: np.ndarray) -> np.ndarray:
-    """Along the first axis, the items that aren't alone in a middle event."""
+    """Along the last axis, the items that aren't alone in a middle event."""
     allowed = np.ones_like(joined)
-    allowed[1:-1] = joined[:-2] | joined[1:-1]
+    allowed[..., 1:-1] = joined[..., :-2] | joined[..., 1:-1]
     return allowed

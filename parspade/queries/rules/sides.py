@@ -93,9 +93,10 @@ class SubPatterns:
         confidence = np.append(self._confidence, -1.0)
         champions, rivals = np.full(len(tree) + 1, MISSING, np.int32), np.full(len(tree), MISSING, np.int32)
         for nodes, links in link_levels(self.navigator):
-            on_the_left = np.arange(len(links))[:, None] < len(links) - lengths_of(tree, last[nodes])
+            length = links.shape[1]
+            on_the_left = np.arange(length) < length - lengths_of(tree, last[nodes])[:, None]
             simpler = np.where(on_the_left, champions[links], MISSING)
-            rival = simpler[confidence[simpler].argmax(0), np.arange(len(nodes))]
+            rival = simpler[np.arange(len(nodes)), confidence[simpler].argmax(1)]
             rivals[nodes] = rival
             champions[nodes] = np.where(confidence[nodes] > confidence[rival], nodes, rival)
         return rivals
@@ -105,11 +106,11 @@ class SubPatterns:
         """Node `n` gives `links[start[n]:start[n + 1]]` when an item is dropped: (start, links)."""
         sizes, parts = np.zeros(len(self.navigator.tree), np.int64), [np.empty(0, np.int32)]
         for nodes, links in link_levels(self.navigator):
-            present = links.T != MISSING
+            present = links != MISSING
             # Dropping any one of a run of equal events gives the same pattern.
-            present[:, 1:] &= links.T[:, 1:] != links.T[:, :-1]
+            present[:, 1:] &= links[:, 1:] != links[:, :-1]
             sizes[nodes] = present.sum(1)
-            parts.append(links.T[present])
+            parts.append(links[present])
         return offsets_of(sizes), np.concatenate(parts)
 
 
